@@ -1,0 +1,25 @@
+# Each folder python/ext/NAME is the module wattspan._NAME, so that recording loads no reader.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+
+file(GLOB shared_sources CONFIGURE_DEPENDS python/ext/*.c)
+file(GLOB module_files CONFIGURE_DEPENDS python/ext/*/module.c)
+foreach(module_file ${module_files})
+  get_filename_component(folder ${module_file} DIRECTORY)
+  get_filename_component(name ${folder} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  Python_add_library(_${name} MODULE ${sources} ${shared_sources})
+  set_target_properties(_${name} PROPERTIES SUFFIX .abi3.so)
+  target_compile_definitions(_${name} PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)
+  # Python's type slots hold functions as void pointers.
+  target_compile_options(_${name} PRIVATE -Wno-pedantic -Wno-missing-prototypes)
+  target_include_directories(_${name} PRIVATE python)
+  target_link_libraries(_${name} PRIVATE core)
+  target_link_options(_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  if(SKBUILD)
+    install(TARGETS _${name} DESTINATION wattspan)
+  endif()
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS command DESTINATION ${SKBUILD_SCRIPTS_DIR})
+endif()

@@ -1,0 +1,1 @@
+"""Where did my run's time and energy go?"""

@@ -1,0 +1,198 @@
+/* Everything in a run file but spans. Times are nanoseconds since the process opened the run.
+ * Strings are never NULL once decoded, and point into the frame. */
+#pragma once
+
+#include "support/varint.h"
+
+typedef enum ws_record_kind {
+    WS_RECORD_PROCESS = 1,
+    WS_RECORD_TIMER,
+    WS_RECORD_KEY,
+    WS_RECORD_PLACE,
+    WS_RECORD_SCALAR,
+    WS_RECORD_SUM,
+    WS_RECORD_TALLY,
+    WS_RECORD_CHANNEL,
+    WS_RECORD_SAMPLE,
+    WS_RECORD_NOTE,
+    WS_RECORD_PULSE
+} ws_record_kind;
+
+typedef enum ws_role {
+    WS_ROLE_RANK,
+    WS_ROLE_HELPER, /* init(job=...) */
+    WS_ROLE_WRAPPER /* `wattspan run` */
+} ws_role;
+
+/* Who wrote the file. */
+typedef struct ws_process_record {
+    uint64_t version;
+    const char *run_id;
+    const char *project;
+    const char *run_name;
+    const char *job;
+    uint64_t role;
+    uint64_t rank;
+    uint64_t world_size;
+    const char *shared_key; /* the launcher's id for the job, alike on all hosts; or empty */
+    const char *local_key;  /* the launcher's process on this host */
+    uint64_t restart;       /* the launcher's count of restarts and requeues */
+    const char *host;
+    const char *pid_space; /* boot id and pid namespace: where `pid` means this process */
+    uint64_t pid;
+    uint64_t pid_started; /* field 22 of /proc/PID/stat, which tells a reused pid */
+    int64_t start_wall;   /* Unix nanoseconds at time 0 */
+    int64_t utc_offset;   /* seconds east, at the start */
+    const char *zone;     /* IANA name, or empty */
+    uint64_t energy;      /* enum wattspan_energy */
+    const char *timing_prefix;
+    const char *system_prefix;
+    const char *config_json;
+    const char *tags_json;
+    const char *notes;
+} ws_process_record;
+
+enum ws_timer_flag {
+    WS_TIMER_ACCUMULATE = 1,
+    WS_TIMER_ALL_RANKS = 2,
+    WS_TIMER_SYNC = 4,  /* waits for the GPU at both ends */
+    WS_TIMER_EVENTS = 8 /* asked for GPU events */
+};
+
+/* A timer, or a scalar's key. Each kind is numbered from 0. */
+typedef struct ws_name_record {
+    uint64_t id;
+    uint64_t flags;
+    const char *name;
+} ws_name_record;
+
+/* A place in the call tree, numbered from 1; parent 0 is the root. A parent's id is below its
+ * children's. Two ids may name one path. */
+typedef struct ws_place_record {
+    uint64_t id;
+    uint64_t parent;
+    uint64_t timer;
+} ws_place_record;
+
+typedef struct ws_scalar_record {
+    uint64_t key;
+    int64_t step;
+    uint64_t time;
+    double value;
+} ws_scalar_record;
+
+/* One flush of an accumulating timer. `time` is its first span's start. */
+typedef struct ws_sum_record {
+    uint64_t timer;
+    int64_t step;
+    uint64_t time;
+    uint64_t total;
+    uint64_t calls;
+} ws_sum_record;
+
+/* Calls that are in no spans frame, as only their count and total are known. All are dropped. */
+typedef struct ws_tally_record {
+    uint64_t place;
+    uint64_t time; /* when they were written */
+    uint64_t calls;
+    uint64_t total;
+} ws_tally_record;
+
+typedef enum ws_channel_kind {
+    WS_CHANNEL_OTHER,
+    WS_CHANNEL_GPU,
+    WS_CHANNEL_CPU,
+    WS_CHANNEL_MEMORY,
+    WS_CHANNEL_PLATFORM /* a board, module or node, with its processors */
+} ws_channel_kind;
+
+enum ws_channel_flag {
+    WS_CHANNEL_ESTIMATED = 1,
+    WS_CHANNEL_UNCOUNTED = 2,  /* another channel includes or repeats it */
+    WS_CHANNEL_COUNTER = 4,    /* from an energy counter rather than integrated power */
+    WS_CHANNEL_PER_PROCESS = 8 /* the energy of this process and its children, not of a device */
+};
+
+/* A source of readings, numbered from 0. Written again as its figures change; the last holds. */
+typedef struct ws_channel_record {
+    uint64_t id;
+    const char *name;   /* short, for people and scalar keys: "gpu0", "package-0" */
+    const char *device; /* alike for all processes of a host that read it: a UUID, or a zone */
+    const char *inside; /* the `device` of the channel that contains it, or empty */
+    const char *model;
+    const char *backend; /* "nvml", "rapl", "hwmon", "estimate" */
+    uint64_t kind;
+    uint64_t flags;
+    double limit_watts;     /* in force; 0 if unknown */
+    double max_limit_watts; /* the highest that can be set; 0 if unknown */
+    uint64_t resolution;    /* the longest of sampling period, update period and averaging window */
+    uint64_t samples;
+    uint64_t late;
+    uint64_t failed;
+    double counter_joules; /* these two, over the same stretches, where the device offers both */
+    double power_joules;
+} ws_channel_record;
+
+/* Running totals since the channel's first sample, so a lost sample costs detail and no energy.
+ * Between two samples, the growth of `missed` is time for which the energy is unknown. */
+typedef struct ws_sample_record {
+    uint64_t channel;
+    uint64_t time;
+    uint64_t microjoules;
+    uint64_t missed;
+    int64_t step; /* the run's latest */
+} ws_sample_record;
+
+/* Why a sensor gives nothing, and the fix: a sentence for the report. */
+typedef struct ws_note_record {
+    const char *backend;
+    const char *text;
+} ws_note_record;
+
+typedef enum ws_process_state { WS_RUNNING, WS_FINISHED, WS_FAILED } ws_process_state;
+
+/* A sign of life, and the last frame of a file that was closed. */
+typedef struct ws_pulse_record {
+    uint64_t time;
+    int64_t wall_drift;   /* wall time now, less (start_wall + time) */
+    uint64_t lag;         /* no later spans frame starts before time - lag */
+    uint64_t state;       /* ws_process_state */
+    int64_t next_step;    /* what an add_scalar with no step would take */
+    uint64_t steps;       /* times that this process moved the step counter */
+    uint64_t lost_points; /* running count of scalars, sums and metadata given up */
+} ws_pulse_record;
+
+typedef struct ws_record {
+    ws_record_kind kind;
+    union {
+        ws_process_record process;
+        ws_name_record name;
+        ws_place_record place;
+        ws_scalar_record scalar;
+        ws_sum_record sum;
+        ws_tally_record tally;
+        ws_channel_record channel;
+        ws_sample_record sample;
+        ws_note_record note;
+        ws_pulse_record pulse;
+    };
+} ws_record;
+
+/* `fields` is the struct of that kind. A NULL string is written as empty. */
+void ws_record_put(ws_buffer *out, ws_record_kind kind, const void *fields);
+
+typedef enum ws_decoded {
+    WS_DECODED,
+    WS_DECODE_END,
+    WS_DECODE_DAMAGED,
+    WS_DECODE_NEWER /* written by a later release, and not skippable */
+} ws_decoded;
+
+/* Ids and times of a decoded record are within format/limits.h. */
+ws_decoded ws_record_next(ws_cursor *payload, ws_record *record);
+
+/* A copy that owns its strings, in one block to free. NULL if out of memory. */
+ws_record *ws_record_copy(const ws_record *record);
+
+void ws_string_put(ws_buffer *out, const char *text);
+const char *ws_string_get(ws_cursor *cursor);

@@ -1,0 +1,151 @@
+#include "format/limits.h"
+#include "format/spans.h"
+
+static uint64_t checked(ws_spans_reader *reader, uint64_t value, uint64_t most) {
+    if (value <= most)
+        return value;
+    reader->bytes.failed = true;
+    return 0;
+}
+
+static uint64_t get_up_to(ws_spans_reader *reader, uint64_t most) {
+    return checked(reader, ws_cursor_varint(&reader->bytes), most);
+}
+
+static int64_t get_duration(ws_spans_reader *reader, int64_t most) {
+    return (int64_t)get_up_to(reader, (uint64_t)most);
+}
+
+static uint32_t get_place(ws_spans_reader *reader) {
+    uint64_t place = get_up_to(reader, WS_MAX_PLACES - 1);
+    reader->bytes.failed |= place == 0;
+    return (uint32_t)place;
+}
+
+static uint64_t get_parent_serial(ws_spans_reader *reader, uint64_t serial) {
+    uint64_t back = get_up_to(reader, serial);
+    return back ? serial - back : 0;
+}
+
+static void advance(ws_spans_reader *reader, uint64_t elapsed) {
+    reader->at.time += (int64_t)checked(reader, elapsed, (uint64_t)(reader->end - reader->at.time));
+}
+
+static int64_t add_steps(int64_t step, int64_t change) {
+    return (int64_t)((uint64_t)step + (uint64_t)change);
+}
+
+bool ws_spans_get_head(ws_cursor payload, ws_spans_reader *reader, ws_spans_head *head) {
+    *reader = (ws_spans_reader){.bytes = payload};
+    uint64_t track = ws_cursor_varint(&reader->bytes);
+    *head = (ws_spans_head){.track = track >> 2, .kind = track & 3, .device = ""};
+    if (head->kind == WS_TRACK_GPU) {
+        head->host_track = ws_cursor_varint(&reader->bytes);
+        head->device = ws_string_get(&reader->bytes);
+    }
+    head->start = get_duration(reader, WS_MAX_TIME);
+    head->end = head->start + get_duration(reader, WS_MAX_TIME - head->start);
+    reader->at.time = head->start;
+    reader->end = head->end;
+    return !reader->bytes.failed;
+}
+
+ws_track_state ws_spans_get_state(ws_spans_reader *reader) {
+    ws_track_state state = {.step = ws_unzigzag(ws_cursor_varint(&reader->bytes))};
+    state.next_serial = ws_cursor_varint(&reader->bytes);
+    state.open_count = get_up_to(reader, WS_MAX_OPEN_SPANS);
+    reader->at.step = reader->at.other_step = state.step;
+    return state;
+}
+
+ws_open_span ws_spans_get_open(ws_spans_reader *reader) {
+    ws_open_span span = {.place = get_place(reader)};
+    span.start = reader->at.time - get_duration(reader, reader->at.time);
+    span.serial = ws_cursor_varint(&reader->bytes);
+    span.parent_serial = get_parent_serial(reader, span.serial);
+    return span;
+}
+
+static void get_step(ws_spans_reader *reader, bool swap) {
+    ws_spans_position *at = &reader->at;
+    int64_t from = swap ? at->other_step : at->step;
+    if (swap)
+        at->other_step = at->step;
+    at->step = add_steps(from, ws_unzigzag(ws_cursor_varint(&reader->bytes)));
+}
+
+static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
+                                   ws_operation *operation) {
+    switch (code) {
+    case WS_OTHER_STOP: {
+        advance(reader, ws_cursor_varint(&reader->bytes));
+        uint64_t which = ws_cursor_varint(&reader->bytes);
+        operation->stop.above = which >> 2;
+        operation->stop.ending = (ws_ending)checked(reader, which & 3, WS_ON_GPU);
+        operation->stop.early = get_duration(reader, reader->at.time);
+        return WS_OP_STOP;
+    }
+    case WS_OTHER_METADATA:
+        operation->metadata = ws_string_get(&reader->bytes);
+        return WS_OP_METADATA;
+    case WS_OTHER_LINK:
+        operation->link.serial = ws_cursor_varint(&reader->bytes);
+        operation->link.parent_serial = get_parent_serial(reader, operation->link.serial);
+        return WS_OP_LINK;
+    case WS_OTHER_FOLD:
+        operation->fold.start = reader->at.time;
+        advance(reader, ws_cursor_varint(&reader->bytes));
+        operation->fold.entry_count = get_up_to(reader, WS_MAX_PLACES);
+        return WS_OP_FOLD;
+    default:
+        return WS_OP_NEWER;
+    }
+}
+
+static ws_operation_kind get_timed(ws_spans_reader *reader, uint64_t word,
+                                   ws_operation *operation) {
+    advance(reader, word >> 2);
+    if ((word & 3) == WS_CODE_START) {
+        operation->place = get_place(reader);
+        return WS_OP_START;
+    }
+    reader->at.step = add_steps(reader->at.step, (word & 3) == WS_CODE_STOP_NEXT_STEP);
+    operation->stop.above = 0;
+    operation->stop.ending = WS_ENDED;
+    operation->stop.early = 0;
+    return WS_OP_STOP;
+}
+
+ws_operation_kind ws_spans_get_operation(ws_spans_reader *reader, ws_operation *operation) {
+    while (!reader->bytes.failed && ws_cursor_left(&reader->bytes) > 0) {
+        uint64_t word = ws_cursor_varint(&reader->bytes);
+        bool other = (word & 3) == WS_CODE_OTHER;
+        if (other && word >> 2 <= WS_OTHER_SWAP_STEP) {
+            get_step(reader, word >> 2 == WS_OTHER_SWAP_STEP);
+            continue;
+        }
+        ws_operation_kind kind =
+            other ? get_other(reader, word >> 2, operation) : get_timed(reader, word, operation);
+        return reader->bytes.failed ? WS_OP_END : kind;
+    }
+    return WS_OP_END;
+}
+
+ws_fold_entry ws_spans_get_fold_entry(ws_spans_reader *reader, ws_histogram *durations) {
+    ws_fold_entry entry = {.place = get_place(reader)};
+    entry.calls = get_up_to(reader, WS_MAX_TIME);
+    entry.dropped = get_up_to(reader, entry.calls);
+    entry.total = get_duration(reader, WS_MAX_TIME);
+    entry.self = get_duration(reader, reader->at.time);
+    entry.busy = get_duration(reader, reader->at.time);
+    uint64_t after_last = 0;
+    for (;;) {
+        uint64_t gap = get_up_to(reader, WS_HISTOGRAM_BUCKETS - after_last);
+        if (gap == 0)
+            return entry;
+        after_last += gap;
+        uint64_t count = get_up_to(reader, entry.calls);
+        if (durations)
+            ws_histogram_add(durations, (unsigned)after_last - 1, count);
+    }
+}
