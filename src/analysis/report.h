@@ -1,0 +1,80 @@
+/* Where a run's time and energy went. Figures are seconds and joules; NAN is unknown. */
+#pragma once
+
+#include "analysis/walk.h"
+
+typedef struct ws_timer_row {
+    uint32_t node; /* the run's tree has the name, parent and depth */
+    int64_t rank;  /* whose calls and times these are */
+    bool on_gpu;
+    bool coarse;
+    uint64_t calls; /* 0 for a span still open, or a parent that was given up */
+    double mean;
+    double p95;
+    double total;
+    double self;
+    double share;
+    double joules;
+    double self_joules;
+} ws_timer_row;
+
+typedef struct ws_open_row {
+    const ws_process *process;
+    uint32_t node;
+    uint64_t track;
+    ws_track_kind track_kind;
+    int64_t start; /* on the process's clock */
+    double seconds;
+    double joules;
+} ws_open_row;
+
+typedef struct ws_finding {
+    const char *kind; /* a constant: "slow_rank" */
+    int64_t rank;     /* -1 for none */
+    uint32_t node;    /* WS_ROOT_NODE for none */
+    char *message;    /* freed with the report */
+    double seconds;   /* at stake */
+    double joules;
+} ws_finding;
+
+/* It points into its run, and lasts until that is refreshed or closed. */
+typedef struct ws_report {
+    const ws_run *run; /* has the id, status, seconds, ranks and attempts */
+    int64_t rank;      /* or WS_ALL_RANKS. These are the run's, or else that rank's part: */
+    double joules;
+    unsigned sources;
+    double coverage;
+    ws_channel *channels;
+    size_t channel_count;
+
+    ws_timer_row *timers; /* each parent, then its children, the largest share first */
+    size_t timer_count;
+    double untimed_seconds;
+    double untimed_joules;
+    uint64_t steps;    /* 0 if the run counted none */
+    ws_open_row *open; /* by rank, outermost first */
+    size_t open_count;
+    ws_finding *findings;
+    size_t finding_count;
+    size_t finding_capacity;
+    uint64_t dropped;
+    uint64_t damaged;
+} ws_report;
+
+/* `also` are further subscribers to the report's own walk. */
+bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
+                    ws_report *report, wattspan_error *error);
+void ws_report_free(ws_report *report);
+
+/* NULL if the node has no row. */
+const ws_timer_row *ws_report_row(const ws_report *report, uint32_t node);
+
+/* Reports on a live run again and again, reading only what is new: ws_run_refresh, then
+ * ws_reporter_update, which fills a report to free. See `follow` in walk.h. Ranks that join late
+ * can shift the shares of a device, so make a last report afresh when the run has ended. */
+typedef struct ws_reporter ws_reporter;
+
+ws_reporter *ws_reporter_open(const ws_run *run, int64_t rank, wattspan_error *error);
+bool ws_reporter_update(ws_reporter *reporter, const ws_subscriber *also, size_t also_count,
+                        ws_report *report, wattspan_error *error);
+void ws_reporter_close(ws_reporter *reporter);

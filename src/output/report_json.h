@@ -1,0 +1,22 @@
+/* A report as JSON. */
+#pragma once
+
+#include "analysis/report.h"
+#include "output/json.h"
+
+/* What `--carbon`, `--price` and `--pue` give; NAN for each that was not given. */
+typedef struct ws_tariff {
+    double grams_per_kwh;
+    double price_per_kwh;
+    double pue;
+} ws_tariff;
+
+/* What `wattspan report --json` prints. `tariff` may be NULL. */
+void ws_json_report(ws_json *json, const char *key, const ws_report *report,
+                    const ws_tariff *tariff);
+
+/* One run of `wattspan ls --json`; an outline is enough. Config and tags are JSON in strings. */
+void ws_json_run_summary(ws_json *json, const char *key, const ws_run *run);
+
+/* The names from the root to `node`, as a list. */
+void ws_json_path(ws_json *json, const char *key, const ws_tree *tree, uint32_t node);
