@@ -30,6 +30,8 @@ typedef struct ws_span {
     int64_t start; /* on the process's clock: see ws_wall_time */
     int64_t duration;
     int64_t self;
+    int64_t gap;  /* of a call: from its track's previous start or stop to its start */
+    int64_t tail; /* the same to its stop */
     int64_t step;
     uint64_t calls;
     double joules;      /* the rank's, or for a GPU span that GPU's; NAN if unknown */
