@@ -5,6 +5,9 @@
 #include "format/records.h"
 #include "support/clock.h"
 
+/* `wattspan run` gives its command the folder of its run in this variable. */
+#define WS_WRAPPER_VARIABLE "WATTSPAN_WRAPPED_RUN"
+
 typedef struct ws_claim {
     char *folder; /* absolute */
     char *path;   /* of this process's file */

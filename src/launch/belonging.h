@@ -1,0 +1,35 @@
+/* Whether this process belongs in a run that is already on disk. */
+#pragma once
+
+#include "launch/members.h"
+
+typedef enum ws_verdict {
+    WS_JOINS,     /* its place is free, among ranks of its own launch or none */
+    WS_CONTINUES, /* the run is of an earlier attempt of its launch */
+    WS_HAS_BEEN,  /* this rank of this launch is there already */
+    WS_IS_CHILD,  /* the rank that is there started this process */
+    WS_FOREIGN    /* the run is of another launch */
+} ws_verdict;
+
+typedef struct ws_applicant {
+    const ws_launch *launch;
+    const ws_process_record *header;
+    const char *kind; /* of its seat */
+} ws_applicant;
+
+typedef struct ws_judgement {
+    ws_verdict verdict;
+    unsigned files;     /* in its seat */
+    int likeness;       /* of the run to this one, to choose among several */
+    int64_t start_wall; /* of the file that it was judged by */
+} ws_judgement;
+
+enum ws_judge_flag {
+    WS_NAMED = 1,    /* the user gave the ranks this id, so they need nothing else in common */
+    WS_FOLLOWED = 2, /* a later run has the same keys */
+};
+
+ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, unsigned flags);
+
+/* Whether the keys say that both are ranks of one launch. */
+bool ws_same_launch(const ws_launch *launch, const ws_process_record *other);

@@ -1,0 +1,328 @@
+#include "launch/claim.h"
+
+#include "format/frame.h"
+#include "launch/header.h"
+#include "launch/options.h"
+#include "launch/run_id.h"
+#include "store/create.h"
+#include "store/folder.h"
+#include "support/system.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A place is lost only to a process that has taken it, so this is never reached on a sane disk. */
+enum { MAX_TRIES = 10000 };
+
+typedef struct claiming {
+    const wattspan_options *options;
+    ws_launch launch;
+    ws_header header;
+    char kind[WS_MAX_ID_BYTES + 8];
+    char dir[PATH_MAX];
+    char folder[PATH_MAX + 256];
+    const char *id; /* that the user gave, or NULL */
+    bool disabled;
+    bool taken;
+    ws_claim *claim;
+} claiming;
+
+static ws_applicant applicant_of(const claiming *state) {
+    return (ws_applicant){&state->launch, &state->header.process, state->kind};
+}
+
+static ws_seat seat_of(const claiming *state) {
+    return (ws_seat){state->folder, state->kind, state->launch.rank};
+}
+
+static void set_folder(claiming *state, const char *id) {
+    snprintf(state->folder, sizeof state->folder, "%s/%s", state->dir, id);
+}
+
+/* Absolute, as the program may change its directory. */
+static bool find_dir(claiming *state, wattspan_error *error) {
+    const char *dir = ws_runs_dir(state->options->dir);
+    char base[PATH_MAX] = "";
+    if (dir[0] != '/' && !getcwd(base, sizeof base))
+        snprintf(base, sizeof base, "/proc/self/cwd");
+    while (strncmp(dir, "./", 2) == 0 && dir[2] != '/')
+        dir += 2;
+    size_t length = (size_t)snprintf(state->dir, sizeof state->dir, "%s%s%s", base,
+                                     base[0] && base[1] ? "/" : "", dir);
+    if (length >= sizeof state->dir)
+        return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "dir is longer than %d bytes", PATH_MAX - 1);
+    while (length > 0 && state->dir[length - 1] == '/')
+        state->dir[--length] = 0;
+    return true;
+}
+
+/* Creates the next file of this process's seat in the folder. False if another was quicker. */
+static bool take_seat(claiming *state, unsigned files) {
+    ws_claim *claim = state->claim;
+    ws_seat seat = seat_of(state);
+    ws_member file;
+    for (;; seat.rank--) {
+        ws_seat_path(seat, files, &file);
+        claim->descriptor = state->disabled ? -1 : ws_create_file(file.path);
+        claim->disk_errno = state->disabled || claim->descriptor >= 0 ? 0 : errno;
+        if (claim->disk_errno != EEXIST)
+            break;
+        if (!state->launch.rank_unknown || seat.rank == 0)
+            return false;
+    }
+    state->launch.rank = seat.rank;
+    claim->path = strdup(file.path);
+    state->taken = true;
+    return true;
+}
+
+static bool enter(claiming *state, ws_judgement judgement, bool inherits) {
+    ws_header before = state->header;
+    if (inherits && !state->disabled)
+        ws_header_inherit(&state->header, &state->launch, seat_of(state), state->claim);
+    if (take_seat(state, judgement.files))
+        return true;
+    free(state->header.earlier);
+    state->header = before;
+    state->claim->next_step = 0;
+    return false;
+}
+
+static void leave_launch(claiming *state) {
+    ws_launch_leave(&state->launch);
+    ws_header_set_launch(&state->header, &state->launch);
+}
+
+static void enter_default_run(claiming *state) {
+    for (int tries = 0; !state->taken && tries < MAX_TRIES; tries++) {
+        ws_applicant applicant = applicant_of(state);
+        ws_choice choice;
+        ws_choose_run(&applicant, state->disabled ? NULL : state->dir, &choice);
+        if (choice.judgement.verdict == WS_IS_CHILD && state->launch.agreement != WS_ALONE) {
+            leave_launch(state);
+            continue;
+        }
+        if (choice.judgement.verdict == WS_IS_CHILD)
+            ws_choose_run(&applicant, NULL, &choice);
+        set_folder(state, choice.id);
+        enter(state, choice.judgement,
+              choice.judgement.verdict == WS_CONTINUES ||
+                  (choice.judgement.verdict == WS_JOINS && state->launch.restart));
+        ws_remember_choice(&choice);
+    }
+    if (state->launch.warning && !state->disabled)
+        ws_claim_warn(state->claim, "%s", state->launch.warning);
+}
+
+/* Enters the folder if it belongs there. */
+static ws_verdict try_folder(claiming *state, unsigned flags) {
+    ws_applicant applicant = applicant_of(state);
+    for (int tries = 0; tries < MAX_TRIES; tries++) {
+        ws_judgement judgement = {.verdict = WS_JOINS};
+        if (!state->disabled)
+            judgement = ws_judge(&applicant, state->folder, flags);
+        if (judgement.verdict > WS_CONTINUES ||
+            enter(state, judgement, judgement.verdict == WS_CONTINUES || state->launch.restart))
+            return judgement.verdict;
+    }
+    return WS_FOREIGN;
+}
+
+static void enter_after_the_rest(claiming *state) {
+    for (int tries = 0; !state->taken && tries < MAX_TRIES; tries++) {
+        unsigned files = state->disabled ? 0 : ws_seat_count(seat_of(state));
+        enter(state, (ws_judgement){.files = files}, true);
+    }
+}
+
+static bool has_run_files(const char *folder) {
+    ws_paths paths = {0};
+    ws_member member;
+    struct stat status;
+    ws_seat_path((ws_seat){folder, "rank", 0}, 0, &member);
+    bool found = stat(member.path, &status) == 0 ||
+                 (ws_list_folder(folder, WS_RUN_FILE_SUFFIX, &paths, NULL) && paths.count > 0);
+    ws_paths_free(&paths);
+    return found;
+}
+
+static bool add_to_run(claiming *state, wattspan_error *error) {
+    bool must = state->options->resume == WATTSPAN_RESUME_MUST;
+    bool expected = must || (state->options->job && !state->options->resume);
+    if (expected && !state->disabled && !has_run_files(state->folder)) {
+        if (must)
+            return ws_fail(error, WATTSPAN_NOT_FOUND,
+                           "resume=\"must\", but there is no run '%s' in %s", state->id,
+                           state->dir);
+        ws_claim_warn(state->claim, "job='%s' adds to the run '%s', which is not yet in %s",
+                      state->options->job, state->id, state->dir);
+    }
+    enter_after_the_rest(state);
+    return true;
+}
+
+/* One that is of another kind than this process, and has ended, is of another launch. */
+static bool has_ended_member(const claiming *state, const char *kind) {
+    ws_member member;
+    if (!ws_any_member(state->folder, kind, &member))
+        return false;
+    const ws_launch *launch = &state->launch;
+    bool ended = ws_requeues(launch->restart) == ws_requeues(member.header->process.restart) &&
+                 ws_member_ended_before(&member, &launch->host,
+                                        ws_ancestor_start_wall(launch->ancestry.at[launch->depth]));
+    free(member.header);
+    return ended;
+}
+
+static bool fail_as_used(const claiming *state, wattspan_error *error) {
+    return ws_fail(error, WATTSPAN_EXISTS,
+                   "%s '%s' is already used by %s: pass resume=\"auto\" to continue that run, or "
+                   "choose another id",
+                   state->options->run_id ? "run_id" : "WATTSPAN_RUN_ID", state->id, state->folder);
+}
+
+/* Each host of a job may have a wrapper, and they know nothing of each other. */
+static bool enter_as_wrapper(claiming *state, wattspan_error *error) {
+    if (has_ended_member(state, "wrapper") || has_ended_member(state, "rank"))
+        return fail_as_used(state, error);
+    enter_after_the_rest(state);
+    return true;
+}
+
+static bool enter_named_run(claiming *state, wattspan_error *error) {
+    set_folder(state, state->id);
+    if (state->options->resume || state->options->job)
+        return add_to_run(state, error);
+    if (state->header.process.role == WS_ROLE_WRAPPER && !state->disabled)
+        return enter_as_wrapper(state, error);
+    if (!state->disabled && !state->launch.restart && has_ended_member(state, "wrapper"))
+        return fail_as_used(state, error);
+    /* The variable holds for a whole launch, so a rank's later runs are numbered after it. */
+    for (int serial = 2; serial < MAX_TRIES; serial++) {
+        ws_verdict verdict = try_folder(state, WS_NAMED);
+        if (state->taken)
+            return true;
+        if (state->options->run_id || verdict == WS_FOREIGN)
+            break;
+        if (verdict == WS_IS_CHILD) {
+            leave_launch(state);
+            enter_default_run(state);
+            return true;
+        }
+        snprintf(state->folder, sizeof state->folder, "%s/%s-%d", state->dir, state->id, serial);
+    }
+    return fail_as_used(state, error);
+}
+
+/* Inside `wattspan run`, the first launch joins its run; any other is a run of its own. */
+static bool enter_wrapped_run(claiming *state, const char *folder, wattspan_error *error) {
+    snprintf(state->folder, sizeof state->folder, "%s", folder);
+    state->id = strrchr(folder, '/') + 1;
+    if (state->options->job || state->options->resume == WATTSPAN_RESUME_MUST)
+        return add_to_run(state, error);
+    bool named = ws_env("WATTSPAN_RUN_ID") != NULL;
+    if (named && state->options->resume)
+        return add_to_run(state, error);
+    if (try_folder(state, named ? WS_NAMED : 0) == WS_IS_CHILD)
+        leave_launch(state);
+    if (!state->taken)
+        enter_default_run(state);
+    return true;
+}
+
+static bool enter_run(claiming *state, wattspan_error *error) {
+    const wattspan_options *options = state->options;
+    bool inherits_id = !options->run_id && (options->job || !ws_env_flag("WATTSPAN_STANDALONE"));
+    const char *wrapped = inherits_id ? ws_env(WS_WRAPPER_VARIABLE) : NULL;
+    if (wrapped && wrapped[0] == '/' && state->header.process.role != WS_ROLE_WRAPPER)
+        return enter_wrapped_run(state, wrapped, error);
+    state->id = inherits_id ? ws_env("WATTSPAN_RUN_ID") : options->run_id;
+    if (state->id)
+        return ws_check_run_id("WATTSPAN_RUN_ID", state->id, error) &&
+               enter_named_run(state, error);
+    if (options->job || options->resume == WATTSPAN_RESUME_MUST)
+        return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "%s needs the run_id of a run",
+                       options->job ? "job" : "resume=\"must\"");
+    enter_default_run(state);
+    return true;
+}
+
+static int write_all(int descriptor, const ws_buffer *bytes) {
+    for (size_t done = 0; done < bytes->size;) {
+        ssize_t written = write(descriptor, bytes->data + done, bytes->size - done);
+        if (written <= 0 && errno != EINTR)
+            return written < 0 ? errno : EIO;
+        done += (size_t)WS_MAX(written, 0);
+    }
+    return bytes->failed ? ENOMEM : 0;
+}
+
+/* A file without its header is taken back, so that the writer can begin it anew. */
+static void write_header(ws_claim *claim) {
+    ws_buffer frame = {0};
+    size_t start = ws_frame_begin(&frame, WS_FRAME_HEADER, 0);
+    ws_record_put(&frame, WS_RECORD_PROCESS, &claim->header->process);
+    ws_frame_end(&frame, start);
+    claim->disk_errno = write_all(claim->descriptor, &frame);
+    ws_buffer_free(&frame);
+    if (claim->disk_errno) {
+        close(claim->descriptor);
+        unlink(claim->path);
+        claim->descriptor = -1;
+    }
+}
+
+static bool complete(claiming *state, wattspan_error *error) {
+    ws_claim *claim = state->claim;
+    if (!state->taken)
+        return ws_fail(error, WATTSPAN_EXISTS, "cannot find a free file name in %s", state->folder);
+    if (state->launch.rank_unknown)
+        ws_claim_warn(claim,
+                      "Lightning does not tell this node's processes their ranks, so this one is "
+                      "recorded as rank %d: pass rank= to init, or set LOCAL_WORLD_SIZE",
+                      state->launch.rank);
+    ws_header_set_launch(&state->header, &state->launch);
+    claim->folder = strdup(state->folder);
+    if (!ws_header_finish(&state->header, strrchr(state->folder, '/') + 1, claim) ||
+        !claim->folder || !claim->path) {
+        if (claim->descriptor >= 0)
+            close(claim->descriptor);
+        return ws_fail_memory(error);
+    }
+    if (claim->descriptor >= 0)
+        write_header(claim);
+    return true;
+}
+
+bool ws_claim_run(const char *project, const wattspan_options *options, ws_role role,
+                  ws_claim *claim, wattspan_error *error) {
+    *claim = (ws_claim){.descriptor = -1};
+    claiming state = {
+        .options = options, .disabled = ws_env_flag("WATTSPAN_DISABLE"), .claim = claim};
+    if (!ws_check_options(project, options, error) || !find_dir(&state, error))
+        return false;
+    ws_clock_init();
+    claim->start = ws_clock_pair_now();
+    ws_launch_detect(options, &state.launch);
+    ws_header_begin(&state.header, project, options, role, claim);
+    ws_header_set_launch(&state.header, &state.launch);
+    if (options->job)
+        snprintf(state.kind, sizeof state.kind, "job-%s", options->job);
+    else
+        snprintf(state.kind, sizeof state.kind, role == WS_ROLE_WRAPPER ? "wrapper" : "rank");
+    if (enter_run(&state, error) && complete(&state, error))
+        return true;
+    ws_claim_free(claim);
+    return false;
+}
+
+void ws_claim_free(ws_claim *claim) {
+    free(claim->folder);
+    free(claim->path);
+    free(claim->header);
+    claim->folder = claim->path = NULL;
+    claim->header = NULL;
+}

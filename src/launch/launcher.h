@@ -1,0 +1,40 @@
+/* What started this process, as which rank, and what it has in common with the other ranks.
+ * docs/clusters.md lists the launchers. */
+#pragma once
+
+#include "launch/ancestors.h"
+
+typedef enum ws_agreement {
+    WS_ALONE,          /* no other rank is known */
+    WS_BY_PROCESS,     /* the ranks have one launcher process: local_key */
+    WS_BY_UNIQUE_ID,   /* shared_key names this launch only */
+    WS_BY_REUSABLE_ID, /* an earlier launch may have had the same shared_key */
+} ws_agreement;
+
+typedef struct ws_launch {
+    int rank;
+    int world_size; /* 0 if unknown */
+    /* The launcher gives only a rank within the host. `rank` is the highest that it could be. */
+    bool rank_unknown;
+    ws_agreement agreement;
+    bool one_host;  /* known to be */
+    bool elastic;   /* the launcher starts its ranks again after a failure */
+    bool by_script; /* no launcher's own process: the same parent may start job after job */
+    uint64_t restart;
+    char label[48]; /* begins a default run id; empty for the launcher's start time */
+    char job[256];  /* begins shared_key, and stays the same over restarts; or empty */
+    char shared_key[768];
+    char local_key[160];
+    const char *warning; /* if the ranks are given no run id; or NULL */
+    ws_host host;
+    ws_ancestry ancestry;
+    size_t depth; /* of the launcher in `ancestry`; 0 for this process */
+} ws_launch;
+
+/* `restart` holds the scheduler's requeues above the launcher's restarts. */
+static inline uint64_t ws_requeues(uint64_t restart) { return restart >> 32; }
+
+void ws_launch_detect(const wattspan_options *options, ws_launch *launch);
+
+/* Makes it the launch of a process that is no rank of anything. */
+void ws_launch_leave(ws_launch *launch);

@@ -1,0 +1,163 @@
+#include "launch/run_id.h"
+
+#include "support/clock.h"
+#include "support/text.h"
+
+#include <dirent.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum { HALF_TAG = 4, TAG = 2 * HALF_TAG, SERIAL_BITS = 24, MAX_SERIAL = (1 << SERIAL_BITS) - 1 };
+
+/* A hash of the last choice's tag and folder, above its serial number. */
+static _Atomic uint64_t last_choice;
+
+typedef struct search {
+    const ws_applicant *applicant;
+    const char *dir;
+    char tag[TAG + 1];
+    unsigned used;   /* this process has had the serials up to here */
+    unsigned latest; /* the highest serial on disk */
+    bool found;
+    unsigned best_serial; /* 0 if it has another tag */
+    ws_choice *best;
+} search;
+
+static uint64_t hash_text(const char *text) { return ws_hash(text, strlen(text)); }
+
+static void put_half_tag(char *out, uint64_t hash) {
+    hash = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    for (int i = 0; i < HALF_TAG; i++, hash <<= 5)
+        out[i] = "0123456789abcdefghjkmnpqrstvwxyz"[hash >> 59];
+}
+
+static void make_tag(const ws_launch *launch, char *tag) {
+    uint64_t keys = hash_text(launch->shared_key);
+    if (launch->agreement < WS_BY_UNIQUE_ID)
+        keys = hash_text(launch->local_key) + (launch->by_script ? keys : 0);
+    put_half_tag(tag, launch->job[0] ? hash_text(launch->job) : ~keys * 31);
+    put_half_tag(tag + HALF_TAG, keys);
+    tag[TAG] = 0;
+}
+
+/* Where the id's tag is, if that begins like ours; and its serial. */
+static const char *find_tag(const char *id, const char *tag, unsigned *serial) {
+    for (const char *dash = strchr(id, '-'); dash; dash = strchr(dash + 1, '-')) {
+        if (strcspn(dash + 1, "-") != TAG || strncmp(dash + 1, tag, HALF_TAG) != 0)
+            continue;
+        const char *rest = dash + 1 + TAG;
+        char *end = NULL;
+        unsigned long number = *rest ? strtoul(rest + 1, &end, 10) : 1;
+        *serial = (unsigned)number;
+        if ((!end || !*end) && number > 0 && number < MAX_SERIAL)
+            return dash + 1;
+    }
+    return NULL;
+}
+
+/* Spares reading the runs that a reused id or port has gathered. A folder's time is that of its
+ * last new file. */
+static bool predates_launch(const ws_launch *launch, const char *folder) {
+    enum { MARGIN_SECONDS = 60 };
+    struct stat status;
+    int64_t launched = ws_ancestor_start_wall(launch->ancestry.at[launch->depth]) / WS_SECOND;
+    return !ws_requeues(launch->restart) && launch->agreement == WS_BY_REUSABLE_ID &&
+           stat(folder, &status) == 0 && status.st_mtim.tv_sec < launched - MARGIN_SECONDS;
+}
+
+static bool is_better(const search *state, const ws_judgement *judgement, unsigned serial) {
+    const ws_judgement *best = &state->best->judgement;
+    if (!state->found || judgement->verdict == WS_IS_CHILD)
+        return true;
+    if (best->verdict == WS_IS_CHILD)
+        return false;
+    if (judgement->likeness != best->likeness)
+        return judgement->likeness > best->likeness;
+    if (serial && state->best_serial)
+        return serial < state->best_serial;
+    return judgement->start_wall < best->start_wall;
+}
+
+/* `serial` is 0 for a run of the same job under other keys. */
+static void consider(search *state, const char *id, unsigned serial) {
+    char folder[PATH_MAX + 256];
+    snprintf(folder, sizeof folder, "%s/%s", state->dir, id);
+    bool followed = serial < state->latest;
+    if ((followed || !serial) && predates_launch(state->applicant->launch, folder))
+        return;
+    ws_judgement judgement = ws_judge(state->applicant, folder, followed ? WS_FOLLOWED : 0);
+    bool empty = judgement.start_wall == INT64_MAX;
+    if (judgement.verdict == WS_FOREIGN || judgement.verdict == WS_HAS_BEEN || (empty && !serial) ||
+        !is_better(state, &judgement, serial))
+        return;
+    state->found = true;
+    state->best_serial = serial;
+    state->best->judgement = judgement;
+    snprintf(state->best->id, sizeof state->best->id, "%s", id);
+}
+
+static void look_on_disk(search *state) {
+    const ws_launch *launch = state->applicant->launch;
+    bool may_have_moved = launch->job[0] && (launch->restart || launch->elastic);
+    DIR *directory = opendir(state->dir);
+    if (!directory)
+        return;
+    ws_buffer ids = {0};
+    unsigned serial;
+    for (struct dirent *entry; (entry = readdir(directory));) {
+        const char *tag = find_tag(entry->d_name, state->tag, &serial);
+        bool ours = tag && strncmp(tag, state->tag, TAG) == 0;
+        if (ours)
+            state->latest = WS_MAX(state->latest, serial);
+        if (ours ? serial > state->used : tag && may_have_moved)
+            ws_buffer_append(&ids, entry->d_name, strlen(entry->d_name) + 1);
+    }
+    closedir(directory);
+    for (size_t at = 0; at < ids.size;) {
+        const char *id = (const char *)ids.data + at;
+        const char *tag = find_tag(id, state->tag, &serial);
+        consider(state, id, tag && strncmp(tag, state->tag, TAG) == 0 ? serial : 0);
+        at += strlen(id) + 1;
+    }
+    ws_buffer_free(&ids);
+}
+
+static void name_new_run(const search *state, unsigned serial) {
+    const ws_launch *launch = state->applicant->launch;
+    int64_t wall = launch->agreement == WS_ALONE
+                       ? state->applicant->header->start_wall
+                       : ws_ancestor_start_wall(launch->ancestry.at[launch->depth]);
+    time_t seconds = (time_t)(wall / WS_SECOND);
+    struct tm utc;
+    char when[32];
+    char number[16] = "";
+    strftime(when, sizeof when, "%Y%m%d-%H%M%S", gmtime_r(&seconds, &utc));
+    if (serial > 1)
+        snprintf(number, sizeof number, "-%u", serial);
+    snprintf(state->best->id, sizeof state->best->id, "%s-%s%s",
+             launch->label[0] ? launch->label : when, state->tag, number);
+    state->best->judgement = (ws_judgement){.verdict = WS_JOINS};
+}
+
+void ws_choose_run(const ws_applicant *applicant, const char *dir, ws_choice *choice) {
+    const ws_launch *launch = applicant->launch;
+    search state = {.applicant = applicant, .dir = dir, .best = choice};
+    make_tag(launch, state.tag);
+    uint64_t owner = (hash_text(state.tag) + hash_text(dir ? dir : "") +
+                      (uint64_t)launch->ancestry.at[0].pid * 31 + (uint64_t)launch->rank)
+                     << SERIAL_BITS;
+    uint64_t last = atomic_load(&last_choice);
+    if ((last ^ owner) <= MAX_SERIAL)
+        state.used = (unsigned)(last & MAX_SERIAL);
+    if (dir && (launch->agreement != WS_ALONE || launch->restart))
+        look_on_disk(&state);
+    unsigned serial =
+        state.found ? WS_MAX(state.best_serial, state.used) : WS_MAX(state.latest, state.used) + 1;
+    if (!state.found)
+        name_new_run(&state, serial);
+    choice->memo = owner | (serial & MAX_SERIAL);
+}
+
+void ws_remember_choice(const ws_choice *choice) { atomic_store(&last_choice, choice->memo); }
