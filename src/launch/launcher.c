@@ -314,7 +314,7 @@ void ws_launch_detect(const wattspan_options *options, ws_launch *launch) {
     ws_host_identify(&launch->host);
     ws_ancestry_read(&launch->ancestry);
     ws_launch_leave(launch);
-    sighting seen;
+    sighting seen = {0};
     if (ws_env_flag("WATTSPAN_STANDALONE") || !sight_launcher(options, &launch->ancestry, &seen))
         return;
     launch->rank = options->has_rank ? options->rank : seen.rank;
