@@ -5,13 +5,24 @@
 
 typedef struct ws_sampler ws_sampler;
 
+/* Why a back end gives nothing, or less than it might. */
+typedef struct ws_sensor_problem {
+    const char *backend;
+    const char *cause;
+    const char *fix; /* a shell command, or empty */
+    bool absent;     /* there is no such hardware, so a run's report need not mention it */
+} ws_sensor_problem;
+
 typedef struct ws_sampler_options {
     int energy;            /* enum wattspan_energy; not OFF */
     double watts_per_core; /* 0: $WATTSPAN_WATTS_PER_CORE, else the default */
     int64_t origin;        /* the ws_now() that is time 0 in records */
+    const char *run_id;    /* an estimate leaves out children that estimate for the same run */
     /* Takes channel, sample and note records, from any thread, and fills in a sample's step. A
      * channel comes before its samples. Never called once ws_sampler_stop has returned. */
     void (*put)(void *context, const ws_record *record);
+    /* If set, takes the problems that would be note records, and those of absent hardware. */
+    void (*problem)(void *context, const ws_sensor_problem *problem);
     void *context;
 } ws_sampler_options;
 

@@ -1,0 +1,62 @@
+/* What a back end implements. The sampler calls it on threads of its own, holding no lock, so any
+ * call may hang. One sensor is never read by two threads at once. */
+#pragma once
+
+#include "format/records.h"
+#include "sensors/settings.h"
+
+enum { WS_DEVICE_BYTES = 96, WS_SENTENCE_BYTES = 1024 };
+
+typedef struct ws_backend ws_backend;
+
+typedef struct ws_sensor {
+    char name[48];
+    char device[WS_DEVICE_BYTES];
+    char inside[WS_DEVICE_BYTES];
+    char model[96];
+    ws_channel_kind kind;
+    unsigned flags;              /* of a channel; UNCOUNTED only where it never counts */
+    const ws_backend *yields_to; /* it overlaps that back end's sensors, which count instead */
+    const ws_backend *includes;  /* it contains that back end's sensors, and counts instead */
+    double limit_watts;
+    double max_limit_watts;
+    uint64_t range; /* microjoules at which the counter wraps; 0 if unknown */
+    int64_t window; /* over which the power is a mean; 0 if none is known */
+} ws_sensor;
+
+typedef struct ws_reading {
+    bool has_counter;
+    bool has_power;
+    uint64_t microjoules;
+    double watts;
+    const char *failure; /* with neither: why, in words that outlast the call */
+    bool hopeless;       /* trying again will not help */
+} ws_reading;
+
+/* One back end's look for sensors. */
+typedef struct ws_search {
+    const ws_sensor_settings *settings;
+    void *shared; /* the back end's own; if set, `close` gets it */
+} ws_search;
+
+/* `state` is copied, and the copy is what `read` and `describe` get. */
+void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *state, size_t size);
+
+/* There is hardware that cannot be read. `fix` is a shell command, or "". */
+void ws_search_problem(ws_search *search, const char *fix, const char *format, ...) WS_PRINTF(3, 4);
+
+/* There is no such hardware. */
+void ws_search_absent(ws_search *search, const char *format, ...) WS_PRINTF(2, 3);
+
+struct ws_backend {
+    const char *name;
+    bool may_cover_cpu;
+    bool estimates; /* runs only on request, and only where no sensor covers the CPU */
+    void (*search)(ws_search *search);
+    ws_reading (*read)(void *state);
+    /* Optional: fills in what may change or may hang. Called first, last, and now and then. */
+    void (*describe)(void *state, ws_sensor *sensor);
+    void (*close)(void *shared);
+};
+
+extern const ws_backend ws_backend_nvml, ws_backend_rapl, ws_backend_hwmon, ws_backend_estimate;

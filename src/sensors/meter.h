@@ -1,0 +1,66 @@
+/* Turns one sensor's readings into a running total of energy. Knows no clock and no thread. */
+#pragma once
+
+#include "sensors/backend.h"
+#include "sensors/cadence.h"
+
+typedef struct ws_meter_point {
+    int64_t time;
+    double microjoules;
+    int64_t missed; /* time for which the energy is unknown */
+} ws_meter_point;
+
+typedef struct ws_meter_power {
+    int64_t since; /* the start of the unbroken readings; 0 before any */
+    int64_t time;
+    double watts;
+    double earlier_watts; /* the level before this one */
+    double least_watts;
+    double most_watts;
+    double microjoules;   /* the integral up to `time` */
+    double at_last_point; /* and up to the meter's last point */
+    ws_cadence cadence;
+} ws_meter_power;
+
+typedef struct ws_meter_counter {
+    uint64_t value;
+    int64_t read_at;  /* 0 before any reading */
+    int64_t moved_at; /* when it was first seen at `value` */
+    bool overtaken;   /* the total went on without it, so its next growth is not to be added */
+    uint64_t suspect; /* a value that cannot follow: a glitch, or a reset if the next agrees */
+    int64_t suspect_at;
+    double watts; /* of its last step */
+    uint64_t steps;
+    ws_cadence cadence;
+} ws_meter_counter;
+
+/* Set the fields down to `context`, and zero the rest. Times are positive. */
+typedef struct ws_meter {
+    int64_t period; /* between readings */
+    int64_t window;
+    uint64_t range;
+    void (*emit)(void *context, ws_meter_point point);
+    void *context;
+
+    ws_meter_point last; /* held back, so that the finish can stretch it; time 0 before any */
+    int64_t emitted_at;
+    int64_t read_at;
+    ws_meter_power power;
+    ws_meter_counter counter;
+    struct {
+        int64_t time;
+        double counter_microjoules;
+        double power_microjoules;
+    } compared;
+    bool has_reset;
+    bool has_frozen;
+} ws_meter;
+
+/* `reading` has a counter, a power or both. */
+void ws_meter_take(ws_meter *meter, int64_t time, const ws_reading *reading);
+
+/* Brings the total up to `time`. A last reading, if there was one, is no earlier than that. */
+void ws_meter_finish(ws_meter *meter, int64_t time);
+
+/* Fills in the resolution, the COUNTER flag, and the joules by counter and by power. */
+void ws_meter_describe(const ws_meter *meter, ws_channel_record *channel);

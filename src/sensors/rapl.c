@@ -1,0 +1,124 @@
+/* CPU packages and memory, from RAPL's zones in powercap. */
+#include "sensors/sysfs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Zones are linked side by side in class/powercap; a copy may have only the nested folders. */
+static const char *const zone_patterns[] = {
+    "class/powercap/intel-rapl:*",
+    "class/powercap/intel-rapl:*/intel-rapl:*",
+    "class/powercap/intel-rapl/intel-rapl:*",
+    "class/powercap/intel-rapl/intel-rapl:*/intel-rapl:*",
+    "class/powercap/intel-rapl-mmio:*",
+};
+
+enum { MOST_ZONES = 256 };
+
+typedef struct zone_list {
+    ws_sensor zones[MOST_ZONES];
+    size_t count;
+    const char *forbidden; /* the pattern of a zone that only root may read */
+} zone_list;
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static const ws_sensor *zone_called(const zone_list *list, const char *device) {
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->zones[i].device, device) == 0)
+            return &list->zones[i];
+    return NULL;
+}
+
+/* intel-rapl:1:0 is a part of intel-rapl:1, and is named for it: "dram-1" under "package-1". */
+static void name_zone(const zone_list *list, const char *kernel_name, ws_sensor *zone) {
+    char parent[WS_DEVICE_BYTES];
+    snprintf(parent, sizeof parent, "%s", zone->device);
+    char *last_colon = strrchr(parent, ':');
+    const char *suffix = "";
+    if (last_colon != strchr(parent, ':')) {
+        *last_colon = 0;
+        const ws_sensor *package = zone_called(list, parent);
+        suffix = package && strchr(package->name, '-') ? strchr(package->name, '-') : "";
+        if (zone->kind != WS_CHANNEL_MEMORY)
+            snprintf(zone->inside, sizeof zone->inside, "%s", parent);
+    }
+    snprintf(zone->name, sizeof zone->name, "%s%s", kernel_name, suffix);
+}
+
+static ws_sensor describe_zone(const zone_list *list, const char *folder) {
+    char name[32];
+    ws_sysfs_text(folder, "name", name, sizeof name);
+    bool package = starts_with(name, "package");
+    bool memory = strcmp(name, "dram") == 0;
+    ws_sensor zone = {
+        .kind = memory                      ? WS_CHANNEL_MEMORY
+                : starts_with(name, "psys") ? WS_CHANNEL_PLATFORM
+                                            : WS_CHANNEL_CPU,
+        .flags = package || memory ? 0 : WS_CHANNEL_UNCOUNTED,
+        .range = ws_sysfs_setting(folder, "max_energy_range_uj"),
+        .limit_watts = (double)ws_sysfs_setting(folder, "constraint_0_power_limit_uw") * 1e-6,
+    };
+    snprintf(zone.device, sizeof zone.device, "%s", strrchr(folder, '/') + 1);
+    name_zone(list, name, &zone);
+    return zone;
+}
+
+/* Some processors offer a zone again through memory-mapped registers. */
+static bool repeats(const zone_list *list, const ws_sensor *zone) {
+    for (size_t i = 0; i < list->count; i++)
+        if (strstr(zone->device, "mmio") && strcmp(list->zones[i].name, zone->name) == 0)
+            return true;
+    return false;
+}
+
+static void add_zone(ws_search *search, zone_list *list, const char *pattern, const char *folder) {
+    if (list->count == MOST_ZONES || zone_called(list, strrchr(folder, '/') + 1))
+        return;
+    ws_sensor zone = describe_zone(list, folder);
+    if (!zone.name[0])
+        return;
+    bool repeated = repeats(list, &zone);
+    list->zones[list->count++] = zone;
+    if (repeated)
+        return;
+    ws_path counter = ws_path_of("%s/energy_uj", folder);
+    if (!ws_sysfs_is_forbidden(counter.text))
+        ws_search_found(search, &zone, counter.text, strlen(counter.text) + 1);
+    else if (!list->forbidden && !(zone.flags & WS_CHANNEL_UNCOUNTED))
+        list->forbidden = pattern;
+}
+
+static void search_zones(ws_search *search) {
+    zone_list *list = calloc(1, sizeof *list);
+    if (!list)
+        return;
+    for (size_t i = 0; i < WS_COUNT(zone_patterns); i++) {
+        glob_t folders = ws_sysfs_find(search, zone_patterns[i]);
+        for (size_t j = 0; j < folders.gl_pathc; j++)
+            add_zone(search, list, zone_patterns[i], folders.gl_pathv[j]);
+        globfree(&folders);
+    }
+    if (list->forbidden)
+        ws_sysfs_tell_forbidden(search, "RAPL's counters for the CPU and memory",
+                                ws_path_of("%s/energy_uj", list->forbidden).text);
+    if (list->count == 0)
+        ws_search_absent(search,
+                         "No RAPL zones in %s/class/powercap. Virtual machines and WSL have none. "
+                         "On an x86 host, load the module intel_rapl_msr; in a container, mount "
+                         "the host's /sys and name it in WATTSPAN_SYSFS",
+                         search->settings->sysfs);
+    free(list);
+}
+
+static ws_reading read_zone(void *counter_path) {
+    ws_reading reading = {0};
+    reading.has_counter = ws_sysfs_number(counter_path, &reading.microjoules, &reading);
+    return reading;
+}
+
+const ws_backend ws_backend_rapl = {
+    .name = "rapl", .may_cover_cpu = true, .search = search_zones, .read = read_zone};
