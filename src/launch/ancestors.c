@@ -91,6 +91,14 @@ bool ws_is_worker_process(void) {
     return is_forked() || ws_process_option(getpid(), "--multiprocessing-fork", unused, 1);
 }
 
+bool ws_has_one_child(pid_t pid) {
+    char path[64];
+    char children[32];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", (int)pid, (int)pid);
+    return ws_read_small_file(path, children, sizeof children) && children[0] &&
+           !strchr(children, ' ');
+}
+
 int64_t ws_ancestor_start_wall(ws_ancestor ancestor) {
     int64_t boot = ws_system_time(CLOCK_REALTIME) - ws_system_time(CLOCK_BOOTTIME);
     return boot + (int64_t)(ancestor.started + 1) * (WS_SECOND / sysconf(_SC_CLK_TCK));

@@ -28,5 +28,7 @@ bool ws_process_option(pid_t pid, const char *option, char *value, size_t size);
 /* Whether this process was forked and runs on, or was started by Python's multiprocessing. */
 bool ws_is_worker_process(void);
 
+bool ws_has_one_child(pid_t pid);
+
 /* Unix nanoseconds, late by up to a tick. */
 int64_t ws_ancestor_start_wall(ws_ancestor ancestor);

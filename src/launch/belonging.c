@@ -99,9 +99,8 @@ static bool admits_by_name(const ws_launch *launch, const ws_member *member) {
     const ws_process_record *other = &member->header->process;
     if (ws_same_launch(launch, other))
         return true;
-    if (launch->one_host && !(other->world_size > 1 && launch->by_script && launch->job[0]))
-        return !same(launch->host.pid_space, other->pid_space) && launch->agreement != WS_ALONE &&
-               !ended_before(launch, member, launch->depth);
+    if (launch->one_host && !launch->by_script && same(launch->host.pid_space, other->pid_space))
+        return false;
     return same(launch->shared_key, other->shared_key) ||
            !ended_before(launch, member, launch->depth);
 }

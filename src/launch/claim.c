@@ -96,25 +96,33 @@ static void leave_launch(claiming *state) {
     ws_header_set_launch(&state->header, &state->launch);
 }
 
+static void warn_of_doubt(claiming *state, bool began_the_run) {
+    ws_doubt doubt = state->disabled ? WS_NO_DOUBT : state->launch.doubt;
+    if (doubt == WS_NO_DOUBT || (doubt == WS_MAYBE_APART && !began_the_run))
+        return;
+    ws_claim_warn(state->claim,
+                  "the launcher gives ranks on different hosts no job id, so %s: to be sure of one "
+                  "run, set WATTSPAN_RUN_ID to the same new id for all ranks",
+                  doubt == WS_MATCHED_BY_ADDRESS
+                      ? "they are matched by MASTER_ADDR, MASTER_PORT and time"
+                      : "each host records a run of its own");
+}
+
 static void enter_default_run(claiming *state) {
+    ws_choice choice = {0};
     for (int tries = 0; !state->taken && tries < MAX_TRIES; tries++) {
         ws_applicant applicant = applicant_of(state);
-        ws_choice choice;
         ws_choose_run(&applicant, state->disabled ? NULL : state->dir, &choice);
-        if (choice.judgement.verdict == WS_IS_CHILD && state->launch.agreement != WS_ALONE) {
+        if (choice.judgement.verdict == WS_IS_CHILD) {
             leave_launch(state);
             continue;
         }
-        if (choice.judgement.verdict == WS_IS_CHILD)
-            ws_choose_run(&applicant, NULL, &choice);
         set_folder(state, choice.id);
         enter(state, choice.judgement,
-              choice.judgement.verdict == WS_CONTINUES ||
-                  (choice.judgement.verdict == WS_JOINS && state->launch.restart));
+              choice.judgement.verdict == WS_CONTINUES || state->launch.restart);
         ws_remember_choice(&choice);
     }
-    if (state->launch.warning && !state->disabled)
-        ws_claim_warn(state->claim, "%s", state->launch.warning);
+    warn_of_doubt(state, choice.is_new);
 }
 
 /* Enters the folder if it belongs there. */

@@ -11,6 +11,14 @@ typedef enum ws_agreement {
     WS_BY_REUSABLE_ID, /* an earlier launch may have had the same shared_key */
 } ws_agreement;
 
+/* Why ranks that are given no run id may not meet in one run. */
+typedef enum ws_doubt {
+    WS_NO_DOUBT,
+    WS_HOSTS_APART,
+    WS_MAYBE_APART, /* the launcher's process has no other rank under it now */
+    WS_MATCHED_BY_ADDRESS
+} ws_doubt;
+
 typedef struct ws_launch {
     int rank;
     int world_size; /* 0 if unknown */
@@ -25,7 +33,7 @@ typedef struct ws_launch {
     char job[256];  /* begins shared_key, and stays the same over restarts; or empty */
     char shared_key[768];
     char local_key[160];
-    const char *warning; /* if the ranks are given no run id; or NULL */
+    ws_doubt doubt;
     ws_host host;
     ws_ancestry ancestry;
     size_t depth; /* of the launcher in `ancestry`; 0 for this process */

@@ -88,6 +88,8 @@ static void consider(search *state, const char *id, unsigned serial) {
     if ((followed || !serial) && predates_launch(state->applicant->launch, folder))
         return;
     ws_judgement judgement = ws_judge(state->applicant, folder, followed ? WS_FOLLOWED : 0);
+    if (judgement.verdict == WS_IS_CHILD && state->applicant->launch->agreement == WS_ALONE)
+        return;
     bool empty = judgement.start_wall == INT64_MAX;
     if (judgement.verdict == WS_FOREIGN || judgement.verdict == WS_HAS_BEEN || (empty && !serial) ||
         !is_better(state, &judgement, serial))
@@ -157,6 +159,7 @@ void ws_choose_run(const ws_applicant *applicant, const char *dir, ws_choice *ch
         state.found ? WS_MAX(state.best_serial, state.used) : WS_MAX(state.latest, state.used) + 1;
     if (!state.found)
         name_new_run(&state, serial);
+    choice->is_new = !state.found;
     choice->memo = owner | (serial & MAX_SERIAL);
 }
 

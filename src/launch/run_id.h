@@ -8,6 +8,7 @@
 typedef struct ws_choice {
     char id[256];
     ws_judgement judgement;
+    bool is_new;
     uint64_t memo; /* for ws_remember_choice */
 } ws_choice;
 

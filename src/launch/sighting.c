@@ -1,0 +1,129 @@
+#include "launch/sighting.h"
+
+#include "format/limits.h"
+#include "support/system.h"
+
+#include <stdlib.h>
+
+/* A launcher's variables. Of two that were set by the same process, the first here holds. */
+static const struct variables {
+    const char *rank;
+    const char *world_size;
+    const char *local_rank;
+    const char *local_size;
+    const char *sign; /* without which the others are not this launcher's */
+} launchers[WS_RANK_ARGUMENT] = {
+    [WS_TORCHRUN] = {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+    [WS_LIGHTNING] = {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"},
+    [WS_RANK_VARIABLES] = {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK"},
+    [WS_OPEN_MPI] = {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
+                     "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"},
+    [WS_MPICH] = {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS", "PMI_SIZE"},
+    [WS_SLURM] = {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE",
+                  "SLURM_JOB_ID"},
+};
+
+int64_t ws_env_below(const char *name, int64_t limit) {
+    const char *text = ws_env(name);
+    char *end;
+    int64_t number = text ? strtoll(text, &end, 10) : -1;
+    return number >= 0 && number < limit && !*end ? number : -1;
+}
+
+int ws_env_count(const char *name) { return (int)ws_env_below(name, WS_MAX_RANKS); }
+
+int64_t ws_slurm_step(void) {
+    return ws_env_below(ws_env("SLURM_STEP_ID") ? "SLURM_STEP_ID" : "SLURM_STEPID", 0xfffffff0);
+}
+
+static void correct(ws_sighting *seen) {
+    if (seen->kind == WS_RANK_VARIABLES && seen->local_size < 0)
+        seen->local_size = ws_env_count("LOCAL_SIZE"); /* DeepSpeed */
+    if (seen->kind == WS_SLURM) {
+        seen->local_size = -1;
+        if (ws_env_count("SLURM_STEP_NUM_TASKS") > 0)
+            seen->world_size = ws_env_count("SLURM_STEP_NUM_TASKS");
+        if (ws_slurm_step() < 0)
+            seen->rank = -1;
+    }
+    if (seen->kind == WS_LIGHTNING && seen->rank < 0 && ws_env_count("NODE_RANK") >= 0 &&
+        !ws_env("RANK") && !ws_env("OMPI_COMM_WORLD_RANK") && !ws_env("PMI_RANK") &&
+        ws_slurm_step() < 0)
+        seen->rank = seen->local_rank = 0; /* a node's first process, before it has launched */
+}
+
+static bool sight(ws_launcher which, const ws_ancestry *ancestry, ws_sighting *seen) {
+    const struct variables *names = &launchers[which];
+    *seen = (ws_sighting){which, ws_env_count(names->rank), ws_env_count(names->world_size),
+                          ws_env_count(names->local_rank), ws_env_count(names->local_size)};
+    correct(seen);
+    if (!ws_env(names->sign) || seen->rank < 0 ||
+        (seen->world_size >= 0 && seen->rank >= seen->world_size))
+        return false;
+    if (which == WS_LIGHTNING && !ws_env(names->rank))
+        return true;
+    const char *const set[] = {names->rank, names->sign, names->world_size, NULL};
+    seen->depth = ws_ancestry_setter(ancestry, set);
+    return true;
+}
+
+/* Lightning's children inherit any RANK. Where one process set both, it was another launcher. */
+static bool is_lightning(const ws_sighting *seen, const ws_ancestry *ancestry) {
+    const char *const rank[] = {"RANK", NULL};
+    size_t rank_depth = ws_env("RANK") ? ws_ancestry_setter(ancestry, rank) : SIZE_MAX;
+    /* Its DeepSpeed strategy sets RANK later, inside each process. */
+    return rank_depth > seen->depth || (rank_depth == 0 && !ws_is_worker_process());
+}
+
+/* Scripts often copy the variables of srun or mpirun to the names that PyTorch reads. */
+static bool is_copy(const ws_sighting *inner, const ws_sighting *outer) {
+    if (outer->kind < WS_OPEN_MPI || outer->world_size < 2 ||
+        inner->world_size != outer->world_size)
+        return false;
+    if (inner->kind == WS_MPICH) /* srun --mpi=pmi2 */
+        return outer->kind == WS_SLURM && inner->local_size < 0;
+    return (inner->kind == WS_RANK_VARIABLES || inner->kind == WS_LIGHTNING) &&
+           inner->local_size != inner->world_size &&
+           (inner->rank == outer->rank || inner->local_rank == outer->local_rank);
+}
+
+/* The nearest launcher, as the variables of those around it are only inherited. */
+static bool sight_nearest(const ws_ancestry *ancestry, ws_sighting *nearest) {
+    bool found = false;
+    for (ws_launcher which = 0; which < WS_RANK_ARGUMENT; which++) {
+        ws_sighting seen;
+        if (!sight(which, ancestry, &seen) ||
+            (which == WS_LIGHTNING && !is_lightning(&seen, ancestry)))
+            continue;
+        if (!found || is_copy(nearest, &seen) ||
+            (seen.depth < nearest->depth && !is_copy(&seen, nearest) &&
+             !(which == WS_RANK_VARIABLES && nearest->kind < WS_RANK_VARIABLES)))
+            *nearest = seen;
+        found = true;
+    }
+    return found;
+}
+
+/* Whether the rank and size that the caller gave are of some other job than the launcher's. */
+static bool overrules(const wattspan_options *options, const ws_sighting *seen) {
+    bool same_size = options->world_size == seen->world_size;
+    if (options->has_rank && seen->depth > 1 && ws_is_worker_process())
+        return !same_size || options->rank != seen->rank;
+    return options->world_size && seen->world_size > 0 && !same_size && seen->kind != WS_LIGHTNING;
+}
+
+bool ws_sight_launcher(const wattspan_options *options, const ws_ancestry *ancestry,
+                       ws_sighting *seen) {
+    bool found = sight_nearest(ancestry, seen);
+    if (!found && !options->has_rank)
+        return false;
+    if (!found || (options->has_rank && overrules(options, seen)))
+        *seen = (ws_sighting){WS_RANK_ARGUMENT, options->rank, -1, -1, -1, 1};
+    if (options->world_size)
+        seen->world_size = options->world_size;
+    if (seen->kind == WS_LIGHTNING && seen->local_rank == 0 && ws_is_worker_process())
+        return false;
+    if (seen->kind != WS_LIGHTNING)
+        seen->depth = WS_MAX(seen->depth, 1);
+    return seen->world_size != 1 || seen->kind == WS_TORCHRUN;
+}

@@ -1,0 +1,35 @@
+/* Finds the launcher that started this process, by its variables. */
+#pragma once
+
+#include "launch/ancestors.h"
+
+typedef enum ws_launcher {
+    WS_TORCHRUN,
+    WS_LIGHTNING,
+    WS_RANK_VARIABLES, /* RANK and WORLD_SIZE, from DeepSpeed, Kubernetes or a script */
+    WS_OPEN_MPI,
+    WS_MPICH,
+    WS_SLURM,
+    WS_RANK_ARGUMENT /* no variables: the caller gave its rank, and the parent is the launcher */
+} ws_launcher;
+
+/* Numbers are -1 where they are not known. */
+typedef struct ws_sighting {
+    ws_launcher kind;
+    int rank;
+    int world_size;
+    int local_rank;
+    int local_size;
+    size_t depth; /* of the launcher among the ancestors */
+} ws_sighting;
+
+/* False if this process is no rank of anything. */
+bool ws_sight_launcher(const wattspan_options *options, const ws_ancestry *ancestry,
+                       ws_sighting *seen);
+
+/* A variable's whole number from 0 to below the limit, or to below WS_MAX_RANKS; else -1. */
+int64_t ws_env_below(const char *name, int64_t limit);
+int ws_env_count(const char *name);
+
+/* -1 in a batch script or an interactive shell, which are one process whatever NTASKS says. */
+int64_t ws_slurm_step(void);
