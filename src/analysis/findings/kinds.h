@@ -1,0 +1,77 @@
+/* What a kind of finding is given. Each kind is one file, and one row of the table in findings.c.
+ */
+#pragma once
+
+#include "analysis/findings/lockstep.h"
+#include "analysis/report.h"
+
+/* Something seen in one process, kept after its spans are gone. Figures are seconds and joules. */
+typedef struct ws_lead {
+    const ws_watch *watch;
+    uint32_t node;
+    double usual;
+    double seen;
+    double seconds; /* at stake */
+    double joules;
+    union {
+        struct {
+            ws_peak peak;
+            size_t alike;
+            bool stands_out; /* else it only bears on a spike of another rank */
+        } spike;
+        uint32_t innermost; /* of a stall */
+    };
+} ws_lead;
+
+/* A failed allocation sets `failed`. */
+typedef struct ws_leads {
+    ws_lead *items;
+    size_t count;
+    size_t capacity;
+    bool failed;
+} ws_leads;
+
+void ws_leads_add(ws_leads *leads, const ws_lead *lead);
+
+typedef struct ws_inquiry {
+    const ws_run *run;
+    ws_report *report;
+    const ws_watch *const *watches; /* as `run->processes` */
+    const ws_lockstep *lanes;       /* by ws_lane */
+    const char *kind;
+    ws_leads leads; /* this kind's, of all processes, most at stake first; it may reorder them */
+    ws_buffer message;
+    bool failed;
+} ws_inquiry;
+
+typedef struct ws_kind {
+    const char *name;
+    /* Optional: looks at one process while its series are at hand. */
+    void (*review)(const ws_watch *watch, const ws_totals *totals, ws_leads *leads);
+    void (*conclude)(ws_inquiry *inquiry);
+} ws_kind;
+
+extern const ws_kind ws_kind_stalled, ws_kind_missing_rank, ws_kind_slow_rank, ws_kind_slowdown,
+    ws_kind_spike, ws_kind_untimed;
+
+/* Up to this many ranks with the same trouble get a finding each. */
+enum { WS_FEW_RANKS = 4 };
+
+/* These add to the message of the next finding. */
+void ws_say(ws_inquiry *inquiry, const char *format, ...) WS_PRINTF(2, 3);
+void ws_say_ranks(ws_inquiry *inquiry, const int64_t *sorted, size_t count); /* "Ranks 1-3, 7" */
+void ws_say_on_rank(ws_inquiry *inquiry, const ws_process *process);         /* if there are more */
+void ws_say_cost(ws_inquiry *inquiry, double seconds, double joules);        /* "2 s and 90 J" */
+
+/* Adds the finding, with what was said. */
+void ws_raise(ws_inquiry *inquiry, int64_t rank, uint32_t node, double seconds, double joules);
+
+bool ws_is_wait(const ws_inquiry *inquiry, uint32_t node);
+
+static inline const char *ws_timer_name(const ws_inquiry *inquiry, uint32_t node) {
+    return inquiry->run->tree.nodes[node].name;
+}
+
+static inline double ws_process_seconds(const ws_process *process) {
+    return (double)process->end / 1e9;
+}

@@ -1,0 +1,34 @@
+/* The ranks of one attempt side by side: how long each takes over each part of the loop, and in
+ * which parts they wait for one another. */
+#pragma once
+
+#include "analysis/findings/watch.h"
+#include "analysis/statistics.h"
+
+/* One part of one timer's calls. */
+typedef struct ws_stretch {
+    uint32_t node;
+    ws_part part;
+    uint32_t owner; /* the node whose self time it is; the root for untimed code */
+    double calls;   /* on the median rank of those that have the timer */
+    bool is_wait;
+    ws_estimate *seconds; /* by rank's index: a usual call's; 0 without the timer */
+} ws_stretch;
+
+typedef struct ws_lockstep {
+    const ws_watch **ranks;
+    size_t rank_count;
+    ws_stretch *stretches; /* none with fewer than two ranks */
+    size_t count;
+    size_t capacity;
+    bool has_waits;
+} ws_lockstep;
+
+/* Compares those of `watches` that are ranks of the run's longest attempt. False if out of memory.
+ * Free it either way. */
+bool ws_lockstep_make(ws_lockstep *lockstep, const ws_run *run, const ws_watch *const *watches,
+                      ws_lane lane);
+void ws_lockstep_free(ws_lockstep *lockstep);
+
+void ws_lockstep_find_waits(ws_lockstep *lockstep);
+bool ws_lockstep_waits_in(const ws_lockstep *lockstep, uint32_t node);

@@ -1,0 +1,199 @@
+/* A rank that usually takes longer than the others over its work. Waiting is not work, so the ranks
+ * that it holds up are not blamed. If a wait goes unrecognised, gains and losses cancel. */
+#include "analysis/findings/kinds.h"
+#include "output/units.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define LEAST_SHARE 0.05           /* of the loop's time */
+#define LEAST_SHARE_UNCOUPLED 0.08 /* where no rank is seen to wait */
+#define LEAST_SECONDS 0.01
+#define LEAST_SECONDS_A_CALL 0.0002 /* unless it adds up to a second */
+#define LEAST_IN_COMMON 0.2         /* else the rank has another job */
+
+/* One rank against the median of the others, in seconds over all usual calls. */
+typedef struct account {
+    const ws_watch *watch;
+    double lost;
+    double gained;
+    double variance;
+    double loop;      /* the others' time, waits included */
+    double in_common; /* of that, in stretches that this rank has too */
+    const ws_stretch *worst;
+    double worst_own; /* per call */
+    double worst_others;
+    double waited; /* by the others, more than by this rank */
+    const ws_stretch *wait;
+    double wait_longer; /* per call */
+} account;
+
+static double common_seconds(const ws_lockstep *lockstep, const ws_stretch *stretch) {
+    double least = INFINITY;
+    for (size_t rank = 0; rank < lockstep->rank_count; rank++)
+        least = fmin(least, stretch->seconds[rank].value);
+    return least * stretch->calls;
+}
+
+/* How often the loop went round: three quarters of `*loop`, the time that all ranks have in common,
+ * are in stretches with this many calls or more. */
+static double find_beat(const ws_lockstep *lockstep, double *common, double *loop) {
+    *loop = 0;
+    for (size_t i = 0; i < lockstep->count; i++) {
+        common[i] = common_seconds(lockstep, &lockstep->stretches[i]);
+        *loop += common[i];
+    }
+    double beat = 0;
+    for (size_t i = 0; i < lockstep->count; i++) {
+        double covered = 0;
+        for (size_t j = 0; j < lockstep->count; j++)
+            covered += lockstep->stretches[j].calls >= lockstep->stretches[i].calls ? common[j] : 0;
+        if (covered >= 0.75 * *loop)
+            beat = fmax(beat, lockstep->stretches[i].calls);
+    }
+    return beat;
+}
+
+static double median_without(const double *sorted, size_t count, double own) {
+    size_t low = (count - 2) / 2;
+    size_t high = (count - 1) / 2;
+    return (sorted[low + (sorted[low] >= own)] + sorted[high + (sorted[high] >= own)]) / 2;
+}
+
+static void enter(account *book, const ws_stretch *stretch, ws_estimate own, ws_estimate others) {
+    double excess = (own.value - others.value) * stretch->calls;
+    book->loop += others.value * stretch->calls;
+    book->in_common += own.value > 0 ? others.value * stretch->calls : 0;
+    if (stretch->is_wait) {
+        if (-excess > book->waited) {
+            book->waited = -excess;
+            book->wait = stretch;
+            book->wait_longer = others.value - own.value;
+        }
+        return;
+    }
+    *(excess > 0 ? &book->lost : &book->gained) += fabs(excess);
+    book->variance += pow(hypot(own.error, others.error) * stretch->calls, 2);
+    if (excess > (book->worst ? (book->worst_own - book->worst_others) * book->worst->calls : 0)) {
+        book->worst = stretch;
+        book->worst_own = own.value;
+        book->worst_others = others.value;
+    }
+}
+
+static void enter_all(const ws_lockstep *lockstep, const ws_stretch *stretch, account *books,
+                      double *scratch) {
+    size_t count = lockstep->rank_count;
+    for (size_t rank = 0; rank < count; rank++)
+        scratch[rank] = stretch->seconds[rank].error;
+    double error = ws_quantile(scratch, count, 0.5) / sqrt((double)count - 1);
+    for (size_t rank = 0; rank < count; rank++)
+        scratch[rank] = stretch->seconds[rank].value;
+    ws_quantile(scratch, count, 0.5);
+    for (size_t rank = 0; rank < count; rank++) {
+        ws_estimate own = stretch->seconds[rank];
+        enter(&books[rank], stretch, own,
+              (ws_estimate){median_without(scratch, count, own.value), error});
+    }
+}
+
+static bool keep_books(const ws_lockstep *lockstep, account *books) {
+    double *common = calloc(lockstep->count + lockstep->rank_count, sizeof *common);
+    if (!common)
+        return false;
+    double loop;
+    double beat = find_beat(lockstep, common, &loop);
+    for (size_t i = 0; loop > 0 && i < lockstep->count; i++) {
+        /* What is rare, and nothing on some rank, is a chore such as rank 0's checkpoint. */
+        if (lockstep->stretches[i].calls >= 0.6 * beat || common[i] >= 0.01 * loop)
+            enter_all(lockstep, &lockstep->stretches[i], books, common + lockstep->count);
+    }
+    free(common);
+    return true;
+}
+
+/* Leaves the net loss in `lost`. */
+static bool is_slow(const ws_lockstep *lockstep, account *book) {
+    if (!book->worst || book->in_common < LEAST_IN_COMMON * book->loop)
+        return false;
+    /* Where the times tell nothing, the odd one out of several is taken to be late, not early. */
+    bool odd_one_out = !lockstep->has_waits && lockstep->rank_count > 2 && book->worst_others > 0;
+    book->lost -= odd_one_out ? 0 : book->gained;
+    double share = lockstep->has_waits ? LEAST_SHARE : LEAST_SHARE_UNCOUPLED;
+    /* The more ranks there are, the further the slowest is out by chance. */
+    double by_chance = sqrt(2 * log(100.0 * (double)lockstep->rank_count) * book->variance);
+    return book->lost >= fmax(fmax(share * book->loop, by_chance), LEAST_SECONDS) &&
+           book->lost >= fmin(LEAST_SECONDS_A_CALL * book->worst->calls, 1);
+}
+
+static void say_place(ws_inquiry *inquiry, const ws_stretch *stretch) {
+    const char *name = ws_timer_name(inquiry, stretch->node);
+    if (stretch->part != WS_GAP)
+        ws_say(inquiry, "'%s'", name);
+    else if (stretch->owner == WS_ROOT_NODE)
+        ws_say(inquiry, "untimed code before '%s'", name);
+    else
+        ws_say(inquiry, "'%s' just before '%s'", ws_timer_name(inquiry, stretch->owner), name);
+}
+
+static void tell(ws_inquiry *inquiry, const account *book, size_t untold) {
+    const ws_process *process = book->watch->process;
+    double joules = inquiry->run->joules * book->lost / inquiry->run->seconds;
+    ws_say(inquiry, "Rank %" PRId64 "%s%s%s %s by %s of a step: it spends %s in ", process->rank,
+           *process->header->host ? " (" : "", process->header->host,
+           *process->header->host ? ")" : "", book->wait ? "is late" : "is slower",
+           ws_show_percent(book->lost / fmax(book->loop - book->waited, book->loop / 1e3)).text,
+           ws_show_seconds(book->worst_own).text);
+    say_place(inquiry, book->worst);
+    ws_say(inquiry, ", against %s elsewhere.", ws_show_seconds(book->worst_others).text);
+    if (book->wait) {
+        ws_say(inquiry, " Other ranks wait %s for it in ", ws_show_seconds(book->wait_longer).text);
+        say_place(inquiry, book->wait);
+        ws_say(inquiry, ".");
+    }
+    ws_say(inquiry, " That costs ");
+    ws_say_cost(inquiry, book->lost, joules);
+    ws_say(inquiry, ".");
+    if (untold)
+        ws_say(inquiry, " Further slow ranks: %zu.", untold);
+    ws_raise(inquiry, process->rank, book->worst->owner, book->lost, joules);
+}
+
+static int most_lost_first(const void *left, const void *right) {
+    double a = ((const account *)left)->lost;
+    double b = ((const account *)right)->lost;
+    return (a < b) - (a > b);
+}
+
+static size_t examine(ws_inquiry *inquiry, const ws_lockstep *lockstep) {
+    if (lockstep->count == 0)
+        return 0;
+    account *books = calloc(lockstep->rank_count, sizeof *books);
+    if (!books || !keep_books(lockstep, books)) {
+        free(books);
+        inquiry->failed = true;
+        return 0;
+    }
+    size_t slow = 0;
+    for (size_t rank = 0; rank < lockstep->rank_count; rank++) {
+        books[rank].watch = lockstep->ranks[rank];
+        if (is_slow(lockstep, &books[rank]))
+            books[slow++] = books[rank];
+    }
+    qsort(books, slow, sizeof *books, most_lost_first);
+    size_t told = WS_MIN(slow, WS_FEW_RANKS);
+    for (size_t i = 0; i < told; i++)
+        tell(inquiry, &books[i], i + 1 == told ? slow - told : 0);
+    free(books);
+    return slow;
+}
+
+/* A late host leaves its GPU idle, so the host's timers name the cause better, if they can. */
+static void conclude(ws_inquiry *inquiry) {
+    const ws_lockstep *lanes = inquiry->lanes;
+    if (!examine(inquiry, &lanes[lanes[WS_LANE_MAIN].count ? WS_LANE_MAIN : WS_LANE_OTHER]))
+        examine(inquiry, &lanes[WS_LANE_GPU]);
+}
+
+const ws_kind ws_kind_slow_rank = {.name = "slow_rank", .conclude = conclude};

@@ -1,0 +1,113 @@
+/* A timer whose calls take longer at the end of the run than at its start. It goes by self time, so
+ * a parent is not blamed for its child. */
+#include "analysis/findings/kinds.h"
+#include "output/units.h"
+
+#include <math.h>
+
+enum { FEWEST_CALLS = 12, MOST_TOLD = 2 };
+
+#define LEAST_GROWTH 0.15
+#define LEAST_GROWTH_IF_BRIEF 0.3 /* a shared machine's speed wanders as much within a minute */
+#define BRIEF_SECONDS 60
+#define LEAST_SHARE 0.05
+#define LEAST_SECONDS 0.05
+
+typedef struct trend {
+    double early; /* a usual call's seconds, in the first quarter of the calls */
+    double late;
+    double lost; /* seconds over all calls, against the early pace; may be negative */
+    bool rises;  /* by more than the calls' spread, with no dip between */
+} trend;
+
+static trend find_trend(const ws_series *series) {
+    double means[WS_SERIES_GROUPS];
+    size_t count = ws_series_means(series, means);
+    size_t size = count / 4;
+    double *last = means + count - size;
+    double middle = ws_quantile(means + size, count - 2 * size, 0.5);
+    double early = ws_quantile(means, size, 0.5);
+    double late = ws_quantile(last, size, 0.5);
+    /* A warm-up call may be among the first few, and none is among the last. */
+    bool apart =
+        ws_quantile(last, size, 0.1) > ws_quantile(means, size, size < 8 ? 0.5 : 0.75) &&
+        late - early > 4 * (ws_quantile(means, size, 0.5) - ws_quantile(means, size, 0.25));
+    return (trend){.early = early / 1e9,
+                   .late = late / 1e9,
+                   .lost =
+                       ((middle - early) / 2 + (late - early) / 4) * (double)series->calls / 1e9,
+                   .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
+}
+
+static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+    double seconds = ws_process_seconds(watch->process);
+    double growth = seconds < BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH;
+    double least_lost = fmax(LEAST_SHARE * seconds, LEAST_SECONDS);
+    double net = 0;
+    for (size_t i = 0; i < watch->timer_count; i++) {
+        const ws_timer_watch *timer = &watch->timers[i];
+        if (timer->self.calls < FEWEST_CALLS || !ws_sets_pace(watch, timer) ||
+            timer->node >= totals->node_count || totals->nodes[timer->node].self < least_lost / 4)
+            continue;
+        const ws_usage *usage = &totals->nodes[timer->node];
+        trend found = find_trend(&timer->self);
+        net += found.lost;
+        if (found.rises && found.late > (1 + growth) * found.early && found.lost >= least_lost)
+            ws_leads_add(leads,
+                         &(ws_lead){.watch = watch,
+                                    .node = timer->node,
+                                    .usual = found.early,
+                                    .seen = found.late,
+                                    .seconds = found.lost,
+                                    .joules = usage->self_joules * found.lost / usage->self});
+    }
+    /* Time that only moved from one timer to another is no slowdown. */
+    if (net < least_lost / 2)
+        leads->count = 0;
+}
+
+static void tell(ws_inquiry *inquiry, const ws_lead *lead) {
+    size_t ranks = 0;
+    double joules = 0;
+    for (size_t i = 0; i < inquiry->leads.count; i++) {
+        const ws_lead *other = &inquiry->leads.items[i];
+        if (other->node == lead->node &&
+            other->watch->process->attempt == lead->watch->process->attempt) {
+            ranks++;
+            joules += other->joules;
+        }
+    }
+    ws_say(inquiry, "'%s' slows down", ws_timer_name(inquiry, lead->node));
+    if (ranks > 1)
+        ws_say(inquiry, " on %zu ranks, most", ranks);
+    ws_say_on_rank(inquiry, lead->watch->process);
+    ws_say(inquiry, ": its own time goes from %s a call early in the run to %s late. That costs ",
+           ws_show_seconds(lead->usual).text, ws_show_seconds(lead->seen).text);
+    ws_say_cost(inquiry, lead->seconds, joules);
+    ws_say(inquiry, ".");
+    ws_raise(inquiry, lead->watch->process->rank, lead->node, lead->seconds, joules);
+}
+
+static size_t tell_worst(ws_inquiry *inquiry, bool of_waits) {
+    uint32_t told[MOST_TOLD];
+    size_t count = 0;
+    for (size_t i = 0; i < inquiry->leads.count && count < MOST_TOLD; i++) {
+        const ws_lead *lead = &inquiry->leads.items[i];
+        bool repeats = false;
+        for (size_t j = 0; j < count; j++)
+            repeats |= told[j] == lead->node;
+        if (!repeats && ws_is_wait(inquiry, lead->node) == of_waits) {
+            tell(inquiry, lead);
+            told[count++] = lead->node;
+        }
+    }
+    return count;
+}
+
+/* A wait that grows is the echo of another rank's slowdown, if there is one. */
+static void conclude(ws_inquiry *inquiry) {
+    if (!tell_worst(inquiry, false))
+        tell_worst(inquiry, true);
+}
+
+const ws_kind ws_kind_slowdown = {.name = "slowdown", .review = review, .conclude = conclude};

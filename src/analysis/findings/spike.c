@@ -1,0 +1,217 @@
+/* A call far longer than the timer's others, which is no warm-up, keeps no rhythm, and is not a
+ * wait for rank 0's chores. It goes by self time, so a parent is not blamed for its child. */
+#include "analysis/findings/kinds.h"
+#include "output/units.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { FEWEST_CALLS = 8, MOST_ALIKE = 8, MOST_TOLD = 3, MOST_EVENTS = 64 };
+
+#define LEAST_SECONDS 0.1 /* a scheduler's hiccups are shorter */
+#define LEAST_SHARE 0.02
+#define ENOUGH_SECONDS 30 /* whatever the share */
+#define TIMES_USUAL 5
+#define TIMES_LONG_CALLS 3
+#define CLOCK_SLACK 0.06 /* seconds between hosts */
+
+/* The calls whose excess is at least half of the longest's. */
+typedef struct peaks {
+    ws_peak items[MOST_ALIKE];
+    size_t count; /* may be more than there are items */
+    double usual;
+    double long_call; /* of the others */
+    double highest;
+} peaks;
+
+static peaks find_peaks(const ws_series *series) {
+    double values[WS_SERIES_GROUPS];
+    peaks found = {.usual = ws_quantile(values, ws_series_means(series, values), 0.5)};
+    uint64_t warm_up = series->calls >= 30 ? 3 : 1;
+    const ws_peak *all[WS_SERIES_GROUPS];
+    size_t count = 0;
+    for (size_t i = 0; i <= series->count; i++) {
+        const ws_peak *peak = i < series->count ? &series->groups[i].peak : &series->open.peak;
+        if (peak->call >= warm_up) {
+            all[count++] = peak;
+            found.highest = fmax(found.highest, peak->value);
+        }
+    }
+    size_t others = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (all[i]->value < (found.usual + found.highest) / 2)
+            values[others++] = all[i]->value;
+        else if (found.count++ < MOST_ALIKE)
+            found.items[found.count - 1] = *all[i];
+    }
+    found.long_call = ws_quantile(values, others, 0.9);
+    return found;
+}
+
+/* Evenly spaced from the start of the run to its end, as checkpoints and epochs are. */
+static bool keep_rhythm(const peaks *found, const ws_timer_watch *timer) {
+    double first = (double)found->items[0].call;
+    double last = (double)found->items[found->count - 1].call;
+    double calls = (double)timer->self.calls;
+    if (found->count == 1) {
+        double like_first = (double)timer->first_duration / found->highest;
+        return calls == 2 * first && like_first > 0.7 && like_first < 1.4;
+    }
+    double period = (last - first) / (double)(found->count - 1);
+    for (size_t i = 1; i < found->count; i++)
+        if (fabs((double)(found->items[i].call - found->items[i - 1].call) - period) > period / 20)
+            return false;
+    return fabs(first - period) <= 1 + period / 20 && calls - last <= 1 + period * 1.05;
+}
+
+static void review_timer(const ws_watch *watch, const ws_timer_watch *timer, ws_leads *leads) {
+    peaks found = find_peaks(&timer->self);
+    if (found.count == 0 || found.count > MOST_ALIKE || keep_rhythm(&found, timer))
+        return;
+    double share = LEAST_SHARE * ws_process_seconds(watch->process);
+    double least = fmax(fmin(share, ENOUGH_SECONDS), LEAST_SECONDS);
+    for (const ws_peak *peak = found.items; peak < found.items + found.count; peak++) {
+        double excess = (peak->value - found.usual) / 1e9;
+        bool stands_out = excess >= least && peak->value >= TIMES_USUAL * found.usual &&
+                          peak->value >= TIMES_LONG_CALLS * found.long_call;
+        if (excess >= least / 2)
+            ws_leads_add(leads, &(ws_lead){.watch = watch,
+                                           .node = timer->node,
+                                           .usual = found.usual / 1e9,
+                                           .seen = peak->value / 1e9,
+                                           .seconds = excess,
+                                           .joules = peak->joules * (1 - found.usual / peak->value),
+                                           .spike = {*peak, found.count, stands_out}});
+    }
+}
+
+static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+    (void)totals;
+    for (size_t i = 0; i < watch->timer_count; i++) {
+        const ws_timer_watch *timer = &watch->timers[i];
+        if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(watch, timer) &&
+            (double)timer->later_longest >= LEAST_SECONDS / 2 * 1e9)
+            review_timer(watch, timer, leads);
+    }
+}
+
+static double end_seconds(const ws_lead *lead) {
+    return (double)ws_wall_time(lead->watch->process, lead->spike.peak.end) / 1e9;
+}
+
+static bool coincide(const ws_lead *a, const ws_lead *b) {
+    double overlap = fmin(end_seconds(a), end_seconds(b)) -
+                     fmax(end_seconds(a) - a->seen, end_seconds(b) - b->seen);
+    return a == b || (a->watch != b->watch && overlap + CLOCK_SLACK >= a->seconds / 2 &&
+                      fmin(a->seconds, b->seconds) >= fmax(a->seconds, b->seconds) / 2);
+}
+
+/* The long calls of all ranks at one time. */
+typedef struct event {
+    const ws_lead *cause;
+    size_t with_cause; /* ranks in the same timer */
+    size_t ranks;
+    bool has_lowest_rank;
+    double joules;
+} event;
+
+static size_t count_at(const ws_inquiry *inquiry, const ws_lead *anchor, uint32_t node) {
+    size_t count = 0;
+    for (size_t i = 0; i < inquiry->leads.count; i++)
+        count += inquiry->leads.items[i].node == node && coincide(anchor, &inquiry->leads.items[i]);
+    return count;
+}
+
+/* Work rather than a wait; then the timer that fewer ranks are in; then the one that ends first. */
+static bool is_likelier_cause(const ws_inquiry *inquiry, const event *found, const ws_lead *lead,
+                              size_t in_timer) {
+    bool waits = ws_is_wait(inquiry, lead->node);
+    if (waits != ws_is_wait(inquiry, found->cause->node))
+        return !waits;
+    return in_timer != found->with_cause ? in_timer < found->with_cause
+                                         : end_seconds(lead) < end_seconds(found->cause);
+}
+
+static event gather(ws_inquiry *inquiry, const ws_lead *anchor) {
+    event found = {.cause = anchor, .with_cause = count_at(inquiry, anchor, anchor->node)};
+    for (size_t i = 0; i < inquiry->leads.count; i++) {
+        ws_lead *lead = &inquiry->leads.items[i];
+        if (!coincide(anchor, lead))
+            continue;
+        lead->spike.stands_out = false;
+        found.ranks++;
+        found.joules += lead->joules;
+        found.has_lowest_rank |= lead->watch->process->rank == 0;
+        if (lead->node == anchor->node || lead->node == found.cause->node)
+            continue;
+        size_t in_timer = count_at(inquiry, anchor, lead->node);
+        if (is_likelier_cause(inquiry, &found, lead, in_timer)) {
+            found.cause = lead;
+            found.with_cause = in_timer;
+        }
+    }
+    return found;
+}
+
+static double seconds_of_loop(const ws_watch *watch, uint32_t node) {
+    const ws_timer_watch *timer = ws_watch_timer(watch, node);
+    return timer ? (double)(timer->last_end - timer->first_end) / 1e9 : NAN;
+}
+
+/* Rank 0 had no long call, and yet did not get ahead: it was busy with something of its own. */
+static bool waits_for_chore(const ws_inquiry *inquiry, const event *found) {
+    const ws_lead *lead = found->cause;
+    for (size_t i = 0; !found->has_lowest_rank && i < inquiry->run->process_count; i++) {
+        const ws_process *process = inquiry->run->processes[i];
+        if (process->is_rank && process->rank == 0 &&
+            process->attempt == lead->watch->process->attempt)
+            return fabs(seconds_of_loop(lead->watch, lead->node) -
+                        seconds_of_loop(inquiry->watches[i], lead->node)) < lead->seconds / 2;
+    }
+    return false;
+}
+
+static void tell(ws_inquiry *inquiry, const event *found) {
+    const ws_lead *lead = found->cause;
+    ws_say(inquiry, "One call of '%s'", ws_timer_name(inquiry, lead->node));
+    if (found->with_cause > 1)
+        ws_say(inquiry, " on %zu ranks at once", found->with_cause);
+    else
+        ws_say_on_rank(inquiry, lead->watch->process);
+    ws_say(inquiry, " took %s against a usual %s (call %s", ws_show_seconds(lead->seen).text,
+           ws_show_seconds(lead->usual).text, ws_show_count(lead->spike.peak.call + 1).text);
+    if (lead->spike.peak.step)
+        ws_say(inquiry, ", step %" PRId64, lead->spike.peak.step);
+    ws_say(inquiry, ", %s into the run). That cost ",
+           ws_show_seconds(end_seconds(lead) - lead->seen - (double)inquiry->run->start_wall / 1e9)
+               .text);
+    ws_say_cost(inquiry, lead->seconds, found->joules);
+    ws_say(inquiry, ".");
+    if (found->ranks > found->with_cause)
+        ws_say(inquiry, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
+    if (lead->spike.alike > 1)
+        ws_say(inquiry, " Calls at least half as long: %zu more.", lead->spike.alike - 1);
+    ws_raise(inquiry, found->with_cause > 1 ? -1 : lead->watch->process->rank, lead->node,
+             lead->seconds, found->joules);
+}
+
+static void conclude(ws_inquiry *inquiry) {
+    uint32_t told[MOST_TOLD];
+    size_t count = 0;
+    size_t events = 0;
+    for (size_t i = 0; i < inquiry->leads.count && count < MOST_TOLD && events < MOST_EVENTS; i++) {
+        if (!inquiry->leads.items[i].spike.stands_out)
+            continue;
+        events++;
+        event found = gather(inquiry, &inquiry->leads.items[i]);
+        bool repeats = false;
+        for (size_t j = 0; j < count; j++)
+            repeats |= told[j] == found.cause->node;
+        if (!repeats && !waits_for_chore(inquiry, &found)) {
+            tell(inquiry, &found);
+            told[count++] = found.cause->node;
+        }
+    }
+}
+
+const ws_kind ws_kind_spike = {.name = "spike", .review = review, .conclude = conclude};

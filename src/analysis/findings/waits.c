@@ -1,0 +1,119 @@
+/* Tells waiting from work. Take the time by which one rank trails another. Work adds each rank's
+ * own jitter to it, so it varies more from call to call at the end of work than at the start.
+ * Ranks leave a collective together, so there it varies less. Only changes in it are used, so the
+ * hosts' clocks need not agree. */
+#include "analysis/findings/lockstep.h"
+
+#include <math.h>
+
+enum { MOST_PAIRS = 64, FEWEST_CHANGES = 4 };
+
+#define LEAST_STEADYING 0.1
+#define LEAST_STANDARD_ERRORS 2.0
+#define SHORTEST_WAIT 20e-6 /* seconds: far less than a collective, more than a timer's cost */
+
+typedef struct evidence {
+    /* Of how much steadier the lag is on leaving than on entering, from -1 to 1. */
+    double sum;
+    double squares;
+    double count;
+    /* The largest usual lag of a pair, by the wall clocks, in nanoseconds. */
+    double entering;
+    double leaving;
+} evidence;
+
+typedef struct interval {
+    int64_t from;
+    int64_t to;
+} interval;
+
+static interval wall_interval(const ws_watch *watch, const ws_lap *lap, ws_part part) {
+    int64_t length = (int64_t)lap->parts[part];
+    int64_t from = (part == WS_GAP ? lap->start : lap->end) - length;
+    from = ws_wall_time(watch->process, from);
+    return (interval){from, (int64_t)((uint64_t)from + (uint64_t)length)};
+}
+
+static double difference(int64_t a, int64_t b) {
+    return (double)(int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static void add_changes(evidence *found, const double *entering, const double *leaving) {
+    double before = fabs(entering[1] - entering[0]);
+    double after = fabs(leaving[1] - leaving[0]);
+    double steadying = (before - after) / (before + after + 1e3);
+    found->sum += steadying;
+    found->squares += steadying * steadying;
+    found->count++;
+}
+
+static void compare_pair(evidence *found, const ws_stretch *stretch, const ws_watch *one,
+                         const ws_watch *other) {
+    const ws_timer_watch *a = ws_watch_timer(one, stretch->node);
+    const ws_timer_watch *b = ws_watch_timer(other, stretch->node);
+    double entering[WS_MOST_LAPS];
+    double leaving[WS_MOST_LAPS];
+    size_t count = 0;
+    for (size_t i = 0, j = 0; a && b && i < a->lap_count; i++) {
+        while (j < b->lap_count && b->laps[j].call < a->laps[i].call)
+            j++;
+        if (j == b->lap_count || b->laps[j].call != a->laps[i].call)
+            continue;
+        interval first = wall_interval(one, &a->laps[i], stretch->part);
+        interval second = wall_interval(other, &b->laps[j], stretch->part);
+        entering[count] = difference(first.from, second.from);
+        leaving[count] = difference(first.to, second.to);
+        if (count > 0 && a->laps[i - 1].call + 1 == a->laps[i].call)
+            add_changes(found, &entering[count - 1], &leaving[count - 1]);
+        count++;
+    }
+    found->entering = fmax(found->entering, fabs(ws_quantile(entering, count, 0.5)));
+    found->leaving = fmax(found->leaving, fabs(ws_quantile(leaving, count, 0.5)));
+}
+
+/* Neighbours in rank, or in a large job some pairs from all over it and the least waiter. */
+static evidence weigh(const ws_lockstep *lockstep, const ws_stretch *stretch) {
+    evidence found = {0};
+    size_t shortest = 0;
+    size_t longest = 0;
+    for (size_t rank = 0; rank < lockstep->rank_count; rank++) {
+        double seconds = stretch->seconds[rank].value;
+        shortest = seconds < stretch->seconds[shortest].value ? rank : shortest;
+        longest = seconds > stretch->seconds[longest].value ? rank : longest;
+    }
+    if (stretch->seconds[longest].value < SHORTEST_WAIT)
+        return found;
+    size_t stride = lockstep->rank_count / MOST_PAIRS + 1;
+    for (size_t rank = 0; rank + 1 < lockstep->rank_count; rank += stride)
+        compare_pair(&found, stretch, lockstep->ranks[rank], lockstep->ranks[rank + 1]);
+    if (stride > 1)
+        compare_pair(&found, stretch, lockstep->ranks[shortest], lockstep->ranks[longest]);
+    return found;
+}
+
+static bool steadies_ranks(const evidence *found) {
+    double mean = found->sum / found->count;
+    double variance = fmax(found->squares / found->count - mean * mean, 0);
+    return mean > LEAST_STEADYING &&
+           mean > LEAST_STANDARD_ERRORS * sqrt(variance / (found->count - 1));
+}
+
+static bool aligns_clocks(const evidence *found) {
+    return found->leaving < found->entering / 3 && found->sum / found->count > -3 * LEAST_STEADYING;
+}
+
+static void mark_waits(ws_lockstep *lockstep, bool (*is_wait)(const evidence *)) {
+    for (size_t i = 0; i < lockstep->count; i++) {
+        ws_stretch *stretch = &lockstep->stretches[i];
+        evidence found = weigh(lockstep, stretch);
+        stretch->is_wait = found.count >= FEWEST_CHANGES && is_wait(&found);
+        lockstep->has_waits |= stretch->is_wait;
+    }
+}
+
+void ws_lockstep_find_waits(ws_lockstep *lockstep) {
+    mark_waits(lockstep, steadies_ranks);
+    /* With too little jitter to go by: clocks that disagree would hardly agree by chance. */
+    if (!lockstep->has_waits)
+        mark_waits(lockstep, aligns_clocks);
+}

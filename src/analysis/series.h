@@ -1,0 +1,55 @@
+/* One figure of a timer's calls in order, in bounded memory: each call while they are few, and then
+ * groups of 2, 4, 8... calls in a row. */
+#pragma once
+
+#include "analysis/walk.h"
+
+enum { WS_SERIES_GROUPS = 128 };
+
+/* The call with the largest figure in a group. The series' first call is never one. */
+typedef struct ws_peak {
+    double value; /* 0 for none */
+    uint64_t call;
+    int64_t end;
+    int64_t step;
+    double joules;
+} ws_peak;
+
+typedef struct ws_group {
+    double sum;
+    ws_peak peak;
+} ws_group;
+
+/* Zeroed is empty. */
+typedef struct ws_series {
+    uint64_t calls;
+    ws_group open;  /* the calls after the last full group */
+    unsigned shift; /* a group is 2^shift calls */
+    ws_group *groups;
+    size_t count;
+    size_t capacity;
+} ws_series;
+
+/* These three return false if out of memory. */
+bool ws_series_close_group(ws_series *series);
+
+static inline bool ws_series_add(ws_series *series, double value, const ws_span *span) {
+    series->open.sum += value;
+    if (WS_UNLIKELY(value > series->open.peak.value) && series->calls)
+        series->open.peak =
+            (ws_peak){value, series->calls, span->start + span->duration, span->step, span->joules};
+    series->calls++;
+    return WS_LIKELY(series->calls & ((UINT64_C(1) << series->shift) - 1)) ||
+           ws_series_close_group(series);
+}
+
+/* For calls of which only the sum is known. */
+bool ws_series_add_many(ws_series *series, double sum, uint64_t calls);
+
+/* Each full group's mean per call. Returns their number. */
+size_t ws_series_means(const ws_series *series, double means[WS_SERIES_GROUPS]);
+
+/* The mean of all calls but those of the first `skipped` groups. */
+double ws_series_mean(const ws_series *series, size_t skipped);
+
+void ws_series_free(ws_series *series);
