@@ -91,15 +91,23 @@ bool ws_is_worker_process(void) {
     return is_forked() || ws_process_option(getpid(), "--multiprocessing-fork", unused, 1);
 }
 
-bool ws_has_one_child(pid_t pid) {
+bool ws_has_sibling(const ws_ancestry *ancestry, size_t depth, uint64_t since) {
     char path[64];
-    char children[32];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", (int)pid, (int)pid);
-    return ws_read_small_file(path, children, sizeof children) && children[0] &&
-           !strchr(children, ' ');
+    char children[4096];
+    int parent = (int)ancestry->at[depth + 1].pid;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", parent, parent);
+    if (!ws_read_small_file(path, children, sizeof children))
+        return true;
+    ws_process_status status;
+    char *next = children;
+    for (pid_t child; (child = (pid_t)strtol(next, &next, 10)) > 0;)
+        if (child != ancestry->at[depth].pid && ws_process_status_of(child, &status) &&
+            status.started >= since)
+            return true;
+    return false;
 }
 
 int64_t ws_ancestor_start_wall(ws_ancestor ancestor) {
     int64_t boot = ws_system_time(CLOCK_REALTIME) - ws_system_time(CLOCK_BOOTTIME);
-    return boot + (int64_t)(ancestor.started + 1) * (WS_SECOND / sysconf(_SC_CLK_TCK));
+    return boot + (int64_t)ancestor.started * (WS_SECOND / sysconf(_SC_CLK_TCK));
 }

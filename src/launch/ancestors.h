@@ -28,7 +28,9 @@ bool ws_process_option(pid_t pid, const char *option, char *value, size_t size);
 /* Whether this process was forked and runs on, or was started by Python's multiprocessing. */
 bool ws_is_worker_process(void);
 
-bool ws_has_one_child(pid_t pid);
+/* Whether the parent of the ancestor at `depth` has another child that was started at or after
+ * that tick. True where the kernel does not say. */
+bool ws_has_sibling(const ws_ancestry *ancestry, size_t depth, uint64_t since);
 
-/* Unix nanoseconds, late by up to a tick. */
+/* Unix nanoseconds, early by up to a tick. */
 int64_t ws_ancestor_start_wall(ws_ancestor ancestor);

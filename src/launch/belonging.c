@@ -80,19 +80,18 @@ static bool sizes_clash(const ws_launch *launch, const ws_process_record *other)
            other->world_size != (uint64_t)launch->world_size;
 }
 
-/* Ranks that a script starts one after another are still one job, if they are of a known number
- * and each finishes. */
-static bool is_over(const ws_launch *launch, const ws_member *member, unsigned flags) {
+/* Ranks that a script starts one after another are still one job, so long as each finishes. */
+static bool is_over(const ws_launch *launch, const ws_member *member) {
     if (launch->agreement == WS_BY_REUSABLE_ID && ended_before(launch, member, launch->depth))
         return true;
     if (!launch->by_script || !ended_before(launch, member, task_depth(launch)))
         return false;
-    if ((flags & WS_FOLLOWED) || !ws_member_finished(member))
-        return true;
     /* A forked rank can be done before the next is forked. */
     enum { TICKS_TO_START_ALL = 20 };
-    return !launch->world_size && member->header->process.pid_started + TICKS_TO_START_ALL <
-                                      launch->ancestry.at[0].started;
+    uint64_t later = member->header->process.pid_started + TICKS_TO_START_ALL;
+    return !ws_member_finished(member) ||
+           (launch->ancestry.at[0].started > later &&
+            ws_has_sibling(&launch->ancestry, task_depth(launch), later));
 }
 
 static bool admits_by_name(const ws_launch *launch, const ws_member *member) {
@@ -105,12 +104,11 @@ static bool admits_by_name(const ws_launch *launch, const ws_member *member) {
            !ended_before(launch, member, launch->depth);
 }
 
-static ws_verdict judge_free(const ws_launch *launch, const ws_member *member, unsigned flags) {
+static ws_verdict judge_free(const ws_launch *launch, const ws_member *member, bool named) {
     const ws_process_record *other = &member->header->process;
-    bool fits =
-        launch->agreement != WS_ALONE && !sizes_clash(launch, other) &&
-        (flags & WS_NAMED ? admits_by_name(launch, member)
-                          : ws_same_launch(launch, other) && !is_over(launch, member, flags));
+    bool fits = launch->agreement != WS_ALONE && !sizes_clash(launch, other) &&
+                (named ? admits_by_name(launch, member)
+                       : ws_same_launch(launch, other) && !is_over(launch, member));
     if (fits && ws_requeues(launch->restart) == ws_requeues(other->restart))
         return WS_JOINS;
     return is_earlier_attempt(launch, member) ? WS_CONTINUES : WS_FOREIGN;
@@ -122,7 +120,7 @@ static int likeness(const ws_process_record *ours, const ws_process_record *othe
     return 2 * same_settings + same(ours->shared_key, other->shared_key);
 }
 
-ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, unsigned flags) {
+ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, bool named) {
     const ws_launch *launch = applicant->launch;
     ws_seat seat = {folder, applicant->kind, launch->rank};
     ws_judgement judgement = {.files = launch->rank_unknown ? 0 : ws_seat_count(seat),
@@ -139,11 +137,11 @@ ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, unsigne
     }
     const ws_process_record *other = &member.header->process;
     judgement.verdict =
-        judgement.files ? judge_taken(launch, &member) : judge_free(launch, &member, flags);
+        judgement.files ? judge_taken(launch, &member) : judge_free(launch, &member, named);
     judgement.start_wall = other->start_wall;
     if (judgement.verdict == WS_CONTINUES) {
         judgement.likeness = likeness(applicant->header, other);
-        if (!(flags & WS_NAMED) && !same(applicant->header->project, other->project))
+        if (!named && !same(applicant->header->project, other->project))
             judgement.verdict = WS_FOREIGN;
     }
     free(member.header);

@@ -24,12 +24,8 @@ typedef struct ws_judgement {
     int64_t start_wall; /* of the file that it was judged by */
 } ws_judgement;
 
-enum ws_judge_flag {
-    WS_NAMED = 1,    /* the user gave the ranks this id, so they need nothing else in common */
-    WS_FOLLOWED = 2, /* a later run has the same keys */
-};
-
-ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, unsigned flags);
+/* `named`: the user gave the ranks this id, so they need nothing else in common. */
+ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, bool named);
 
 /* Whether the keys say that both are ranks of one launch. */
 bool ws_same_launch(const ws_launch *launch, const ws_process_record *other);

@@ -126,12 +126,12 @@ static void enter_default_run(claiming *state) {
 }
 
 /* Enters the folder if it belongs there. */
-static ws_verdict try_folder(claiming *state, unsigned flags) {
+static ws_verdict try_folder(claiming *state, bool named) {
     ws_applicant applicant = applicant_of(state);
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         ws_judgement judgement = {.verdict = WS_JOINS};
         if (!state->disabled)
-            judgement = ws_judge(&applicant, state->folder, flags);
+            judgement = ws_judge(&applicant, state->folder, named);
         if (judgement.verdict > WS_CONTINUES ||
             enter(state, judgement, judgement.verdict == WS_CONTINUES || state->launch.restart))
             return judgement.verdict;
@@ -210,7 +210,7 @@ static bool enter_named_run(claiming *state, wattspan_error *error) {
         return fail_as_used(state, error);
     /* The variable holds for a whole launch, so a rank's later runs are numbered after it. */
     for (int serial = 2; serial < MAX_TRIES; serial++) {
-        ws_verdict verdict = try_folder(state, WS_NAMED);
+        ws_verdict verdict = try_folder(state, true);
         if (state->taken)
             return true;
         if (state->options->run_id || verdict == WS_FOREIGN)
@@ -234,7 +234,7 @@ static bool enter_wrapped_run(claiming *state, const char *folder, wattspan_erro
     bool named = ws_env("WATTSPAN_RUN_ID") != NULL;
     if (named && state->options->resume)
         return add_to_run(state, error);
-    if (try_folder(state, named ? WS_NAMED : 0) == WS_IS_CHILD)
+    if (try_folder(state, named) == WS_IS_CHILD)
         leave_launch(state);
     if (!state->taken)
         enter_default_run(state);

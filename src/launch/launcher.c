@@ -160,7 +160,7 @@ static ws_doubt find_doubt(const ws_launch *launch, const ws_sighting *seen) {
     if (launch->agreement == WS_BY_PROCESS && has_other_hosts(seen))
         return WS_HOSTS_APART;
     if (launch->agreement == WS_BY_PROCESS && seen->kind != WS_LIGHTNING && !launch->one_host &&
-        launch->rank > 0 && ws_has_one_child(launch->ancestry.at[launch->depth].pid))
+        launch->rank > 0 && !ws_has_sibling(&launch->ancestry, launch->depth - 1, 0))
         return WS_MAYBE_APART;
     bool has_id =
         seen->kind == WS_MPICH || (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);

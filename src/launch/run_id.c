@@ -84,10 +84,9 @@ static bool is_better(const search *state, const ws_judgement *judgement, unsign
 static void consider(search *state, const char *id, unsigned serial) {
     char folder[PATH_MAX + 256];
     snprintf(folder, sizeof folder, "%s/%s", state->dir, id);
-    bool followed = serial < state->latest;
-    if ((followed || !serial) && predates_launch(state->applicant->launch, folder))
+    if ((serial < state->latest || !serial) && predates_launch(state->applicant->launch, folder))
         return;
-    ws_judgement judgement = ws_judge(state->applicant, folder, followed ? WS_FOLLOWED : 0);
+    ws_judgement judgement = ws_judge(state->applicant, folder, false);
     if (judgement.verdict == WS_IS_CHILD && state->applicant->launch->agreement == WS_ALONE)
         return;
     bool empty = judgement.start_wall == INT64_MAX;

@@ -120,6 +120,10 @@ static const scene scenes[] = {
      "plain 0 2 \"$RANKED crash init\"; sleep .03; export LOCAL_WORLD_SIZE=2; plain 1 2 \"$I\"; "
      "plain 0 2 \"$I\"",
      "0|0 1"},
+    {"a shell's job of rank 0 alone, then of all",
+     "export MASTER_ADDR=localhost; plain 0 2 \"$I\"; sleep .25; sleep 60 & plain() { RANK=$1 "
+     "WORLD_SIZE=2 $I; }; plain 1; plain 0; kill $!",
+     "0|0 1"},
     {"ranks by argument",
      "for job in 1 2; do $RANKED rank=0 size=2 init; $RANKED rank=1 size=2 init; done", "0 1|0 1"},
     {"scripts in a row and at once", "$I; $I & $I; wait", "0|0|0"},
