@@ -1,5 +1,7 @@
 #include "support/system.h"
 
+#include "support/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -54,4 +56,25 @@ bool ws_thread_start(pthread_t *thread, const char *name, void *(*main)(void *),
     }
     pthread_setname_np(*thread, name);
     return true;
+}
+
+void ws_condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void ws_semaphore_wait_until(sem_t *semaphore, int64_t deadline) {
+#if defined(__GLIBC__) && __GLIBC__ * 100 + __GLIBC_MINOR__ >= 230
+    struct timespec when = ws_timespec(deadline);
+    sem_clockwait(semaphore, CLOCK_MONOTONIC, &when);
+#else
+    struct timespec when =
+        ws_timespec(deadline - ws_system_time(CLOCK_MONOTONIC) + ws_system_time(CLOCK_REALTIME));
+    sem_timedwait(semaphore, &when);
+#endif
+    while (sem_trywait(semaphore) == 0) {
+    }
 }

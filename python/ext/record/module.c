@@ -1,0 +1,27 @@
+#include "ext/record/stack.h"
+
+static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    ws_py_recorder *recorder = ws_py_current_recorder();
+    return Py_NewRef(recorder->run ? (PyObject *)recorder : Py_None);
+}
+
+static PyMethodDef functions[] = {
+    {"timer", WS_METHOD(ws_py_roaming_timer), METH_FASTCALL | METH_KEYWORDS,
+     "timer(name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
+     "A timer that finds the latest open run at each start. With no run it only measures."},
+    {"current_run", current_run, METH_NOARGS,
+     "current_run()\n--\n\nThe latest run that is still open in this process, or None."},
+    {"csv_cell", ws_py_csv_cell, METH_O, NULL},
+    {0}};
+
+PyMODINIT_FUNC PyInit__record(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wattspan._record",
+                                     .m_size = -1, .m_methods = functions};
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !(ws_py_add_timer_type(module) && ws_py_add_roaming_timer_type(module) &&
+                    ws_py_add_recorder_type(module) && ws_py_add_ready_type(module) &&
+                    ws_py_add_stack_type(module) && ws_py_add_stack_block_type(module) &&
+                    PyModule_AddStringConstant(module, "VERSION", WATTSPAN_VERSION) == 0))
+        Py_CLEAR(module);
+    return module;
+}

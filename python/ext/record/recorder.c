@@ -1,0 +1,266 @@
+/* The base of wattspan.Run: the C run, and its timers by name. */
+#include "ext/record/objects.h"
+#include "record/scalars.h"
+
+static ws_py_recorder *newest_open;
+static ws_py_recorder *stand_in;
+
+ws_py_recorder *ws_py_current_recorder(void) {
+    for (ws_py_recorder *recorder = newest_open; recorder; recorder = recorder->older)
+        if (ws_run_is_open(recorder->run))
+            return recorder;
+    return stand_in;
+}
+
+static void warn_of_change(ws_py_timer *timer, unsigned changed) {
+    ws_py_queue_mistake(timer->core, WS_OPTION_CHANGED,
+                        changed & WS_TIMER_ACCUMULATE  ? "accumulate"
+                        : changed & WS_TIMER_ALL_RANKS ? "all_ranks"
+                                                       : "sync");
+}
+
+static ws_py_timer *find_or_make(ws_py_recorder *recorder, PyObject *name,
+                                 ws_timer_options options) {
+    PyObject *timer = PyDict_GetItem(recorder->timers, name);
+    if (timer)
+        return (ws_py_timer *)timer;
+    timer = (PyObject *)ws_py_timer_new(ws_py_timer_type, recorder->run, name,
+                                        options.flags | (recorder->default_flags & ~options.given));
+    /* Making it may have run a collection, and so another thread. */
+    PyObject *first = timer ? PyDict_GetItem(recorder->timers, name) : NULL;
+    if (timer && !first && PyDict_SetItem(recorder->timers, name, timer) == 0)
+        first = timer;
+    Py_XDECREF(timer);
+    return (ws_py_timer *)first;
+}
+
+static inline size_t cache_index(const PyObject *name) {
+    return (size_t)((uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WS_NAME_CACHE_SIZE;
+}
+
+ws_py_timer *ws_py_recorder_timer(ws_py_recorder *recorder, PyObject *name,
+                                  ws_timer_options options) {
+    size_t index = cache_index(name);
+    PyObject *cached_name = recorder->cache[index].name;
+    ws_py_timer *timer = recorder->cache[index].timer;
+    if (WS_UNLIKELY(cached_name != name)) {
+        if (!(timer = find_or_make(recorder, name, options)))
+            return NULL;
+        cached_name = recorder->cache[index].name;
+        recorder->cache[index].name = Py_NewRef(name);
+        recorder->cache[index].timer = timer;
+        Py_XDECREF(cached_name);
+    }
+    unsigned changed = (timer->core->flags ^ options.flags) & options.given;
+    if (WS_UNLIKELY(changed))
+        warn_of_change(timer, changed);
+    return timer;
+}
+
+__attribute__((noinline)) static PyObject *get_timer_slowly(ws_py_recorder *recorder,
+                                                            PyObject *const *args, Py_ssize_t count,
+                                                            PyObject *keywords) {
+    PyObject *name;
+    int64_t step;
+    ws_timer_options options;
+    if (!ws_py_timer_arguments(args, count, keywords, &name, &step, &options))
+        return NULL;
+    ws_py_timer *timer = ws_py_recorder_timer(recorder, name, options);
+    if (!timer || !ws_py_timer_set_step(timer, step))
+        return NULL;
+    return ws_py_return(Py_NewRef((PyObject *)timer));
+}
+
+static PyObject *get_timer(ws_py_recorder *recorder, PyObject *const *args, Py_ssize_t count,
+                           PyObject *keywords) {
+    if (WS_LIKELY(count == 1 && !keywords)) {
+        size_t index = cache_index(args[0]);
+        if (WS_LIKELY(recorder->cache[index].name == args[0]))
+            return Py_NewRef((PyObject *)recorder->cache[index].timer);
+    }
+    return get_timer_slowly(recorder, args, count, keywords);
+}
+
+static PyObject *recorder_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
+                              PyObject *Py_UNUSED(keywords)) {
+    ws_py_recorder *recorder = (ws_py_recorder *)PyType_GenericAlloc(type, 0);
+    if (recorder && !(recorder->timers = PyDict_New()))
+        Py_CLEAR(recorder);
+    return (PyObject *)recorder;
+}
+
+static void recorder_free(ws_py_recorder *recorder) {
+    for (size_t i = 0; i < WS_NAME_CACHE_SIZE; i++)
+        Py_XDECREF(recorder->cache[i].name);
+    Py_XDECREF(recorder->timers);
+    ws_py_free_object((PyObject *)recorder);
+}
+
+static int optional_bytes(PyObject *value, const char **text) {
+    return value == Py_None || PyBytes_AsStringAndSize(value, (char **)text, NULL) == 0;
+}
+
+static PyObject *open_run(ws_py_recorder *recorder, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"project",
+                            "run_name",
+                            "dir",
+                            "run_id",
+                            "job",
+                            "config",
+                            "tags",
+                            "notes",
+                            "timing_prefix",
+                            "system_prefix",
+                            "resume",
+                            "energy",
+                            "has_rank",
+                            "rank",
+                            "world_size",
+                            "nvtx",
+                            "watts_per_core",
+                            "all_ranks",
+                            NULL};
+    wattspan_options options = {.size = sizeof options, .warn = ws_py_queue_warning};
+    const char *project = NULL;
+    int all_ranks;
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "O&O&O&O&O&O&O&O&O&O&iipiipdp:init", names, optional_bytes, &project,
+            optional_bytes, &options.run_name, optional_bytes, &options.dir, optional_bytes,
+            &options.run_id, optional_bytes, &options.job, optional_bytes, &options.config_json,
+            optional_bytes, &options.tags_json, optional_bytes, &options.notes, optional_bytes,
+            &options.timing_prefix, optional_bytes, &options.system_prefix, &options.resume,
+            &options.energy, &options.has_rank, &options.rank, &options.world_size, &options.nvtx,
+            &options.watts_per_core, &all_ranks))
+        return NULL;
+    /* The GIL is kept: it is what keeps os.environ still while the environment is read. */
+    wattspan_error error;
+    if (!(recorder->run = wattspan_open(project, &options, &error)))
+        return ws_py_raise(&error);
+    recorder->default_flags = all_ranks ? WS_TIMER_ALL_RANKS : 0;
+    recorder->older = newest_open;
+    newest_open = (ws_py_recorder *)Py_NewRef((PyObject *)recorder);
+    return ws_py_return(Py_NewRef(Py_None));
+}
+
+static bool check_opened(const ws_py_recorder *recorder) {
+    if (!recorder->run)
+        PyErr_SetString(PyExc_TypeError, "a Run comes from wattspan.init()");
+    return recorder->run != NULL;
+}
+
+static PyObject *flush(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)) {
+    PyThreadState *thread = PyEval_SaveThread();
+    wattspan_flush(recorder->run, NULL);
+    PyEval_RestoreThread(thread);
+    return ws_py_return(Py_NewRef(Py_None));
+}
+
+/* True if it was in the list, whose reference passes to the caller. */
+static bool take_from_open(ws_py_recorder *recorder) {
+    ws_py_recorder **link = &newest_open;
+    while (*link && *link != recorder)
+        link = &(*link)->older;
+    if (!*link)
+        return false;
+    *link = recorder->older;
+    return true;
+}
+
+/* So that a name's options in one run do not bind the next. */
+static bool renew_stand_in(PyTypeObject *type) {
+    PyObject *fresh = recorder_new(type, NULL, NULL);
+    if (!fresh)
+        return false;
+    PyObject *stale = (PyObject *)stand_in;
+    stand_in = (ws_py_recorder *)fresh;
+    Py_XDECREF(stale);
+    return true;
+}
+
+static PyObject *end(ws_py_recorder *recorder, PyObject *args) {
+    int failed;
+    int at_exit;
+    if (!PyArg_ParseTuple(args, "pp", &failed, &at_exit))
+        return NULL;
+    bool was_listed = take_from_open(recorder);
+    if (was_listed && ws_run_is_open(recorder->run)) {
+        PyObject *timer;
+        for (Py_ssize_t position = 0; PyDict_Next(recorder->timers, &position, NULL, &timer);)
+            ws_py_timer_close((ws_py_timer *)timer, !failed);
+        if (at_exit)
+            ws_run_follow_exit_status(recorder->run);
+    }
+    PyThreadState *thread = PyEval_SaveThread();
+    (void)(failed ? wattspan_fail(recorder->run, NULL) : wattspan_finish(recorder->run, NULL));
+    PyEval_RestoreThread(thread);
+    if (was_listed) {
+        Py_DECREF((PyObject *)recorder);
+        if (ws_py_current_recorder() == stand_in) {
+            ws_py_forget_roaming_timers();
+            if (!renew_stand_in(Py_TYPE((PyObject *)stand_in)))
+                return NULL;
+        }
+    }
+    return ws_py_return(Py_NewRef(Py_None));
+}
+
+static PyObject *take_step(ws_py_recorder *recorder, PyObject *given) {
+    int64_t step;
+    if (!check_opened(recorder) || !ws_py_step(given == Py_None ? NULL : given, &step))
+        return NULL;
+    return PyLong_FromLongLong(ws_run_take_step(recorder->run, step));
+}
+
+static PyObject *put_scalar(ws_py_recorder *recorder, PyObject *args) {
+    const char *key;
+    double value;
+    long long step;
+    if (!check_opened(recorder) || !PyArg_ParseTuple(args, "ydL", &key, &value, &step))
+        return NULL;
+    ws_run_put_scalar(recorder->run, key, value, step);
+    return ws_py_return(Py_NewRef(Py_None));
+}
+
+static PyObject *describe(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)) {
+    if (!check_opened(recorder))
+        return NULL;
+    const ws_process_record *process = &recorder->run->claim.header->process;
+    return Py_BuildValue("(NNNNNKKN)", ws_py_text(process->run_id),
+                         PyUnicode_DecodeFSDefault(recorder->run->claim.folder),
+                         ws_py_text(process->project), ws_py_text(process->timing_prefix),
+                         ws_py_text(process->system_prefix), (unsigned long long)process->rank,
+                         (unsigned long long)process->world_size,
+                         PyBool_FromLong(ws_run_stores_scalars(recorder->run)));
+}
+
+static PyObject *get_finished(ws_py_recorder *recorder, void *Py_UNUSED(unused)) {
+    return PyBool_FromLong(!recorder->run || !ws_run_is_open(recorder->run));
+}
+
+bool ws_py_add_recorder_type(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"timer", WS_METHOD(get_timer), METH_FASTCALL | METH_KEYWORDS,
+         "timer($self, name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
+         "The timer of this name: the same object every time.\n\n"
+         "`step` is that of this thread's next stop, or of an accumulating timer's next flush.\n"
+         "The other options are fixed by the first call for a name."},
+        {"flush", WS_METHOD(flush), METH_NOARGS,
+         "flush($self)\n--\n\nReturn once all that was recorded is written."},
+        {"_open", WS_METHOD(open_run), METH_VARARGS | METH_KEYWORDS, NULL},
+        {"_end", WS_METHOD(end), METH_VARARGS, NULL},
+        {"_take_step", WS_METHOD(take_step), METH_O, NULL},
+        {"_put_scalar", WS_METHOD(put_scalar), METH_VARARGS, NULL},
+        {"_describe", WS_METHOD(describe), METH_NOARGS, NULL},
+        {0}};
+    static PyGetSetDef attributes[] = {
+        {"finished", (getter)get_finished, NULL, "Whether it records no more.", NULL}, {0}};
+    static PyType_Slot slots[] = {{Py_tp_new, recorder_new},
+                                  {Py_tp_dealloc, recorder_free},
+                                  {Py_tp_methods, methods},
+                                  {Py_tp_getset, attributes},
+                                  {0}};
+    static PyType_Spec spec = {"wattspan._record.Recorder", sizeof(ws_py_recorder), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+    PyTypeObject *type = ws_py_add_type(module, &spec, NULL);
+    return type && renew_stand_in(type);
+}

@@ -1,0 +1,64 @@
+/* The base of wattspan.nested.Timer. */
+#pragma once
+
+#include "ext/record/objects.h"
+
+typedef struct ws_kept_span {
+    int64_t start;
+    int64_t end;        /* 0 while open */
+    PyObject *name;     /* NULL for none */
+    PyObject *metadata; /* a copy that refers to nothing else; NULL for none */
+    uint32_t parent;    /* its id; 0 for none */
+} ws_kept_span;
+
+/* Blocks, rather than one array that doubles, so that memory is what the spans need. */
+enum { WS_SPANS_PER_BLOCK = 1024 };
+
+typedef struct ws_stack_frame {
+    uint64_t id;
+    wattspan_timer *timer; /* of the run that it also goes to, or NULL */
+    ws_span span;
+} ws_stack_frame;
+
+typedef struct ws_thread_stack {
+    uint64_t thread;
+    ws_stack_frame *frames;
+    size_t depth;
+    size_t capacity;
+} ws_thread_stack;
+
+typedef struct ws_py_stack {
+    PyObject ob_base;
+    ws_kept_span **blocks;
+    size_t block_capacity;
+    size_t kept; /* the spans with ids from 1 to this */
+    size_t max_spans;
+    uint64_t last_id;
+    uint64_t resets;
+    bool warned;
+    bool feeds_run;
+    ws_clock_pair clock;
+    ws_thread_stack *threads; /* the one used last is first */
+    size_t thread_count;
+    size_t thread_capacity;
+} ws_py_stack;
+
+static inline ws_kept_span *ws_kept_span_of(const ws_py_stack *stack, size_t id) {
+    return &stack->blocks[(id - 1) / WS_SPANS_PER_BLOCK][(id - 1) % WS_SPANS_PER_BLOCK];
+}
+
+/* stack.c. A push gives the id, or 0 with an exception set; a pop gives nanoseconds. */
+uint64_t ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata);
+ws_thread_stack *ws_py_stack_of_thread(ws_py_stack *stack);
+int64_t ws_py_stack_pop(ws_py_stack *stack, ws_thread_stack *thread);
+bool ws_py_add_stack_type(PyObject *module);
+
+/* stack_block.c: what span() returns */
+PyObject *ws_py_stack_span(ws_py_stack *stack, PyObject *const *args, Py_ssize_t count,
+                           PyObject *keywords);
+bool ws_py_add_stack_block_type(PyObject *module);
+
+/* stack_rows.c */
+PyObject *ws_py_stack_rows(ws_py_stack *stack, PyObject *unused);
+PyObject *ws_py_csv_cell(PyObject *module, PyObject *text);
+PyObject *ws_py_stack_text(ws_py_stack *stack);

@@ -1,0 +1,102 @@
+#include "ext/record/objects.h"
+
+typedef struct lane_use {
+    PyObject *task;
+    size_t spans;
+    uint32_t next_free;
+} lane_use;
+
+size_t ws_py_lanes_held;
+
+static lane_use *lanes; /* from 1 */
+static size_t lane_capacity;
+static uint32_t lanes_made;
+static uint32_t first_free;
+static PyObject *lane_of_task;
+
+static PyObject *current_task(void) {
+    PyObject *asyncio = PyDict_GetItemString(PyImport_GetModuleDict(), "asyncio");
+    PyObject *task = asyncio ? PyObject_CallMethod(asyncio, "current_task", NULL) : NULL;
+    if (task == Py_None)
+        Py_CLEAR(task);
+    return task;
+}
+
+static uint32_t make_lane(PyObject *task) {
+    uint32_t lane = first_free ? first_free : lanes_made + 1;
+    if (lane == WS_MAX_LANES || !WS_RESERVE(lanes, lane_capacity, lane + 1))
+        return 0;
+    PyObject *number = PyLong_FromUnsignedLong(lane);
+    bool stored = number && PyDict_SetItem(lane_of_task, task, number) == 0;
+    Py_XDECREF(number);
+    if (!stored)
+        return 0;
+    if (first_free)
+        first_free = lanes[lane].next_free;
+    else
+        lanes_made++;
+    lanes[lane] = (lane_use){.task = task};
+    ws_py_lanes_held++;
+    return lane;
+}
+
+/* Outside a task, and on any failure, the thread's own lane serves. */
+uint32_t ws_py_current_lane(bool make) {
+    PyObject *task = current_task();
+    PyObject *number = task ? PyDict_GetItem(lane_of_task, task) : NULL;
+    uint32_t lane = number ? (uint32_t)PyLong_AsUnsignedLong(number) : 0;
+    if (task && !number && make)
+        lane = make_lane(task);
+    Py_XDECREF(task);
+    PyErr_Clear();
+    return lane;
+}
+
+void ws_py_hold_lane(uint32_t lane) { lanes[lane].spans++; }
+
+void ws_py_release_lane(uint32_t lane) {
+    if (--lanes[lane].spans > 0)
+        return;
+    lanes[lane].next_free = first_free;
+    first_free = lane;
+    ws_py_lanes_held--;
+    if (PyDict_DelItem(lane_of_task, lanes[lane].task) < 0)
+        PyErr_Clear();
+}
+
+typedef struct ready_object {
+    PyObject ob_base;
+    PyObject *value;
+} ready_object;
+
+static PyTypeObject *ready_type;
+
+PyObject *ws_py_ready(PyObject *value) {
+    ready_object *ready = value ? (ready_object *)PyType_GenericAlloc(ready_type, 0) : NULL;
+    if (ready)
+        ready->value = value;
+    else
+        Py_XDECREF(value);
+    return (PyObject *)ready;
+}
+
+static PyObject *ready_next(ready_object *ready) {
+    PyErr_SetObject(PyExc_StopIteration, ready->value);
+    return NULL;
+}
+
+static void ready_free(ready_object *ready) {
+    Py_DECREF(ready->value);
+    ws_py_free_object((PyObject *)ready);
+}
+
+bool ws_py_add_ready_type(PyObject *module) {
+    static PyType_Slot slots[] = {{Py_am_await, PyObject_SelfIter},
+                                  {Py_tp_iter, PyObject_SelfIter},
+                                  {Py_tp_iternext, ready_next},
+                                  {Py_tp_dealloc, ready_free},
+                                  {0}};
+    static PyType_Spec spec = {"wattspan._record.Ready", sizeof(ready_object), 0,
+                               Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    return (lane_of_task = PyDict_New()) && (ready_type = ws_py_add_type(module, &spec, NULL));
+}

@@ -1,0 +1,51 @@
+"""The parts of a Timer that are best said in Python: as a decorator, and in a pickle."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable, Generator
+from typing import Any
+
+from ._record import Timer
+
+
+def decorate(timer: Timer, function: Any) -> Any:
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(decorate(timer, function.__func__))
+    if not callable(function):
+        raise TypeError(f"a timer decorates a function, not {function!r}")
+
+    def call(*args: Any, **keywords: Any) -> Any:
+        with timer:
+            return function(*args, **keywords)
+
+    async def await_call(*args: Any, **keywords: Any) -> Any:
+        async with timer:
+            return await function(*args, **keywords)
+
+    def iterate(*args: Any, **keywords: Any) -> Generator[Any, Any, Any]:
+        with timer:
+            return (yield from function(*args, **keywords))
+
+    async def iterate_async(*args: Any, **keywords: Any) -> AsyncIterator[Any]:
+        async with timer:
+            async for item in function(*args, **keywords):
+                yield item
+
+    wrapper: Callable[..., Any] = call
+    if inspect.iscoroutinefunction(function):
+        wrapper = await_call
+    elif inspect.isgeneratorfunction(function):
+        wrapper = iterate
+    elif inspect.isasyncgenfunction(function):
+        wrapper = iterate_async
+    return functools.wraps(function)(wrapper)
+
+
+def as_disabled(timer: Timer) -> tuple[Callable[[str], Timer], tuple[str]]:
+    """What __reduce__ returns. Saved checkpoints hold it, so it names only public things."""
+    options: dict[str, Any] = {
+        name: getattr(timer, name) for name in ("accumulate", "all_ranks", "sync")
+    }
+    return functools.partial(Timer.disabled, **options), (timer.name,)

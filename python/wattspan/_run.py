@@ -1,0 +1,268 @@
+"""Opening a run, logging scalars, and ending it."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+from . import _record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+    from pathlib import Path
+    from typing import Any, Literal, SupportsFloat, SupportsIndex
+
+    from typing_extensions import Self
+
+_RESUME = {None: 0, "auto": 1, "must": 2}
+_ENERGY = {"auto": 0, "off": 1, "estimate": 2}
+
+
+class Run(_record.Recorder):
+    """One process's part of a run. It comes from `wattspan.init`."""
+
+    id: str
+    project: str
+    timing_prefix: str
+    system_prefix: str
+    rank: int
+    world_size: int
+    _folder: str
+    _stores_scalars: bool
+    _told: set[str]
+    _earlier_exception: BaseException | None
+
+    @property
+    def path(self) -> Path:
+        """The run's folder."""
+        from pathlib import Path
+
+        return Path(self._folder)
+
+    def add_scalar(
+        self,
+        key: str | Mapping[str, Any],
+        value: SupportsFloat | None = None,
+        step: SupportsIndex | None = None,
+    ) -> None:
+        """Log a number, or a nested mapping of them, at `step` or else the next one."""
+        if isinstance(key, str):
+            points: Iterable[tuple[str, Any]] = ((key, value),)
+            given: object = step
+        elif hasattr(key, "items"):
+            points = _flatten(key, "")
+            given = value if step is None else step
+        else:
+            raise TypeError(f"add_scalar takes a string or a mapping as its key, not {key!r}")
+        if self.finished:
+            return
+        at = self._take_step(given)
+        if not self._stores_scalars:
+            return
+        for name, number in points:
+            try:
+                converted = number if type(number) is float else _to_float(number)
+                if not name or "\0" in name:
+                    raise ValueError("its key is empty or holds a NUL")
+            except Exception as error:
+                self._warn_once(name, f"the scalar {name!r} is not logged: {error}")
+            else:
+                self._put_scalar(name.encode(errors="replace"), converted, at)
+
+    def finish(self) -> None:
+        """Log the sums not yet flushed, write everything, and end the run. Safe to call twice."""
+        self._end(False, False)
+
+    def fail(self) -> None:
+        """As `finish`, but the run's status is `failed`."""
+        self._end(True, False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, exception: BaseException | None, traceback: object) -> None:
+        self._end(_is_failure(exception), False)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.id!r} in {self._folder!r}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # In a worker or a checkpoint it is a run that has ended, whose timers only measure.
+        state = {**vars(self), "_earlier_exception": None}
+        return Run, (), state
+
+    def _warn_once(self, subject: str, message: str) -> None:
+        if subject not in self._told:
+            from ._warn import warn
+
+            self._told.add(subject)
+            warn(message)
+
+
+def _flatten(mapping: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in mapping.items():
+        if hasattr(value, "items"):
+            yield from _flatten(value, f"{prefix}{key}/")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _to_float(number: Any) -> float:
+    if number is None or isinstance(number, str | bytes):
+        raise TypeError(f"{number!r} is not a number")
+    return float(number.item() if hasattr(number, "item") else number)
+
+
+def _is_failure(exception: BaseException | None) -> bool:
+    if isinstance(exception, SystemExit):
+        return exception.code not in (None, 0)
+    return exception is not None
+
+
+def _uncaught_exception() -> BaseException | None:
+    """The last one that reached the top. At a prompt that ends nothing, so it does not count."""
+    return None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+
+
+def current_run() -> Run | None:
+    """The latest run that is still open in this process, or None."""
+    run = _record.current_run()
+    return run if isinstance(run, Run) else None
+
+
+def _end_open_runs() -> None:
+    while run := current_run():
+        uncaught = _uncaught_exception()
+        died = uncaught is not run._earlier_exception or _is_failure(sys.exc_info()[1])
+        run._end(died, True)
+
+
+atexit.register(_end_open_runs)
+
+
+def _end_with_worker() -> None:
+    """A forked multiprocessing worker leaves by os._exit, past atexit."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _end_open_runs, exitpriority=0)
+
+
+def _choice(argument: str, value: Any, codes: Mapping[Any, int]) -> int:
+    if not isinstance(value, str | None) or value not in codes:
+        raise ValueError(f"{argument} must be one of {', '.join(map(repr, codes))}, not {value!r}")
+    return codes[value]
+
+
+def _text(argument: str, value: str | None) -> bytes | None:
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        raise TypeError(f"{argument} must be a string, not {value!r}")
+    if "\0" in value:
+        raise ValueError(f"{argument} holds a control character: {value!r}")
+    return value.encode(errors="replace")
+
+
+def _json(value: object) -> bytes:
+    from ._values import snapshot, to_json
+
+    return to_json(snapshot(value)).encode()
+
+
+def _config_json(config: object) -> bytes | None:
+    if config is None:
+        return None
+    text = _json(config)
+    if not text.startswith(b"{") and hasattr(config, "__dict__"):
+        text = _json(vars(config))
+    if not text.startswith(b"{"):
+        raise TypeError(f"config must be a mapping, dataclass or Namespace, not {config!r}")
+    return text
+
+
+def _tags_json(tags: Iterable[str] | None) -> bytes | None:
+    if tags is None:
+        return None
+    return _json([tags] if isinstance(tags, str) else [str(tag) for tag in tags])
+
+
+def _place_in_group(rank: int | None, world_size: int | None) -> tuple[int | None, int | None]:
+    distributed = sys.modules.get("torch.distributed")
+    is_set_up = getattr(distributed, "is_initialized", bool)
+    if distributed is None or rank is not None or not is_set_up():
+        return rank, world_size
+    return distributed.get_rank(), world_size or distributed.get_world_size()
+
+
+def init(
+    project: str,
+    run_name: str | None = None,
+    *,
+    config: object = None,
+    dir: str | os.PathLike[str] | None = None,
+    tags: Iterable[str] | None = None,
+    notes: str | None = None,
+    run_id: str | None = None,
+    resume: Literal["must", "auto"] | None = None,
+    job: str | None = None,
+    timing_all_ranks: bool = False,
+    timing_prefix: str | None = None,
+    system_prefix: str | None = None,
+    energy: Literal["auto", "off", "estimate"] = "auto",
+    rank: int | None = None,
+    world_size: int | None = None,
+    watts_per_core: float | None = None,
+    nvtx: bool = False,
+) -> Run:
+    """Start recording this process. It never waits for another rank.
+
+    The run is a folder under `dir`, else $WATTSPAN_DIR, else ./wattspan-runs. `resume` continues
+    the run `run_id`, and `job` adds to it as a helper. docs/timers.md has every argument.
+    """
+    if world_size is not None and world_size < 1:
+        raise ValueError(f"world_size must be at least 1, not {world_size!r}")
+    if watts_per_core is not None and not 0 < watts_per_core < float("inf"):
+        raise ValueError(f"watts_per_core must be above 0, not {watts_per_core!r}")
+    rank, world_size = _place_in_group(rank, world_size)
+    run = Run()
+    run._told = set()
+    run._earlier_exception = _uncaught_exception()
+    run._open(
+        project=_text("project", project),
+        run_name=_text("run_name", run_name),
+        dir=None if dir is None else os.fsencode(os.path.expanduser(dir)),
+        run_id=_text("run_id", run_id),
+        job=_text("job", job),
+        config=_config_json(config),
+        tags=_tags_json(tags),
+        notes=_text("notes", notes),
+        timing_prefix=_text("timing_prefix", timing_prefix),
+        system_prefix=_text("system_prefix", system_prefix),
+        resume=_choice("resume", resume, _RESUME),
+        energy=_choice("energy", energy, _ENERGY),
+        has_rank=rank is not None,
+        rank=rank or 0,
+        world_size=world_size or 0,
+        nvtx=nvtx,
+        watts_per_core=watts_per_core or 0.0,
+        all_ranks=timing_all_ranks,
+    )
+    (
+        run.id,
+        run._folder,
+        run.project,
+        run.timing_prefix,
+        run.system_prefix,
+        run.rank,
+        run.world_size,
+        run._stores_scalars,
+    ) = run._describe()
+    _end_with_worker()
+    return run

@@ -1,0 +1,61 @@
+/* Events, and the chunks that carry them from a recording thread to whoever encodes them. */
+#pragma once
+
+#include "format/limits.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The kinds after WS_EVENT_STEP qualify the start or stop that follows them. */
+typedef enum ws_event_kind {
+    WS_EVENT_START,
+    WS_EVENT_STOP,
+    WS_EVENT_NEXT_CHUNK,
+    WS_EVENT_STEP,
+    WS_EVENT_LANE,
+    WS_EVENT_ABANDON,
+    WS_EVENT_METADATA,
+    WS_EVENT_GPU_MARK
+} ws_event_kind;
+
+/* A tag holds, from its low end: the kind, whether the timer accumulates, the timer's id and, in a
+ * stop, the low bits of its span's start. Less the kind, that is the span's key. */
+enum {
+    WS_TAG_KIND_MASK = 7,
+    WS_TAG_ACCUMULATES = 8,
+    WS_TAG_TIMER_SHIFT = 4,
+    WS_TAG_START_SHIFT = 20
+};
+
+_Static_assert(WS_MAX_TIMERS == 1 << (WS_TAG_START_SHIFT - WS_TAG_TIMER_SHIFT), "ids fit a tag");
+
+typedef struct ws_event {
+    uint64_t tag;
+    union {
+        int64_t number;
+        void *pointer;
+    };
+} ws_event;
+
+static inline uint64_t ws_span_key(uint64_t timer_tag, int64_t start) {
+    return timer_tag | (uint64_t)start << WS_TAG_START_SHIFT;
+}
+
+static inline uint32_t ws_key_timer(uint64_t key) {
+    return (uint32_t)(key >> WS_TAG_TIMER_SHIFT) % WS_MAX_TIMERS;
+}
+
+enum { WS_CHUNK_EVENTS = 1024 };
+
+typedef struct ws_chunk {
+    ws_event events[WS_CHUNK_EVENTS];
+} ws_chunk;
+
+/* One pool serves the process, without a lock. NULL when it is empty. */
+ws_chunk *ws_chunk_take(void);
+
+/* For when the pool is empty: a chunk from the heap, up to a hard limit. */
+ws_chunk *ws_chunk_borrow(void);
+
+/* Takes either kind, or NULL. */
+void ws_chunk_give_back(ws_chunk *chunk);

@@ -1,0 +1,135 @@
+#include "record/timer.h"
+
+#include "support/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define OTHER_TIMERS "(other)"
+
+const char *ws_timer_name_fault(const char *name) {
+    if (!name[strspn(name, "/")])
+        return *name ? "is only slashes" : "is empty";
+    return ws_has_control(name) ? "holds a control character" : NULL;
+}
+
+static void init_timer(wattspan_timer *timer, wattspan_run *run, uint32_t id, const char *name,
+                       unsigned flags) {
+    uint64_t accumulates = flags & WS_TIMER_ACCUMULATE ? WS_TAG_ACCUMULATES : 0;
+    *timer = (wattspan_timer){.run = run,
+                              .tag = (uint64_t)id << WS_TAG_TIMER_SHIFT | accumulates,
+                              .id = id,
+                              .flags = flags,
+                              .name = name};
+}
+
+wattspan_timer *ws_timer_detached(const char *name, unsigned flags) {
+    static wattspan_run no_run;
+    ws_clock_init();
+    wattspan_timer *timer = malloc(sizeof *timer);
+    if (timer)
+        init_timer(timer, &no_run, 0, name, flags);
+    return timer;
+}
+
+static wattspan_timer *find_or_add(wattspan_run *run, const char *name, unsigned flags) {
+    uint32_t id = ws_names_find(&run->timer_names, name);
+    if (id != WS_NO_NAME)
+        return run->timers[id];
+    size_t count = run->timer_names.count;
+    if (count >= WS_MAX_TIMERS - 1 && strcmp(name, OTHER_TIMERS) != 0) {
+        ws_notice_raise(&run->notices, WS_NOTICE_MANY_TIMERS);
+        return find_or_add(run, OTHER_TIMERS, 0);
+    }
+    wattspan_timer *timer = malloc(sizeof *timer);
+    if (!timer || !WS_RESERVE(run->timers, run->timer_capacity, count + 1) ||
+        (id = ws_names_add(&run->timer_names, name)) == WS_NO_NAME) {
+        free(timer);
+        ws_notice_raise(&run->notices, WS_NOTICE_MEMORY);
+        return NULL;
+    }
+    init_timer(timer, run, id, run->timer_names.texts[id], flags);
+    timer->older = run->newest_timer;
+    run->timers[id] = timer;
+    run->newest_timer = timer;
+    ws_run_put(run, &(ws_record){.kind = WS_RECORD_TIMER, .name = {id, flags, name}});
+    return timer;
+}
+
+wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags) {
+    const char *job = run->claim.header->process.job;
+    char full[WS_MAX_NAME_BYTES + 2];
+    snprintf(full, sizeof full, "%s%s%s", job, *job ? "/" : "", name);
+    size_t length = ws_utf8_fit(full, WS_MAX_NAME_BYTES);
+    if (full[length])
+        ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
+    full[length] = 0;
+    pthread_mutex_lock(&ws_names_lock);
+    wattspan_timer *timer = find_or_add(run, full, flags);
+    pthread_mutex_unlock(&ws_names_lock);
+    if (ws_run_is_open(run))
+        ws_notices_deliver(&run->notices);
+    return timer;
+}
+
+wattspan_timer *wattspan_get_timer(wattspan_run *run, const char *name, unsigned flags) {
+    if (!run || !name)
+        return NULL;
+    const char *fault = ws_timer_name_fault(name);
+    if (!fault)
+        return ws_timer_get(run, name, flags & (WATTSPAN_ACCUMULATE | WATTSPAN_ALL_RANKS));
+    ws_notices_say(&run->notices, "a timer's name %s, so it records nothing", fault);
+    return NULL;
+}
+
+void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration) {
+    int64_t first = atomic_load_explicit(&timer->sum_start, memory_order_relaxed);
+    while ((first == 0 || start < first) &&
+           !atomic_compare_exchange_weak(&timer->sum_start, &first, start)) {
+    }
+    timer->sum += duration;
+    timer->sum_calls++;
+}
+
+/* A stop that races with this may be split between two points, but nothing is lost. */
+int64_t ws_timer_flush(wattspan_timer *timer, int64_t step) {
+    uint64_t calls = atomic_exchange(&timer->sum_calls, 0);
+    if (calls == 0)
+        return -1;
+    int64_t total = atomic_exchange(&timer->sum, 0);
+    int64_t start = atomic_exchange(&timer->sum_start, 0);
+    wattspan_run *run = timer->run;
+    int64_t time = (start ? start : ws_now()) - run->tracks.origin;
+    ws_run_put(run,
+               &(ws_record){.kind = WS_RECORD_SUM,
+                            .sum = {.timer = timer->id,
+                                    .step = step == WATTSPAN_AUTO_STEP ? run->latest_step : step,
+                                    .time = (uint64_t)WS_MAX(time, 0),
+                                    .total = (uint64_t)total,
+                                    .calls = calls}});
+    return total;
+}
+
+double wattspan_flush_timer(wattspan_timer *timer, int64_t step) {
+    int64_t total = timer && ws_run_is_open(timer->run) ? ws_timer_flush(timer, step) : 0;
+    return ws_seconds(WS_MAX(total, 0));
+}
+
+bool ws_timer_describe_mistake(wattspan_timer *timer, ws_mistake mistake, const char *detail,
+                               char *message, size_t size) {
+    static const char *const wordings[] = {
+        [WS_STARTED_TWICE] = "was started while already running, so it restarts",
+        [WS_NOT_RUNNING] = "was stopped, but is not running",
+        [WS_RUNNING_AT_FINISH] = "was still running at finish(), so that span is dropped",
+        [WS_TOO_MANY_POINTS] = "logs more than 5 points a second; with accumulate=True it would "
+                               "log their sum at each flush()",
+        [WS_OPTION_CHANGED] = "keeps the options of its first use, and ignores this ",
+        [WS_NO_CUDA] = "has sync=\"event\", but CUDA is not available through torch, so it keeps "
+                       "host time",
+        [WS_SYNC_FAILED] = "could not synchronize the GPU: "};
+    if (atomic_fetch_or(&timer->mistakes_told, 1U << mistake) >> mistake & 1)
+        return false;
+    snprintf(message, size, "timer '%.*s' %s%s", WS_MAX_NAME_BYTES, timer->name, wordings[mistake],
+             detail ? detail : "");
+    return true;
+}

@@ -1,0 +1,49 @@
+/* A run's named timers, and the sums of those that accumulate. */
+#pragma once
+
+#include "record/run.h"
+
+typedef enum ws_mistake {
+    WS_STARTED_TWICE,
+    WS_NOT_RUNNING,
+    WS_RUNNING_AT_FINISH,
+    WS_TOO_MANY_POINTS,
+    WS_OPTION_CHANGED,
+    WS_NO_CUDA,
+    WS_SYNC_FAILED
+} ws_mistake;
+
+struct wattspan_timer {
+    wattspan_run *run;
+    uint64_t tag;
+    uint32_t id;
+    unsigned flags; /* enum ws_timer_flag */
+    const char *name;
+    struct wattspan_timer *older;
+    atomic_uint mistakes_told;
+    _Atomic int64_t sum;
+    _Atomic uint64_t sum_calls;
+    _Atomic int64_t sum_start; /* the earliest; 0 for none */
+    ws_tally tally;            /* calls that found no room in a stream */
+};
+
+/* Why a name cannot be a timer's, or NULL. */
+const char *ws_timer_name_fault(const char *name);
+
+/* The name must have no fault. NULL if out of memory. */
+wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags);
+
+/* A timer of no run, which only measures, to free. `name` must outlast it. */
+wattspan_timer *ws_timer_detached(const char *name, unsigned flags);
+
+void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration);
+
+/* Logs the sum, resets it and returns it; -1 if no span was summed. */
+int64_t ws_timer_flush(wattspan_timer *timer, int64_t step);
+
+/* The warning for a mistake's first time, else false. `detail` may be NULL. */
+bool ws_timer_describe_mistake(wattspan_timer *timer, ws_mistake mistake, const char *detail,
+                               char *message, size_t size);
+
+/* Warns of each span begun by wattspan_start that is still open. */
+void ws_timers_warn_running(wattspan_run *run);
