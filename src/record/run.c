@@ -78,11 +78,13 @@ static void put_reading(void *context, const ws_record *record) {
 }
 
 static void start_sampler(wattspan_run *run, const wattspan_options *options) {
-    run->sampler = ws_sampler_start(&(ws_sampler_options){.energy = options->energy,
-                                                          .watts_per_core = options->watts_per_core,
-                                                          .origin = run->tracks.origin,
-                                                          .put = put_reading,
-                                                          .context = run});
+    run->sampler =
+        ws_sampler_start(&(ws_sampler_options){.energy = options->energy,
+                                               .watts_per_core = options->watts_per_core,
+                                               .origin = run->tracks.origin,
+                                               .run_id = run->claim.header->process.run_id,
+                                               .put = put_reading,
+                                               .context = run});
     if (!run->sampler)
         ws_notices_say(&run->notices, "the sampler could not start: this run has no energy");
 }

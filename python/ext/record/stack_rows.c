@@ -2,7 +2,7 @@
 #include "ext/record/stack.h"
 #include "output/csv.h"
 #include "output/table.h"
-#include "output/units.h"
+#include "support/units.h"
 
 enum { MOST_PRINTED = 1000, MOST_INDENTS = 40 };
 

@@ -1,4 +1,4 @@
-#include "output/units.h"
+#include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,0 +1,15 @@
+/* Quantities as people read them: three digits and a unit. NAN is a dash. */
+#pragma once
+
+#include <stdint.h>
+
+/* By value, so that a call can stand in an argument list: `ws_show_joules(x).text`. */
+typedef struct ws_shown {
+    char text[48];
+} ws_shown;
+
+ws_shown ws_show_seconds(double seconds);
+ws_shown ws_show_joules(double joules);
+ws_shown ws_show_watts(double watts);
+ws_shown ws_show_percent(double fraction);
+ws_shown ws_show_count(uint64_t count);
