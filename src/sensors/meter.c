@@ -53,7 +53,8 @@ static void take_power(ws_meter *meter, int64_t time, double watts) {
         power->since = time;
         ws_cadence_interrupt(&power->cadence);
     } else {
-        power->microjoules += microjoules_of((power->watts + watts) / 2, time - power->time);
+        /* A reading tells of the time before it, so it stands for the whole interval. */
+        power->microjoules += microjoules_of(watts, time - power->time);
     }
     if (power->time && watts != power->watts) {
         /* A load that swings between two levels says nothing of how often the sensor looks. */

@@ -1,0 +1,2 @@
+include(tests/stand_ins/link.cmake)
+link_stand_in(cuda cuda)
