@@ -19,7 +19,7 @@ static bool same_job(const ws_launch *launch, const ws_process_record *other) {
            (other->shared_key[length] == ' ' || !other->shared_key[length]);
 }
 
-static bool ended_before(const ws_launch *launch, const ws_member *member, size_t depth) {
+bool ws_ended_before(const ws_launch *launch, const ws_member *member, size_t depth) {
     ws_ancestor ancestor = launch->ancestry.at[depth];
     return ancestor.started &&
            ws_member_ended_before(member, &launch->host, ws_ancestor_start_wall(ancestor));
@@ -60,7 +60,7 @@ static bool is_earlier_attempt(const ws_launch *launch, const ws_member *member)
         return regrouped;
     return launch->agreement == WS_BY_REUSABLE_ID && ws_same_launch(launch, other) &&
            (regrouped || launch->restart > other->restart) &&
-           !ended_before(launch, member, launch->depth);
+           !ws_ended_before(launch, member, launch->depth);
 }
 
 static ws_verdict judge_taken(const ws_launch *launch, const ws_member *member) {
@@ -82,9 +82,9 @@ static bool sizes_clash(const ws_launch *launch, const ws_process_record *other)
 
 /* Ranks that a script starts one after another are still one job, so long as each finishes. */
 static bool is_over(const ws_launch *launch, const ws_member *member) {
-    if (launch->agreement == WS_BY_REUSABLE_ID && ended_before(launch, member, launch->depth))
+    if (launch->agreement == WS_BY_REUSABLE_ID && ws_ended_before(launch, member, launch->depth))
         return true;
-    if (!launch->by_script || !ended_before(launch, member, task_depth(launch)))
+    if (!launch->by_script || !ws_ended_before(launch, member, task_depth(launch)))
         return false;
     /* A forked rank can be done before the next is forked. */
     enum { TICKS_TO_START_ALL = 20 };
@@ -101,7 +101,7 @@ static bool admits_by_name(const ws_launch *launch, const ws_member *member) {
     if (launch->one_host && !launch->by_script && same(launch->host.pid_space, other->pid_space))
         return false;
     return same(launch->shared_key, other->shared_key) ||
-           !ended_before(launch, member, launch->depth);
+           !ws_ended_before(launch, member, launch->depth);
 }
 
 static ws_verdict judge_free(const ws_launch *launch, const ws_member *member, bool named) {

@@ -29,3 +29,6 @@ ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, bool na
 
 /* Whether the keys say that both are ranks of one launch. */
 bool ws_same_launch(const ws_launch *launch, const ws_process_record *other);
+
+/* Whether the member had ended when this process's ancestor at `depth` was started. */
+bool ws_ended_before(const ws_launch *launch, const ws_member *member, size_t depth);

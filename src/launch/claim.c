@@ -179,8 +179,7 @@ static bool has_ended_member(const claiming *state, const char *kind) {
         return false;
     const ws_launch *launch = &state->launch;
     bool ended = ws_requeues(launch->restart) == ws_requeues(member.header->process.restart) &&
-                 ws_member_ended_before(&member, &launch->host,
-                                        ws_ancestor_start_wall(launch->ancestry.at[launch->depth]));
+                 ws_ended_before(launch, &member, launch->depth);
     free(member.header);
     return ended;
 }

@@ -108,9 +108,12 @@ static void keep_unless_given(const char **setting, const char *stored) {
         *setting = stored;
 }
 
-static bool is_this_attempt(const ws_launch *launch, const ws_process_record *other) {
-    return ws_same_launch(launch, other) && other->restart == launch->restart &&
-           (other->world_size == (uint64_t)launch->world_size || other->world_size == 1);
+static bool is_this_attempt(const ws_launch *launch, const ws_member *member) {
+    const ws_process_record *other = &member->header->process;
+    return ws_requeues(other->restart) == ws_requeues(launch->restart) &&
+           (other->world_size == (uint64_t)launch->world_size ||
+            !ws_ended_before(launch, member, 0)) &&
+           (ws_same_launch(launch, other) || !ws_ended_before(launch, member, launch->depth));
 }
 
 /* Every rank carries on from rank 0's counter, since that rank stores the scalars. Rank 0 may
@@ -125,7 +128,7 @@ static int64_t last_step_count(const ws_launch *launch, ws_seat own, bool is_hel
         count = own_files;
     } else if (count > own_files && own.rank != 0 && !is_helper) {
         ws_seat_read(seat, count - 1, &member);
-        count -= !member.header || is_this_attempt(launch, &member.header->process);
+        count -= !member.header || is_this_attempt(launch, &member);
         free(member.header);
     }
     for (ws_pulse_record pulse; count > 0; count--) {

@@ -3,6 +3,7 @@
 
 #include "format/limits.h"
 #include "store/folder.h"
+#include "support/system.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -174,6 +175,27 @@ static void a_relative_dir_is_made_absolute(void **state) {
     test_claim_end(&claim, WS_FINISHED, 0);
 }
 
+static uint64_t reads_so_far(void) {
+    char counts[512];
+    assert_true(ws_read_small_file("/proc/self/io", counts, sizeof counts));
+    return strtoull(strstr(counts, "syscr:") + strlen("syscr:"), NULL, 10);
+}
+
+static void the_last_of_many_ranks_reads_no_more_than_the_second(void **state) {
+    enum { RANKS = 1024 };
+    uint64_t second = 0;
+    for (int rank = 0; rank < RANKS; rank++) {
+        uint64_t before = reads_so_far();
+        ws_claim claim =
+            test_claim((wattspan_options){.has_rank = 1, .rank = rank, .world_size = RANKS});
+        uint64_t reads = reads_so_far() - before;
+        second = rank == 1 ? reads : second;
+        assert_true(rank < 2 || reads <= second + 2);
+        test_claim_end(&claim, WS_FINISHED, 0);
+    }
+    assert_int_equal(test_count_runs(*state), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_claiming(bad_options_are_named),
@@ -186,6 +208,7 @@ int main(void) {
         test_claiming(a_disk_that_refuses_is_no_error),
         test_claiming(disabled_touches_nothing),
         test_claiming(a_relative_dir_is_made_absolute),
+        test_claiming(the_last_of_many_ranks_reads_no_more_than_the_second),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
