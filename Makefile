@@ -1,53 +1,103 @@
 # The front door. CMake does the building; docs/development.md describes each target.
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 C_FILES = $(shell find include src python/ext tests bench examples -name '*.[ch]')
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
-CONFIGURE = cmake -S . -B build/$(1) -G Ninja -DWATTSPAN_WERROR=ON --log-level=WARNING
+FUZZERS = $(patsubst tests/fuzz/fuzz_%.c,fuzz-%,$(wildcard tests/fuzz/fuzz_*.c))
+
+CONFIGURE = cmake -S . -B build/$(1) -G Ninja -DWATTSPAN_WERROR=ON --log-level=WARNING $(OPTIONS_$(1))
 SANITIZED := -DWATTSPAN_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 OPTIONS_c := -DWATTSPAN_TESTS=ON
 OPTIONS_asan := $(SANITIZED) -DWATTSPAN_SANITIZE=address,undefined
 OPTIONS_tsan := $(SANITIZED) -DWATTSPAN_SANITIZE=thread -DCMAKE_C_COMPILER=clang
+OPTIONS_aarch64 := -DWATTSPAN_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/aarch64.cmake
 OPTIONS_bench := -DWATTSPAN_BENCH=ON
 OPTIONS_fuzz := -DWATTSPAN_FUZZ=ON -DWATTSPAN_SANITIZE=address,undefined -DCMAKE_C_COMPILER=clang \
 	-DCMAKE_BUILD_TYPE=RelWithDebInfo
 OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWATTSPAN_PYTHON=ON \
 	-DCMAKE_C_COMPILER=clang
 
-.PHONY: install test test-python bench lint format
+.PHONY: demo system install test test-c test-asan test-tsan test-aarch64 test-python test-gpu \
+	test-wheel bench fuzz lint format clean
 
-.venv/ready: requirements-dev.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+demo: $(BIN)/python
+	@echo "Building wattspan into .venv ..."
+	@$(PIP) -Cbuild-dir=build/demo .
+	@$(BIN)/python examples/demo.py
+	@echo && $(BIN)/wattspan report
+
+$(BIN)/python:
+	@scripts/make-venv $(PYTHON) .venv
+
+system:
+	@scripts/install-system-packages apt-packages.txt
+
+.venv/ready: requirements-dev.txt | $(BIN)/python
+	$(PIP) -r requirements-dev.txt
 	touch $@
 
-install: .venv/ready
-	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --force-reinstall \
-		-Cbuild-dir=build/python -Ccmake.define.WATTSPAN_WERROR=ON .
+install: .venv/ready | system
+	$(PIP) --no-build-isolation --no-deps --force-reinstall -Cbuild-dir=build/python \
+		-Ccmake.define.WATTSPAN_WERROR=ON .
 
-build-%:
-	$(call CONFIGURE,$*) $(OPTIONS_$*)
+build-%: | system
+	$(call CONFIGURE,$*)
 	cmake --build build/$* $(if $(ONLY),--target $(ONLY))
 
-test-c test-asan test-tsan: test-%: build-%
+test: test-c test-asan test-tsan test-python
+
+test-c test-asan test-tsan test-aarch64: test-%: build-%
 	ctest --test-dir build/$* --output-on-failure $(if $(ONLY),-R '^$(ONLY)$$')
+
+build-aarch64: build/aarch64-root
+
+build/aarch64-root:
+	scripts/install-system-packages apt-packages-aarch64.txt
+	scripts/fetch-aarch64-libraries $@
 
 test-python: install
 	$(BIN)/python -m pytest
 
-test: test-c test-asan test-tsan test-python
+test-gpu: install
+	$(BIN)/python -m pytest -m hardware tests/python/test_gpu.py
+
+test-wheel: .venv/ready | system
+	scripts/test-wheel $(PYTHONS)
 
 bench: install build-bench
 	$(BIN)/python bench/main.py $(ROWS)
 
-lint: .venv/ready
-	clang-format --dry-run --Werror $(C_FILES)
-	ruff check
-	ruff format --check
-	mypy
-	$(call CONFIGURE,lint) $(OPTIONS_lint)
-	echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+fuzz: $(FUZZERS)
+
+fuzz-%: build-fuzz
+	mkdir -p build/fuzz/corpus-$*
+	build/fuzz/fuzz_$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -malloc_limit_mb=256 \
+		-artifact_prefix=build/fuzz/ $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) \
+		build/fuzz/corpus-$* $(wildcard tests/fuzz/seeds/$*)
+
+node_modules: package-lock.json | system
+	npm ci --no-audit --no-fund
+	touch $@
+
+lint: .venv/ready node_modules | system
+	@clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	npm run --silent lint
+	$(call CONFIGURE,lint)
+	@echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
+
+format: .venv/ready | system
+	@clang-format -i $(C_FILES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build dist .venv node_modules

@@ -56,7 +56,7 @@ typedef struct ws_clock_pair {
 
 ws_clock_pair ws_clock_pair_now(void);
 
-static inline double ws_seconds(int64_t nanoseconds) { return (double)nanoseconds * 1e-9; }
+static inline double ws_seconds(int64_t nanoseconds) { return (double)nanoseconds / 1e9; }
 
 static inline struct timespec ws_timespec(int64_t nanoseconds) {
     return (struct timespec){.tv_sec = nanoseconds / WS_SECOND, .tv_nsec = nanoseconds % WS_SECOND};
