@@ -13,3 +13,32 @@ double ws_meter_joules(ws_meter *meter, int64_t time);
 
 /* False if a file could not be read meanwhile. */
 bool ws_meter_close(ws_meter *meter, wattspan_error *error);
+
+/* If not, no joules in a stretch of time may mean no readings. */
+static inline bool ws_is_metered_throughout(const ws_process *process) {
+    bool closed = process->status == WS_STATUS_FINISHED || process->status == WS_STATUS_FAILED;
+    return closed && process->coverage >= 1;
+}
+
+/* Whether the process has counted readings of this GPU. */
+bool ws_meter_has_gpu(const ws_process *process, const char *device);
+
+/* A meter of that GPU alone. With NULL, of all its GPUs, or of everything if it has none. */
+ws_meter *ws_meter_open_gpu(const ws_process *process, const char *device);
+
+/* A straight piece of the total, which holds from `from` until before `to`. */
+typedef struct ws_slope {
+    int64_t from;
+    int64_t to;
+    double joules; /* at `from` */
+    double per_nanosecond;
+} ws_slope;
+
+ws_slope ws_meter_slope(ws_meter *meter, int64_t time);
+
+static inline double ws_slope_joules(const ws_slope *slope, int64_t time) {
+    return slope->joules + slope->per_nanosecond * (double)(time - slope->from);
+}
+
+/* Moves the zero, so that the meter reads `joules` at `time`. */
+void ws_meter_set(ws_meter *meter, int64_t time, double joules);

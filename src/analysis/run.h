@@ -53,6 +53,8 @@ int64_t ws_process_time(const ws_process *process, int64_t wall);
 typedef struct ws_channel {
     const char *host;                /* empty for a log of all hosts */
     const ws_channel_record *record; /* of its first reader: name, device, model, kind, limits */
+    const char *log;                 /* the path that it was read from, or NULL */
+    const ws_names *notes;           /* of that log or process */
     ws_source source;
     bool counted;
     uint64_t samples;
@@ -82,6 +84,7 @@ typedef struct ws_run {
     double coverage;
     ws_channel *channels; /* by host */
     size_t channel_count;
+    bool recorded_replaced; /* by a log */
 
     ws_process **processes; /* by rank, then start. A process keeps its address */
     size_t process_count;

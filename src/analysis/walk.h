@@ -54,6 +54,7 @@ typedef struct ws_usage {
     double busy; /* seconds with any call open */
     double joules;
     double self_joules;
+    bool on_gpu;
 } ws_usage;
 
 /* A process so far. Only a walk with no window has true figures here. */
@@ -79,7 +80,8 @@ typedef struct ws_subscriber {
 } ws_subscriber;
 
 typedef struct ws_walk_options {
-    int64_t rank; /* or WS_ALL_RANKS */
+    int64_t rank;           /* or WS_ALL_RANKS */
+    const ws_process *only; /* or NULL for all processes of that rank */
     /* Unless both are 0: only spans that overlap this window, reading little else. They are whole,
      * but one that reaches outside it may lack its metadata and part of its `self`. */
     int64_t from_wall;

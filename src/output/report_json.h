@@ -11,6 +11,16 @@ typedef struct ws_tariff {
     double pue;
 } ws_tariff;
 
+/* What the joules come to; NAN for what the tariff does not give. */
+typedef struct ws_bill {
+    double facility_joules; /* with the PUE */
+    double kwh;             /* the same, or without it if there is none */
+    double grams;
+    double cost;
+} ws_bill;
+
+ws_bill ws_bill_for(double joules, const ws_tariff *tariff);
+
 /* What `wattspan report --json` prints. `tariff` may be NULL. */
 void ws_json_report(ws_json *json, const char *key, const ws_report *report,
                     const ws_tariff *tariff);

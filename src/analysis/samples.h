@@ -1,0 +1,68 @@
+/* A file's energy samples, indexed by page and read on demand, so that any time of any channel is
+ * at hand in bounded memory. */
+#pragma once
+
+#include "format/records.h"
+
+struct ws_file;
+
+/* Running totals. */
+typedef struct ws_sample {
+    int64_t time; /* -1 for no sample */
+    double joules;
+    double missed; /* seconds */
+} ws_sample;
+
+typedef struct ws_sampled {
+    ws_sample first;
+    ws_sample last;
+    int64_t first_read; /* the true time of `first` */
+    uint64_t count;
+} ws_sampled;
+
+/* The frames from `offset` to the next page's. */
+typedef struct ws_sample_page {
+    uint64_t offset;
+    ws_sample *before; /* each channel's last sample before the page */
+    size_t channel_count;
+} ws_sample_page;
+
+/* Zeroed is empty. */
+typedef struct ws_sample_index {
+    ws_sampled *channels;
+    size_t channel_count;
+    size_t channel_capacity;
+    ws_sample_page *pages;
+    size_t page_count;
+    size_t page_capacity;
+    unsigned doublings;
+} ws_sample_index;
+
+/* `offset` is of the sample's frame. False if out of memory. */
+bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record);
+void ws_sample_index_free(ws_sample_index *index);
+
+/* NULL unless the channel has two samples. */
+const ws_sampled *ws_sample_index_channel(const ws_sample_index *index, size_t channel);
+
+/* Keeps the pages that were used last. Start as `{.most_pages = n}`. */
+typedef struct ws_sample_reader {
+    size_t most_pages;
+    struct ws_loaded_page *pages;
+    size_t page_count;
+    size_t page_capacity;
+    uint64_t uses;
+    wattspan_error error; /* the first failure; after it the totals stand still */
+} ws_sample_reader;
+
+/* The samples around `time`: pair[0].time <= time < pair[1].time. Outside the channel's samples
+ * both hold the nearest one's totals, and the far time is -WS_MAX_TIME or WS_MAX_TIME. */
+void ws_samples_around(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
+                       int64_t time, ws_sample pair[2]);
+
+/* Interpolated. Its time is moved into the range of the channel's samples. */
+ws_sample ws_sample_at(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
+                       int64_t time);
+
+/* False if anything failed. */
+bool ws_sample_reader_close(ws_sample_reader *reader, wattspan_error *error);

@@ -1,0 +1,141 @@
+#include "analysis/find.h"
+#include "cli/arguments.h"
+#include "cli/command.h"
+#include "output/report_text.h"
+#include <stdlib.h>
+
+#include <math.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { NO_RANK_GIVEN = INT32_MIN, WATCH_SECONDS = 1 };
+
+typedef struct request {
+    ws_words run;
+    int64_t rank;
+    bool json;
+    bool watch;
+    ws_tariff tariff;
+} request;
+
+static const char *mistake_in(const request *asked) {
+    if (asked->rank < 0 && asked->rank != NO_RANK_GIVEN)
+        return "--rank cannot be negative";
+    if (asked->tariff.grams_per_kwh < 0)
+        return "--carbon cannot be negative";
+    if (asked->tariff.price_per_kwh < 0)
+        return "--price cannot be negative";
+    if (asked->tariff.pue < 1)
+        return "--pue is at least 1: the facility's energy over its computers'";
+    return NULL;
+}
+
+static bool parse(int argc, char **argv, request *asked) {
+    const ws_option options[] = {{"--rank", .integer = &asked->rank},
+                                 {"--json", .flag = &asked->json},
+                                 {"--watch", .flag = &asked->watch},
+                                 {"--carbon", .number = &asked->tariff.grams_per_kwh},
+                                 {"--price", .number = &asked->tariff.price_per_kwh},
+                                 {"--pue", .number = &asked->tariff.pue},
+                                 {0}};
+    if (!ws_parse_arguments(argc, argv, options, &asked->run, 1))
+        return false;
+    const char *mistake = mistake_in(asked);
+    if (mistake)
+        ws_cli_fail("%s", mistake);
+    asked->rank = asked->rank == NO_RANK_GIVEN ? WS_ALL_RANKS : asked->rank;
+    return !mistake;
+}
+
+/* Findings and open spans come first, so a screen that is too short keeps those. */
+static void fit_screen(ws_buffer *text) {
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row < 2)
+        return;
+    for (size_t at = 0, lines = 0; at < text->size; at++)
+        if (text->data[at] == '\n' && ++lines + 1 == size.ws_row)
+            text->size = at + 1;
+}
+
+static int show(const request *asked, ws_report *report) {
+    ws_buffer out = {0};
+    bool redraws = asked->watch && !asked->json && isatty(STDOUT_FILENO);
+    bool more_follows = asked->watch && report->run->status == WS_STATUS_RUNNING;
+    if (redraws)
+        ws_buffer_text(&out, "\x1b[H\x1b[J");
+    if (asked->json) {
+        ws_json_report(&(ws_json){.out = &out}, NULL, report, &asked->tariff);
+    } else {
+        ws_terminal terminal = ws_terminal_for(STDOUT_FILENO, &out);
+        ws_print_report(&terminal, report, &asked->tariff);
+    }
+    if (asked->json || (more_follows && !redraws))
+        ws_buffer_byte(&out, '\n');
+    if (redraws && more_follows)
+        fit_screen(&out);
+    return ws_cli_print(&out);
+}
+
+static int watch(const request *asked, ws_run *run) {
+    wattspan_error error;
+    ws_reporter *reporter = ws_reporter_open(run, asked->rank, &error);
+    int status = reporter ? WS_EXIT_DONE : ws_cli_error(&error);
+    while (status == WS_EXIT_DONE && run->status == WS_STATUS_RUNNING) {
+        ws_report report;
+        bool made = ws_reporter_update(reporter, NULL, 0, &report, &error);
+        status = made ? show(asked, &report) : ws_cli_error(&error);
+        ws_report_free(&report);
+        if (status != WS_EXIT_DONE)
+            break;
+        sleep(WATCH_SECONDS);
+        status = ws_run_refresh(run, &error) ? WS_EXIT_DONE : ws_cli_error(&error);
+    }
+    ws_reporter_close(reporter);
+    return status;
+}
+
+static int report_on(request *asked, ws_run *run) {
+    wattspan_error error;
+    int status = asked->watch ? watch(asked, run) : WS_EXIT_DONE;
+    if (status != WS_EXIT_DONE)
+        return status;
+    ws_report report;
+    if (!ws_report_make(run, asked->rank, NULL, 0, &report, &error))
+        return ws_cli_error(&error);
+    status = show(asked, &report);
+    ws_report_free(&report);
+    return status;
+}
+
+static int run_report(int argc, char **argv) {
+    request asked = {.rank = NO_RANK_GIVEN, .tariff = {NAN, NAN, NAN}};
+    if (!parse(argc, argv, &asked))
+        return WS_EXIT_BAD_INPUT;
+    wattspan_error error;
+    char *folder = ws_find_run(asked.run.items[0], NULL, &error);
+    ws_run *run = folder ? ws_run_open(folder, WS_INDEXED, &error) : NULL;
+    free(folder);
+    int status = run ? report_on(&asked, run) : ws_cli_error(&error);
+    ws_run_close(run);
+    return status;
+}
+
+const ws_command ws_command_report = {
+    "report", "where a run's time and energy went",
+    "usage: wattspan report [RUN] [OPTIONS]\n\n"
+    "Shows where a run's time and energy went, and what is wrong with it. RUN is a\n"
+    "folder, an id or a name; by default the latest run in $WATTSPAN_DIR, else in\n"
+    "./wattspan-runs.\n\n"
+    "  --rank N        times and joules of one rank; by default rank 0's times, and\n"
+    "                  all ranks' joules\n"
+    "  --watch         keep it fresh until the run ends\n"
+    "  --json          print one object, in seconds, joules and watts\n"
+    "  --carbon G      add emissions, at G grams of CO2e per kWh\n"
+    "  --price P       add the cost, at P per kWh\n"
+    "  --pue X         multiply the energy by X for those two, for cooling and losses\n\n"
+    "\nexamples:\n"
+    "  wattspan report\n"
+    "  wattspan report baseline --rank 3\n"
+    "  wattspan report --carbon 380 --price 0.25 --pue 1.2\n"
+    "  wattspan report --power-log node1=a.csv --power-log node2=b.csv --tz UTC\n",
+    run_report};
