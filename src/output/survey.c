@@ -2,8 +2,8 @@
 
 #include "output/json.h"
 #include "output/table.h"
-#include "output/units.h"
 #include "support/clock.h"
+#include "support/units.h"
 
 #include <math.h>
 

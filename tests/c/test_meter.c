@@ -83,10 +83,10 @@ static double true_joules(const load *wave, double time) {
 
 static ws_reading reading_of(const load *wave, double time) {
     double updated = floor((time - wave->step_phase) / wave->step) * wave->step + wave->step_phase;
-    double window = fmax(wave->window, 1e-4);
+    double window = fmax(wave->window, 1e-6);
     double joules = true_joules(wave, updated);
     return (ws_reading){wave->counter, wave->power, (uint64_t)(joules * 1e6),
-                        (joules - true_joules(wave, updated - window)) / window};
+                        round((joules - true_joules(wave, updated - window)) / window)};
 }
 
 typedef struct errors {
@@ -142,7 +142,7 @@ static void a_stepping_counter_is_within_one_swing_of_a_period(void **state) {
         assert_true(alone.joules <= SWING_WATTS * steps[i]);
         assert_near(alone.resolution, steps[i], 0.05 * steps[i]);
         wave.call = 100 * steps[i];
-        assert_true(worst_errors(wave, 0, 4).fraction < 0.02);
+        assert_true(worst_errors(wave, 1, 6).fraction < 0.02);
     }
 }
 
@@ -152,6 +152,8 @@ static void power_fills_in_the_first_and_last_step(void **state) {
     assert_true(worst_errors(wave, 0, 12).joules <= SWING_WATTS * wave.step);
     wave.window = 1;
     assert_true(worst_errors(wave, 0, 12).joules <= SWING_WATTS * wave.step);
+    wave.call = 100 * wave.step;
+    assert_true(worst_errors(wave, 1, 6).fraction < 0.02);
 }
 
 static void a_mean_is_within_one_swing_of_its_window(void **state) {
@@ -164,11 +166,11 @@ static void a_mean_is_within_one_swing_of_its_window(void **state) {
     assert_true(worst_errors(wave, 0, 4).fraction < 0.01);
 }
 
-static void instant_power_is_within_one_swing_of_a_period(void **state) {
+static void instant_power_is_within_one_swing_of_both_periods(void **state) {
     (void)state;
     load wave = {.call = 0.8, .step = 0.1, .power = true};
     errors worst = worst_errors(wave, 0, 12);
-    assert_true(worst.joules <= SWING_WATTS * wave.step);
+    assert_true(worst.joules <= SWING_WATTS * (wave.step + PERIOD));
     assert_true(worst.resolution <= wave.step); /* and not the load's own 0.8 s */
 }
 
@@ -342,7 +344,7 @@ int main(void) {
         cmocka_unit_test(a_stepping_counter_is_within_one_swing_of_a_period),
         cmocka_unit_test(power_fills_in_the_first_and_last_step),
         cmocka_unit_test(a_mean_is_within_one_swing_of_its_window),
-        cmocka_unit_test(instant_power_is_within_one_swing_of_a_period),
+        cmocka_unit_test(instant_power_is_within_one_swing_of_both_periods),
         cmocka_unit_test(wraps_lose_nothing_unless_they_go_unseen),
         cmocka_unit_test(a_reset_is_no_wrap),
         cmocka_unit_test(a_counter_bridges_glitches_and_failures),

@@ -1,0 +1,91 @@
+"""Stand-ins for NVIDIA's libraries and for sysfs. tests/stand_ins says what each can do."""
+
+import contextlib
+import functools
+import os
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from programs import ROOT, checked
+
+SOURCES = ROOT / "tests" / "stand_ins"
+LIBRARIES = {"nvml": "libnvidia-ml.so.1", "cuda": "libcuda.so.1"}
+
+
+@functools.cache
+def _built(name, *flags):
+    folder = tempfile.TemporaryDirectory(prefix="wattspan-stand-in-")
+    library = Path(folder.name) / LIBRARIES[name]
+    checked(["cc", "-O1", "-shared", "-fPIC", *flags, SOURCES / f"{name}.c", "-o", library, "-lm"])
+    return folder
+
+
+def with_gpus(visible=None, *, cuda=False, fewest_symbols=False, **settings):
+    """An environment in which NVML is the stand-in. `fault="lost"` sets STAND_IN_FAULT."""
+    folders = [_built("nvml", *["-DFEWEST_SYMBOLS"] * fewest_symbols), *[_built("cuda")] * cuda]
+    environment = os.environ | {f"STAND_IN_{key.upper()}": str(settings[key]) for key in settings}
+    environment["LD_LIBRARY_PATH"] = ":".join(folder.name for folder in folders)
+    environment.pop("CUDA_DEVICE_ORDER", None)
+    environment.pop("CUDA_VISIBLE_DEVICES", None)
+    if visible is not None:
+        environment["CUDA_VISIBLE_DEVICES"] = visible
+    return environment
+
+
+def gpu_uuid(index):
+    return f"GPU-a{index}000000-0000-0000-0000-0000000000ff"
+
+
+class Sysfs:
+    """A tree whose energy counters run while `running()` is open."""
+
+    def __init__(self, root):
+        self.root = root
+        self._counters = {}
+
+    def write(self, folder, **files):
+        path = self.root / folder
+        path.mkdir(parents=True, exist_ok=True)
+        for name, value in files.items():
+            (path / name).write_text(f"{value}\n")
+        return path
+
+    def counter(self, path, joules_at):
+        """`joules_at` takes the monotonic time."""
+        self._counters[path] = joules_at
+        self._update()
+
+    def zone(self, folder, name, joules_at, range_joules=262143):
+        path = self.write(
+            f"class/powercap/{folder}", name=name, max_energy_range_uj=range_joules * 10**6
+        )
+        wrapped = (lambda now: joules_at(now) % range_joules) if range_joules else joules_at
+        self.counter(path / "energy_uj", wrapped)
+        return path / "energy_uj"
+
+    def _update(self):
+        for path, joules_at in self._counters.items():
+            path.with_suffix(".new").write_text(f"{round(joules_at(time.monotonic()) * 1e6)}\n")
+            path.with_suffix(".new").replace(path)
+
+    @contextlib.contextmanager
+    def running(self):
+        done = threading.Event()
+
+        def count():
+            while not done.wait(0.01):
+                self._update()
+
+        thread = threading.Thread(target=count)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+
+def steady(watts):
+    return lambda now: watts * now
