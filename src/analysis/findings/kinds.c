@@ -1,6 +1,6 @@
 #include "analysis/findings/kinds.h"
 
-#include "output/units.h"
+#include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* A rank of the latest attempt that recorded nothing, or died well before the others. */
 #include "analysis/findings/kinds.h"
 #include "format/limits.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* A rank that usually takes longer than the others over its work. Waiting is not work, so the ranks
  * that it holds up are not blamed. If a wait goes unrecognised, gains and losses cancel. */
 #include "analysis/findings/kinds.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>

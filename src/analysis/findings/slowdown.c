@@ -1,7 +1,7 @@
 /* A timer whose calls take longer at the end of the run than at its start. It goes by self time, so
  * a parent is not blamed for its child. */
 #include "analysis/findings/kinds.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <math.h>
 
@@ -28,14 +28,17 @@ static trend find_trend(const ws_series *series) {
     double middle = ws_quantile(means + size, count - 2 * size, 0.5);
     double early = ws_quantile(means, size, 0.5);
     double late = ws_quantile(last, size, 0.5);
-    /* A warm-up call may be among the first few, and none is among the last. */
-    bool apart =
-        ws_quantile(last, size, 0.1) > ws_quantile(means, size, size < 8 ? 0.5 : 0.75) &&
-        late - early > 4 * (ws_quantile(means, size, 0.5) - ws_quantile(means, size, 0.25));
+    double early_spread = early - ws_quantile(means, size, 0.25);
+    bool apart = ws_quantile(last, size, 0.1) > early && late - early > 4 * early_spread;
+
+    /* Warm-up and spikes are no part of the trend. */
+    double ceiling = fmax(ws_quantile(last, size, 0.75), early);
+    double lost = 0;
+    for (size_t i = size; i < count; i++)
+        lost += fmin(means[i], ceiling) - early;
     return (trend){.early = early / 1e9,
                    .late = late / 1e9,
-                   .lost =
-                       ((middle - early) / 2 + (late - early) / 4) * (double)series->calls / 1e9,
+                   .lost = lost / (double)count * (double)series->calls / 1e9,
                    .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
 }
 

@@ -1,7 +1,7 @@
 /* A call far longer than the timer's others, which is no warm-up, keeps no rhythm, and is not a
  * wait for rank 0's chores. It goes by self time, so a parent is not blamed for its child. */
 #include "analysis/findings/kinds.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>

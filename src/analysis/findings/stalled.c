@@ -1,6 +1,6 @@
 /* A span that has been open far longer than its timer's calls take. */
 #include "analysis/findings/kinds.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* So much of the run is in no timer that the report cannot say where the time went. */
 #include "analysis/findings/kinds.h"
-#include "output/units.h"
+#include "support/units.h"
 
 #include <math.h>
 
