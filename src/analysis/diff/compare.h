@@ -1,0 +1,34 @@
+/* Whether a figure of a timer's calls differs between two runs by more than noise. */
+#pragma once
+
+#include "analysis/series.h"
+
+enum { WS_FEWEST_CALLS = 5 };
+
+/* Two launches of one program differ by about this fraction, which no number of calls averages
+ * out, and which one pair of runs cannot measure. */
+#define WS_RUN_TO_RUN_SHIFT 0.03
+
+/* Margins are half the width of a 95% interval, or NAN with too few calls. */
+typedef struct ws_level {
+    double mean;
+    double margin;
+    double calm_mean; /* with rare long calls cut down */
+    double calm_margin;
+} ws_level;
+
+typedef struct ws_change {
+    double base; /* NAN where there is none */
+    double new;
+    double change; /* a fraction of `base` */
+    double noise;  /* the least change that would be believed; NAN with too few calls */
+    double proven; /* `change`, or that of the calm means, if beyond its noise; else 0 */
+} ws_change;
+
+/* How many groups at the start of a series of durations are its warm-up. */
+size_t ws_warm_up_groups(const ws_series *durations);
+
+ws_level ws_level_of(const ws_series *series, size_t skipped_groups);
+
+/* `further_noise` is a fraction, for what the calls' spread does not show. */
+ws_change ws_compare_levels(ws_level base, ws_level new, double further_noise);
