@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ _LARGEST = 2**53
 def _amount(name: str, value: Any) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number of at least 0, not {value!r:.40}")
-    return value if type(value) is int else float(value)
+    return int(value) if isinstance(value, Integral) else float(value)
 
 
 def checked_entry(values: Mapping[str, Any]) -> HistoryEntry:
