@@ -1,0 +1,67 @@
+#include "output/csv.h"
+#include "output/decimal.h"
+#include "output/export.h"
+#include "output/span_rows.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct csv_export {
+    ws_staged_file *file;
+    ws_buffer run_id;
+    ws_buffer *names; /* cells, by name_id */
+} csv_export;
+
+static void put_number(ws_buffer *out, int64_t value, unsigned decimals) {
+    ws_put_decimal(out, value, decimals);
+    ws_buffer_byte(out, ',');
+}
+
+static void put_cell(ws_buffer *out, const ws_buffer *cell) {
+    ws_buffer_append(out, cell->data, cell->size);
+    ws_buffer_byte(out, ',');
+    out->failed |= cell->failed;
+}
+
+static bool put_row(void *context, const ws_span_row *row, wattspan_error *error) {
+    csv_export *csv = context;
+    ws_buffer *out = &csv->file->pending;
+    put_cell(out, &csv->run_id);
+    put_number(out, row->id, 0);
+    put_number(out, row->parent_id, 0);
+    put_cell(out, &csv->names[row->name_id]);
+    put_number(out, row->rank, 0);
+    put_number(out, row->attempt, 0);
+    put_number(out, row->track, 0);
+    ws_buffer_text(out, row->on_gpu ? "gpu," : "host,");
+    put_number(out, row->step, 0);
+    put_number(out, row->start, 9);
+    put_number(out, row->duration, 9);
+    put_number(out, row->calls, 0);
+    if (isfinite(row->joules))
+        ws_put_rounded(out, row->joules);
+    ws_buffer_byte(out, ',');
+    ws_csv_text(out, row->metadata);
+    ws_buffer_byte(out, '\n');
+    return ws_staged_write(csv->file, error);
+}
+
+bool ws_export_csv(const ws_run *run, int64_t rank, ws_staged_file *file, wattspan_error *error) {
+    const ws_names *names = &run->tree.names;
+    csv_export csv = {.file = file, .names = calloc(names->count + 1, sizeof *csv.names)};
+    if (!csv.names)
+        return ws_fail_memory(error);
+    ws_csv_text(&csv.run_id, run->header.run_id);
+    for (size_t i = 0; i < names->count; i++)
+        ws_csv_text(&csv.names[i], names->texts[i]);
+
+    ws_buffer_text(&file->pending, "run_id,id,parent_id,name,rank,attempt,track,clock,step,start,"
+                                   "duration,calls,joules,metadata\n");
+    bool done = ws_walk_rows(run, rank, put_row, &csv, error);
+
+    for (size_t i = 0; i < names->count; i++)
+        ws_buffer_free(&csv.names[i]);
+    free(csv.names);
+    ws_buffer_free(&csv.run_id);
+    return done;
+}
