@@ -1,0 +1,164 @@
+#include "analysis/run.h"
+#include "cli/arguments.h"
+#include "cli/child.h"
+#include "cli/command.h"
+#include "launch/claim.h"
+#include "launch/launcher.h"
+#include "output/json.h"
+#include "output/terminal.h"
+#include "record/run.h"
+#include "support/system.h"
+#include "support/units.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct request {
+    const char *project;
+    wattspan_options options;
+    bool quiet;
+    char **command;
+} request;
+
+static bool parse_energy(const char *word, int *energy) {
+    static const char *const names[] = {[WATTSPAN_ENERGY_AUTO] = "auto",
+                                        [WATTSPAN_ENERGY_OFF] = "off",
+                                        [WATTSPAN_ENERGY_ESTIMATE] = "estimate"};
+    for (*energy = 0; *energy < (int)WS_COUNT(names); ++*energy)
+        if (strcmp(word, names[*energy]) == 0)
+            return true;
+    ws_cli_fail("--energy takes auto, off or estimate, not '%s'", word);
+    return false;
+}
+
+static bool parse(int argc, char **argv, request *asked) {
+    const char *energy = "auto";
+    const ws_option options[] = {
+        {"--project", .text = &asked->project}, {"--name", .text = &asked->options.run_name},
+        {"--dir", .text = &asked->options.dir}, {"--energy", .text = &energy},
+        {"--quiet", .flag = &asked->quiet},     {0}};
+    int ours = 1;
+    while (ours < argc && argv[1][0] == '-' && strcmp(argv[ours], "--") != 0)
+        ours++;
+    int first = ours + (ours < argc && strcmp(argv[ours], "--") == 0);
+    if (first >= argc || !argv[first][0]) {
+        ws_cli_fail("name the command after '--', as in: wattspan run -- python train.py");
+        return false;
+    }
+    asked->command = argv + first;
+    const char *slash = strrchr(argv[first], '/');
+    asked->project = slash && slash[1] ? slash + 1 : argv[first];
+    return ws_parse_arguments(ours, argv, options, NULL, 0) &&
+           parse_energy(energy, &asked->options.energy);
+}
+
+static void warn(const char *message, void *context) {
+    (void)context;
+    ws_cli_warn("%s", message);
+}
+
+static wattspan_run *open_run(request *asked, wattspan_error *error) {
+    ws_buffer config = {0};
+    ws_json json = {.out = &config};
+    ws_json_object(&json, NULL);
+    ws_json_list(&json, "command");
+    for (char **word = asked->command; *word; word++)
+        ws_json_string(&json, NULL, *word);
+    ws_json_list_end(&json);
+    ws_json_object_end(&json);
+    asked->options.config_json = ws_buffer_string(&config);
+    asked->options.warn = warn;
+    wattspan_run *run = ws_record_open(asked->project, &asked->options, WS_ROLE_WRAPPER, error);
+    ws_buffer_free(&config);
+    return run;
+}
+
+static void put_energy(ws_terminal *terminal, const ws_run *run) {
+    if (isnan(run->joules)) {
+        ws_terminal_put(terminal, WS_PLAIN, ", energy not measured (see 'wattspan sensors')");
+        return;
+    }
+    ws_terminal_printf(terminal, WS_PLAIN, ", %s %s", ws_show_joules(run->joules).text,
+                       run->sources == (WS_MEASURED | WS_ESTIMATED) ? "partly estimated"
+                                                                    : ws_source_name(run->sources));
+    if (run->coverage < 0.99)
+        ws_terminal_printf(terminal, WS_PLAIN, " over %s of the time",
+                           ws_show_percent(run->coverage).text);
+    else if (run->seconds > 0)
+        ws_terminal_printf(terminal, WS_PLAIN, ", %s",
+                           ws_show_watts(run->joules / run->seconds).text);
+}
+
+static void summarise(const char *folder, ws_child_ending ending) {
+    ws_run *run = ws_run_open(folder, WS_OUTLINE, NULL);
+    if (!run)
+        return;
+    ws_buffer out = {0};
+    ws_terminal terminal = ws_terminal_for(STDERR_FILENO, &out);
+    ws_terminal_put(&terminal, WS_BOLD, "wattspan: ");
+    ws_terminal_put(&terminal, WS_PLAIN, ws_show_seconds(run->seconds).text);
+    put_energy(&terminal, run);
+    if (ending.signal)
+        ws_terminal_printf(&terminal, WS_RED, "; ended by signal %d (%s)", ending.signal,
+                           strsignal(ending.signal));
+    else if (ending.status)
+        ws_terminal_printf(&terminal, WS_RED, "; exit status %d", ending.status);
+    ws_terminal_line(&terminal);
+    ws_terminal_printf(&terminal, WS_DIM, "wattspan: for more: wattspan report %s", folder);
+    ws_terminal_line(&terminal);
+    fputs(ws_buffer_string(&out), stderr);
+    ws_buffer_free(&out);
+    ws_run_close(run);
+}
+
+/* Where each task of a job has a wrapper, all would read every file and say the same. */
+static bool speaks_for_the_job(const request *asked) {
+    wattspan_options none = {0};
+    ws_launch launch;
+    ws_launch_detect(&none, &launch);
+    return !asked->quiet && launch.rank == 0;
+}
+
+static int run_main(int argc, char **argv) {
+    request asked = {.options = {.size = sizeof asked.options}};
+    if (!parse(argc, argv, &asked))
+        return WS_EXIT_BAD_INPUT;
+    int status = ws_child_check(asked.command[0]);
+    if (status)
+        return status;
+    ws_child child;
+    ws_child_prepare(&child);
+    bool speaks = speaks_for_the_job(&asked);
+    wattspan_error error;
+    wattspan_run *run = open_run(&asked, &error);
+    if (!run)
+        return ws_cli_error(&error);
+    ws_child_ending ending =
+        ws_child_run(&child, asked.command, WS_WRAPPER_VARIABLE, wattspan_run_path(run));
+    (void)(ending.status ? wattspan_fail(run, NULL) : wattspan_finish(run, NULL));
+    if (speaks && !ws_env_flag("WATTSPAN_DISABLE"))
+        summarise(wattspan_run_path(run), ending);
+    return ws_child_pass_on(ending);
+}
+
+const ws_command ws_command_run = {
+    .name = "run",
+    .summary = "record any command's time and energy as a run",
+    .help =
+        "usage: wattspan run [OPTIONS] -- COMMAND [ARGUMENTS]\n\n"
+        "Runs the command and records it as a run. Its input, output, signals and exit status\n"
+        "pass through; a summary goes to standard error. A wattspan.init inside joins the run,\n"
+        "and gives it its project, name and config.\n\n"
+        "  --project NAME   by default the command's name\n"
+        "  --name NAME      the run's name\n"
+        "  --dir DIR        where runs live; by default $WATTSPAN_DIR, else ./wattspan-runs\n"
+        "  --energy MODE    auto (the default), off or estimate\n"
+        "  --quiet          print no summary\n\n"
+        "examples:\n"
+        "  wattspan run -- python train.py --epochs 3\n"
+        "  wattspan run --name build --energy estimate -- make -j8\n"
+        "  wattspan run -- torchrun --nproc-per-node 8 train.py\n"
+        "  srun wattspan run -- ./solver      one run, with every node's energy\n",
+    .main = run_main};
