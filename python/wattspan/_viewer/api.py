@@ -1,0 +1,165 @@
+"""The queries under /api. Each takes the folder and the URL's parameters, and gives JSON."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+from collections.abc import Callable
+
+from starlette.datastructures import QueryParams
+
+from wattspan import _decisions, _views
+from wattspan._commands.tradeoff import tradeoff_json
+from wattspan._viewer.folder import RunFolder
+from wattspan._viewer.replies import (
+    MOST_REPLY_BYTES,
+    Reply,
+    encode,
+    readable_summary,
+    readable_timing,
+    shortened,
+)
+
+ALL_RANKS = -1
+AXES = {"step": 0, "time": 1, "number": 2}
+
+
+class BadQueryError(Exception):
+    pass
+
+
+def _text(asked: QueryParams, name: str) -> str:
+    if name not in asked:
+        raise BadQueryError(f"{name} is missing")
+    return asked[name]
+
+
+def _number(
+    asked: QueryParams, name: str, least: float, most: float, default: float = math.nan
+) -> float:
+    value = math.nan
+    with contextlib.suppress(ValueError):
+        value = float(asked.get(name, default))
+    if not least <= value <= most:
+        raise BadQueryError(f"{name} must be a number from {least:g} to {most:g}")
+    return value
+
+
+def _rank(asked: QueryParams) -> int:
+    return int(_number(asked, "rank", ALL_RANKS, 2**31, ALL_RANKS))
+
+
+def _smoothing(asked: QueryParams) -> float:
+    return _number(asked, "smoothing", 0, 0.999, 0)
+
+
+def _range(asked: QueryParams) -> tuple[int, float, float] | None:
+    if "axis" not in asked:
+        return None
+    if asked["axis"] not in AXES:
+        raise BadQueryError(f"axis must be one of {', '.join(AXES)}")
+    start, end = (_number(asked, name, -1e19, 1e19) for name in ("start", "end"))
+    return AXES[asked["axis"]], start, end
+
+
+def _listed(folder: RunFolder, key: str) -> Reply:
+    try:
+        return {**readable_summary(folder.summary(key)[0], 4000), "key": key}
+    except (OSError, ValueError) as error:
+        return {"key": key, "id": key, "status": "damaged", "failure": describe(error)}
+
+
+def describe(error: Exception) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
+def runs(folder: RunFolder, asked: QueryParams) -> str:
+    """As many as fit. If there are more, ask again with `after` set to the reply's `next`."""
+    after = asked.get("after", "")
+    rows: list[str] = []
+    size, last, more = 0, None, False
+    for key in folder.keys():  # noqa: SIM118
+        if key <= after:
+            continue
+        row = encode(_listed(folder, key))
+        size += len(row) + 1
+        if more := size > MOST_REPLY_BYTES:
+            break
+        rows.append(row)
+        last = key
+    head = encode({"folder": str(folder.path), "next": last if more else None})
+    return f'{head[:-1]},"runs":[{",".join(rows)}]}}'
+
+
+def version(folder: RunFolder, asked: QueryParams) -> str:
+    words = []
+    for key in asked.getlist("run"):
+        with contextlib.suppress(OSError, ValueError):
+            words.append(folder.summary(key)[1])
+    return encode({"version": "".join(words)})
+
+
+def timing(folder: RunFolder, asked: QueryParams) -> str:
+    rank = _rank(asked)
+    with folder.view(_text(asked, "run")) as view:
+        text = _views.timing(view, rank)
+    return encode(readable_timing(json.loads(text)))
+
+
+def epochs(folder: RunFolder, asked: QueryParams) -> str:
+    rank = _rank(asked)
+    with folder.view(_text(asked, "run")) as view:
+        return _views.epochs(view, rank, asked.getlist("timer"))
+
+
+def timeline(folder: RunFolder, asked: QueryParams) -> str:
+    start, end = (_number(asked, name, -1e9, 1e9) for name in ("start", "end"))
+    pixels = int(_number(asked, "pixels", 1, 16384))
+    first = int(_number(asked, "first", 0, 2**31, 0))
+    with folder.view(_text(asked, "run")) as view:
+        return _views.timeline(view, start, end, pixels, first)
+
+
+def charts(folder: RunFolder, asked: QueryParams) -> str:
+    rank = _rank(asked)
+    with folder.view(_text(asked, "run")) as view:
+        reply = json.loads(_views.charts(view, rank))
+    return encode(shortened({**reply, "summary": readable_summary(reply["summary"], 0)}))
+
+
+def scalar(folder: RunFolder, asked: QueryParams) -> str:
+    arguments = _rank(asked), _text(asked, "key"), _smoothing(asked), _range(asked)
+    with folder.view(_text(asked, "run")) as view:
+        return _views.scalar(view, *arguments)
+
+
+def power(folder: RunFolder, asked: QueryParams) -> str:
+    arguments = int(_number(asked, "channel", 0, 2**31)), _smoothing(asked), _range(asked)
+    with folder.view(_text(asked, "run")) as view:
+        return _views.power(view, *arguments)
+
+
+def joules(folder: RunFolder, asked: QueryParams) -> str:
+    rank, smoothing = _rank(asked), _smoothing(asked)
+    with folder.view(_text(asked, "run")) as view:
+        return _views.joules(view, rank, asked.getlist("timer"), smoothing)
+
+
+def diff(folder: RunFolder, asked: QueryParams) -> str:
+    base, new = (folder.checked_path(_text(asked, name)) for name in ("base", "new"))
+    return encode(shortened(json.loads(_decisions.diff(base, new))))
+
+
+def tradeoff(folder: RunFolder, asked: QueryParams) -> str:
+    paths = [folder.checked_path(key) for key in asked.getlist("run")]
+    return encode(shortened(json.loads(tradeoff_json(paths, _number(asked, "eta", 0, 1, 0.5)))))
+
+
+QUERIES: dict[str, Callable[[RunFolder, QueryParams], str]] = {
+    query.__name__: query
+    for query in (
+        *(runs, version, timing, epochs, timeline),
+        *(charts, scalar, power, joules, diff, tradeoff),
+    )
+}

@@ -1,0 +1,191 @@
+// The Diff page: what got slower or hungrier from one run to another.
+
+import { parameters, remember, selectedRuns } from "./address.js";
+import { get, listRuns } from "./api.js";
+import {
+  badge,
+  button,
+  card,
+  fill,
+  h,
+  muted,
+  note,
+  picker,
+  problem,
+  table,
+  tile,
+  tiles,
+} from "./dom.js";
+import { change, count, joules, percent, place, runNames, seconds } from "./format.js";
+import { advice } from "./selection.js";
+
+/** @import { Figure } from "./types.js" */
+/** @typedef {{base: Figure, new: Figure, change: Figure}} Pair */
+/**
+ * @typedef {Pair & {name: string, path: string[], verdict: string, noise: Figure, too_few: boolean,
+ *   effect: Figure, cause: string[] | null, joules: Pair & {verdict: string}}} TimerChange
+ * @typedef {object} Diff what `wattspan diff --json` prints
+ * @property {{seconds: number}} base
+ * @property {{seconds: number}} new
+ * @property {TimerChange[]} timers
+ * @property {Pair & {verdict: string, same_work_change: Figure}} joules
+ * @property {string[]} warnings
+ * @property {Record<string, number>} left_out
+ */
+
+/** @type {Record<string, string>} */
+const TONES = { slower: "bad", hungrier: "bad", faster: "good", thriftier: "good" };
+
+/**
+ * @param {string} verdict
+ * @param {string} text
+ */
+const toned = (verdict, text) => h("span", { class: TONES[verdict] ?? "muted" }, text);
+
+/** @param {Figure} value */
+const signedSeconds = (value) => (value && value > 0 ? "+" : "") + seconds(value);
+
+/** @param {Diff} diff */
+function totals(diff) {
+  const energy = diff.joules;
+  const among = (/** @type {string} */ verdict) =>
+    diff.timers.filter((timer) => timer.verdict === verdict);
+  const [slower, faster] = [among("slower"), among("faster")];
+  const verdict = h(
+    "span",
+    {},
+    toned(energy.verdict, change(energy.same_work_change)),
+    " for the same work",
+  );
+  return tiles(
+    tile("Duration", `${seconds(diff.base.seconds)} → ${seconds(diff.new.seconds)}`),
+    tile(
+      "Energy",
+      `${joules(energy.base)} → ${joules(energy.new)}`,
+      energy.same_work_change != null && verdict,
+    ),
+    tile("Slower timers", count(slower.length), slower[0] && `most of all ${slower[0].name}`),
+    tile("Faster timers", count(faster.length), faster[0] && `most of all ${faster[0].name}`),
+  );
+}
+
+/** @param {Diff} diff */
+function timerTable({ timers }) {
+  const withEnergy = timers.some((timer) => timer.joules.base != null || timer.joules.new != null);
+  const rows = timers.map((timer) => {
+    const parents = timer.path
+      .slice(0, -1)
+      .map((name) => `${name} › `)
+      .join("");
+    const energy = [
+      joules(timer.joules.base),
+      joules(timer.joules.new),
+      toned(timer.joules.verdict, change(timer.joules.change)),
+    ];
+    return [
+      h("span", { class: "clipped", title: place(timer.path) }, muted(parents), timer.name),
+      h(
+        "span",
+        {},
+        timer.too_few && timer.verdict === "same"
+          ? badge("too few calls")
+          : toned(timer.verdict, timer.verdict),
+        timer.cause && muted(` due to ${timer.cause.at(-1)}`),
+      ),
+      seconds(timer.base),
+      seconds(timer.new),
+      toned(timer.verdict, change(timer.change)),
+      muted(timer.noise == null ? percent(null) : `±${percent(timer.noise)}`),
+      signedSeconds(timer.effect),
+      ...(withEnergy ? energy : []),
+    ];
+  });
+  const headings = ["Timer", "Verdict", ">Base", ">New", ">Change", ">Noise", ">Effect"];
+  return table(
+    withEnergy ? [...headings, ">Base energy", ">New energy", ">Change"] : headings,
+    rows,
+  );
+}
+
+/** @param {Diff} diff */
+function result(diff) {
+  const more = diff.left_out.timers;
+  return [
+    totals(diff),
+    diff.warnings.length > 0 &&
+      card(
+        "Cautions",
+        [],
+        diff.warnings.map((text) => h("p", { class: "wraps" }, text)),
+      ),
+    card(
+      "Timers",
+      ["Means per call, largest effect first"],
+      diff.timers.length > 0 ? timerTable(diff) : note("Neither run has a timer."),
+      note("Effect is the change over all the new run's calls."),
+      !!more && note(`${count(more)} with less effect are left out here; wattspan diff has all.`),
+    ),
+  ];
+}
+
+/**
+ * @param {HTMLElement} into
+ * @param {AbortSignal} signal
+ */
+export async function diffPage(into, signal) {
+  const runs = (await listRuns()).runs.filter((run) => !run.failure);
+  signal.throwIfAborted();
+  if (runs.length < 2) return into.append(advice("Nothing to compare", "A diff needs two runs."));
+  const names = runNames(runs);
+  /** @type {[string, string][]} */
+  const options = runs.map((run, index) => [run.key, names[index]]);
+  const tools = h("div", { class: "tools" });
+  const body = h("div", { class: "stack" });
+  fill(into, h("div", { class: "heading" }, h("h1", {}, "Diff"), tools), body);
+
+  let requests = 0;
+  /** @type {(base: string, next: string) => Promise<void>} */
+  async function compare(base, next) {
+    const request = ++requests;
+    /** @type {(from: string, to: string) => void} */
+    const pick = (from, to) => {
+      remember({ base: from, new: to });
+      compare(from, to);
+    };
+    const swap = button("⇄", () => pick(next, base), "Swap base and new");
+    swap.dataset.focus = "swap";
+    fill(
+      tools,
+      h(
+        "label",
+        {},
+        "Base",
+        picker("Base", options, base, (key) => pick(key, next)),
+      ),
+      swap,
+      h(
+        "label",
+        {},
+        "New",
+        picker("New", options, next, (key) => pick(base, key)),
+      ),
+    );
+    const parts = await get("diff", { base, new: next }).then(result, problem);
+    if (request === requests) fill(body, parts);
+  }
+
+  // The older of two selected runs is the base; of one, the run before it in its project.
+  const selected = runs.filter((run) => selectedRuns().includes(run.key));
+  const next = selected[0] ?? runs[0];
+  const earlier = runs.slice(runs.indexOf(next) + 1);
+  const base =
+    selected[1] ??
+    earlier.find((run) => run.project === next.project) ??
+    runs.find((run) => run !== next);
+  const pair = {
+    base: parameters().get("base") ?? base.key,
+    new: parameters().get("new") ?? next.key,
+  };
+  remember(pair);
+  await compare(pair.base, pair.new);
+}

@@ -1,0 +1,291 @@
+// Paints a timeline: an axis, and for each rank its rows of spans above its power.
+
+import { axisUnit, watts } from "./format.js";
+import { faded } from "./plot.js";
+import { colour } from "./theme.js";
+
+/** @import { Timers } from "./timers.js" */
+/** @import { Block, Lane, Stretch, Timeline, Track } from "./types.js" */
+/** @typedef {{top: number, lane: Lane, track: Track, blocks: Block[]}} Row */
+/** @typedef {{top: number, powerTop: number, bottom: number, lane: Lane, rows: Row[]}} Band */
+
+export const MERGED = 1;
+export const OPEN = 2;
+export const ROW_HEIGHT = 19;
+const AXIS_HEIGHT = 22;
+const POWER_HEIGHT = 30;
+const PADDING = 7;
+const NARROWEST_LABEL = 34;
+
+/** @param {Track} track */
+export function trackName({ kind, id, job }) {
+  return [job, kind !== "main" && (kind === "GPU" ? kind : `${kind} ${id}`)]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/**
+ * Where each lane and row lies. `heights` remembers each rank's most rows, so that a zoom does not
+ * move what is under the pointer.
+ * @param {Timeline} timeline
+ * @param {Map<number, number>} heights
+ * @param {boolean} withPower
+ * @returns {Band[]}
+ */
+export function layOut({ lanes }, heights, withPower) {
+  let bottom = AXIS_HEIGHT;
+  return lanes.map((lane) => {
+    const top = bottom + PADDING;
+    const rows = lane.tracks
+      .toSorted((a, b) => Number(!!trackName(a)) - Number(!!trackName(b)) || a.id - b.id)
+      .flatMap((track) => track.rows.map((blocks) => ({ lane, track, blocks })))
+      .map((row, index) => ({ ...row, top: top + index * ROW_HEIGHT }));
+    const height = Math.max(rows.length, heights.get(lane.rank) ?? 1);
+    heights.set(lane.rank, height);
+    const powerTop = top + height * ROW_HEIGHT + 2;
+    bottom = powerTop + (withPower ? POWER_HEIGHT : PADDING - 3);
+    return { top, powerTop, bottom, lane, rows };
+  });
+}
+
+/** @param {number} width of the canvas */
+export const gutterFor = (width) => (width < 560 ? 56 : 84);
+
+/**
+ * From a timeline's nanoseconds to pixels.
+ * @param {Timeline} timeline
+ * @param {Stretch} view
+ * @param {number} width
+ */
+export function scaleFor(timeline, view, width) {
+  const perSecond = (width - gutterFor(width)) / (view.end - view.start);
+  const origin = gutterFor(width) + (timeline.start - view.start) * perSecond;
+  return (/** @type {number} */ nanoseconds) => origin + nanoseconds * 1e-9 * perSecond;
+}
+
+/**
+ * Round times in the view, counted from `origin`.
+ * @param {Stretch} view
+ * @param {number} origin
+ * @param {number} most
+ */
+function ticks(view, origin, most) {
+  const [from, to] = [view.start - origin, view.end - origin];
+  const { size, suffix } = axisUnit("seconds", Math.max(-from, to));
+  const least = (to - from) / size / most;
+  const power = Math.floor(Math.log10(least));
+  const step = [1, 2, 5, 10].map((digit) => digit * 10 ** power).find((s) => s >= least) ?? least;
+  const decimals = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
+  const first = Math.ceil(from / size / step);
+  return Array.from({ length: Math.floor(to / size / step) - first + 1 }, (_, i) => {
+    const value = (first + i) * step;
+    return { time: origin + value * size, text: value.toFixed(decimals) + suffix };
+  });
+}
+
+/**
+ * @typedef {object} Scene
+ * @property {Timeline} timeline
+ * @property {Band[]} bands
+ * @property {Stretch} view
+ * @property {number} origin the time at which the axis reads 0
+ * @property {Timers} timers
+ * @property {{row: Row, block: Block} | null} marked
+ */
+
+class Painter {
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {number} width
+   * @param {Scene} scene
+   */
+  constructor(pen, width, scene) {
+    const { timeline, view, timers, bands } = scene;
+    this.pen = pen;
+    this.width = width;
+    this.scene = scene;
+    this.height = bands.at(-1)?.bottom ?? 0;
+    this.gutter = gutterFor(width);
+    this.x = scaleFor(timeline, view, width);
+    this.names = timeline.paths.map((path) => path.at(-1) ?? "");
+    this.fills = this.names.map((name) => colour(timers.fill(name)));
+    this.labelColour = colour("on-fill");
+    this.font = getComputedStyle(pen.canvas).fontFamily;
+    this.mostWatts = Math.max(...bands.map(({ lane }) => Math.max(0, ...lane.watts.map(Number))));
+  }
+
+  /**
+   * @param {string} text cut to `room` pixels
+   * @param {number} x
+   * @param {number} y
+   * @param {number} room
+   */
+  label(text, x, y, room) {
+    const width = this.pen.measureText(text).width;
+    const fits = Math.floor((text.length * room) / width) - 2;
+    if (width <= room) this.pen.fillText(text, x, y);
+    else if (fits >= 3) this.pen.fillText(`${text.slice(0, fits)}…`, x, y);
+  }
+
+  axis() {
+    const { pen, width, gutter } = this;
+    const { view, origin } = this.scene;
+    const [grid, ink] = [colour("grid"), colour("muted")];
+    for (const { time, text } of ticks(view, origin, Math.max(3, (width - gutter) / 110))) {
+      const x = Math.round(
+        gutter + ((time - view.start) / (view.end - view.start)) * (width - gutter),
+      );
+      const half = pen.measureText(text).width / 2;
+      pen.fillStyle = grid;
+      pen.fillRect(x, AXIS_HEIGHT - 4, 1, this.height);
+      pen.fillStyle = ink;
+      pen.fillText(text, Math.min(x - half, width - 2 * half), 8);
+    }
+  }
+
+  /** @param {Band} band */
+  heading({ top, powerTop, bottom, lane, rows }) {
+    const { pen, gutter } = this;
+    pen.fillStyle = colour("border");
+    pen.fillRect(0, top - PADDING, this.width, 1);
+    pen.fillStyle = colour("text");
+    pen.font = `600 12px ${this.font}`;
+    this.label(`Rank ${lane.rank}`, 0, top + ROW_HEIGHT / 2, gutter);
+    pen.font = `11px ${this.font}`;
+    pen.fillStyle = colour("muted");
+    rows.forEach((row, index) => {
+      const isNew = row.track !== rows[index - 1]?.track;
+      const text = isNew ? trackName(row.track) : index === 1 ? lane.host : "";
+      if (index > 0) this.label(text, 0, row.top + ROW_HEIGHT / 2, gutter - 6);
+    });
+    if (lane.watts.some((value) => value != null)) {
+      const highest = this.scene.timers.marked(watts(this.mostWatts));
+      pen.font = `10px ${this.font}`;
+      pen.textAlign = "right";
+      pen.fillText(highest, gutter - 6, powerTop + 5, gutter - 6);
+      pen.fillText("0 W", gutter - 6, bottom - 6);
+      pen.textAlign = "left";
+    }
+  }
+
+  /**
+   * Timers that are merged in one stretch are stacked, each as high as its part of the time.
+   * @param {Row} row
+   * @param {Block[]} blocks
+   */
+  stack({ top }, blocks) {
+    const [, , start, length] = blocks[0];
+    const left = Math.round(this.x(start));
+    const width = Math.max(1, Math.round(this.x(start + length)) - left);
+    const whole = Math.max(
+      length,
+      blocks.reduce((sum, block) => sum + block[4], 0),
+    );
+    let bottom = top + ROW_HEIGHT - 1;
+    for (const [path, , , , duration] of blocks.sort((a, b) => a[0] - b[0])) {
+      const height = ((ROW_HEIGHT - 1) * duration) / whole;
+      this.pen.fillStyle = this.fills[path];
+      this.pen.fillRect(left, (bottom -= height), width, height);
+    }
+  }
+
+  /**
+   * @param {Row} row
+   * @param {Block} block
+   */
+  span({ top }, [path, kind, start, length]) {
+    const { pen } = this;
+    const left = Math.max(this.x(start), this.gutter - 4);
+    const width = Math.min(this.x(start + length), this.width + 4) - left;
+    pen.fillStyle = kind === OPEN ? faded(this.fills[path], 0.55) : this.fills[path];
+    if (width < 8)
+      pen.fillRect(left, top, Math.max(width - (width > 3 ? 0.5 : 0), 0.75), ROW_HEIGHT - 1);
+    else {
+      pen.beginPath();
+      pen.roundRect(left, top, width - 1, ROW_HEIGHT - 1, 2.5);
+      pen.fill();
+    }
+    if (width < NARROWEST_LABEL) return;
+    const from = Math.max(left, this.gutter) + 5;
+    pen.fillStyle = this.labelColour;
+    const text = this.names[path] + (kind === OPEN ? " (open)" : "");
+    this.label(text, from, top + ROW_HEIGHT / 2, left + width - from - 4);
+  }
+
+  /** @param {Row} row */
+  row(row) {
+    const { blocks } = row;
+    for (let i = 0, next = 1; i < blocks.length; i = next++) {
+      const [, kind, start, length] = blocks[i];
+      if (this.x(start + length) < this.gutter || this.x(start) > this.width) continue;
+      while (kind === MERGED && blocks[next]?.[1] === MERGED && blocks[next][2] === start) next++;
+      if (kind === MERGED) this.stack(row, blocks.slice(i, next));
+      else this.span(row, blocks[i]);
+    }
+  }
+
+  /** @param {Band} band */
+  power({ lane, powerTop, bottom }) {
+    const { pen } = this;
+    const { start, end } = this.scene.timeline;
+    const cell = ((end - start) * 1e9) / lane.watts.length;
+    const [line, area] = [new Path2D(), new Path2D()];
+    lane.watts.forEach((value, i) => {
+      if (value == null) return;
+      const [left, right] = [this.x(i * cell), this.x((i + 1) * cell)];
+      const y = bottom - (value / this.mostWatts) * (bottom - powerTop - 2);
+      line[lane.watts[i - 1] == null ? "moveTo" : "lineTo"](left, y);
+      line.lineTo(right, y);
+      area.rect(left, y, right - left, bottom - y);
+    });
+    pen.fillStyle = faded(colour("energy"), 0.14);
+    pen.fill(area);
+    pen.strokeStyle = colour("energy");
+    pen.lineWidth = 1.25;
+    pen.stroke(line);
+  }
+
+  mark() {
+    if (!this.scene.marked) return;
+    const { row, block } = this.scene.marked;
+    const left = Math.max(this.x(block[2]), 0);
+    const width = Math.min(this.x(block[2] + block[3]), this.width + 4) - left;
+    this.pen.strokeStyle = colour("text");
+    this.pen.lineWidth = 1.5;
+    this.pen.strokeRect(left, row.top, Math.max(width - 1, 1), ROW_HEIGHT - 1);
+  }
+
+  all() {
+    const { pen } = this;
+    pen.textBaseline = "middle";
+    pen.font = `11px ${this.font}`;
+    this.axis();
+    for (const band of this.scene.bands) this.heading(band);
+    pen.font = `11px ${this.font}`;
+    pen.beginPath();
+    pen.rect(this.gutter, 0, this.width, this.height);
+    pen.clip();
+    for (const band of this.scene.bands) {
+      for (const row of band.rows) this.row(row);
+      this.power(band);
+    }
+    this.mark();
+  }
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Scene} scene
+ */
+export function paint(canvas, scene) {
+  const height = scene.bands.at(-1)?.bottom ?? 0;
+  canvas.style.height = `${height}px`;
+  const width = canvas.clientWidth;
+  // Setting the size also clears the canvas.
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const pen = canvas.getContext("2d");
+  if (!pen || width <= gutterFor(width)) return;
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  new Painter(pen, width, scene).all();
+}

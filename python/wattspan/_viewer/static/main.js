@@ -1,0 +1,70 @@
+// The frame around the pages, and the way from a URL to its page.
+
+import { link, remember, selectedRuns } from "./address.js";
+import { chartsPage } from "./charts.js";
+import { diffPage } from "./diff.js";
+import { fill, h, problem } from "./dom.js";
+import { runsPage } from "./runs.js";
+import { themePicker } from "./theme.js";
+import { timingPage } from "./timing_page.js";
+import { hideTip } from "./tooltip.js";
+import { tradeoffPage } from "./tradeoff.js";
+
+/** @type {Record<string, [title: string, (into: HTMLElement, signal: AbortSignal) => Promise<void>]>} */
+const PAGES = {
+  "/": ["Runs", runsPage],
+  "/charts": ["Charts", chartsPage],
+  "/timing": ["Timing", timingPage],
+  "/diff": ["Diff", diffPage],
+  "/tradeoff": ["Trade-off", tradeoffPage],
+};
+
+const nav = h("nav", { "aria-label": "Pages" });
+const trouble = h("div", { class: "stack" });
+const main = h("main");
+let visit = new AbortController();
+
+function drawNav() {
+  const links = Object.entries(PAGES).map(([path, [title]]) => {
+    const href = link(path, { run: selectedRuns() });
+    const current = path === location.pathname && "page";
+    return h("a", { href, "aria-current": current, "data-focus": path }, title);
+  });
+  fill(nav, links);
+}
+
+function showPage() {
+  visit.abort();
+  visit = new AbortController();
+  const [title, page] = PAGES[location.pathname];
+  const content = h("div", { class: "stack" });
+  document.title = `${title} · wattspan`;
+  hideTip();
+  drawNav();
+  fill(main, fill(trouble), content);
+  page(content, visit.signal).catch((error) => content.append(problem(error)));
+}
+
+/** @param {MouseEvent} event */
+function followLink(event) {
+  const anchor = event.target instanceof Element && event.target.closest("a");
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  history.pushState(null, "", anchor.href);
+  scrollTo(0, 0);
+  showPage();
+}
+
+const logo = h("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 });
+const brand = h("a", { class: "brand", href: "/" }, logo, "wattspan");
+document.body.prepend(h("header", { class: "top" }, h("div", {}, brand, nav, themePicker())), main);
+addEventListener("click", followLink);
+addEventListener("popstate", showPage);
+addEventListener("addresschange", drawNav);
+addEventListener("refreshed", (event) => {
+  const { detail: failure } = /** @type {CustomEvent} */ (event);
+  fill(trouble, failure && problem(failure));
+});
+// The cookie holds it now, and it must not be in a screenshot or a shared link.
+remember({ token: null });
+showPage();

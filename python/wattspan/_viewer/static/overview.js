@@ -1,0 +1,162 @@
+// The parts of the Timing tab that only show: totals, findings, open spans, channels and config.
+
+import { badge, card, h, muted, note, statusPill, table, tile, tiles } from "./dom.js";
+import * as format from "./format.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Report, Summary, Timing } from "./types.js" */
+
+const OPEN_RANKS_SHOWN = 8;
+/** @type {Record<string, string>} */
+const SOURCES = {
+  measured: "measured",
+  log: "from a log",
+  estimated: "estimated",
+  mixed: "from mixed sources",
+};
+
+/** @param {Summary} run */
+export function title(run) {
+  const facts = [
+    statusPill(run.status),
+    h("span", {}, `started ${format.date(run.start)}`),
+    run.name && h("span", {}, run.id),
+    ...(run.tags ?? []).map(badge),
+  ];
+  const name = h("h1", {}, muted(`${run.project} / `), format.runName(run));
+  return [name, h("div", { class: "facts" }, facts)];
+}
+
+/** @param {Report} report */
+function energyDetail({ joules, energy_source: source, energy_coverage: coverage }) {
+  if (joules == null) return "no source of energy";
+  const partial = coverage != null && coverage < 0.9995;
+  const parts = [format.wattHours(joules), SOURCES[source ?? ""]];
+  return parts.join(" · ") + (partial ? ` · covers ${format.percent(coverage)}` : "");
+}
+
+/** @param {Timing} timing */
+export function totals({ report, watts }) {
+  const {
+    rank,
+    seconds,
+    joules,
+    joules_per_step: perStep,
+    carbon_grams: grams,
+    cost,
+    pue,
+  } = report;
+  const marked = (/** @type {string} */ text) => (report.estimated ? `~${text}` : text);
+  const hosts = new Set(report.channels.map((channel) => channel.host).filter(Boolean)).size;
+  const used = report.channels.filter((channel) => channel.counted).length;
+  const facility = pue != null && pue !== 1 && `with a PUE of ${pue}`;
+  return tiles(
+    tile("Duration", format.seconds(seconds), `${format.seconds(report.untimed.seconds)} untimed`),
+    tile(
+      rank == null ? "Energy" : `Energy of rank ${rank}`,
+      joules == null ? format.joules(null) : marked(format.joules(joules)),
+      energyDetail(report),
+    ),
+    watts != null &&
+      tile("Mean power", marked(format.watts(watts)), format.counted(used, "channel")),
+    perStep != null &&
+      tile("Energy per step", marked(format.joules(perStep)), format.counted(report.steps, "step")),
+    grams != null && tile("Emissions", marked(format.grams(grams)), facility),
+    cost != null && tile("Cost", marked(format.plain(cost, 3)), facility),
+    tile("Ranks", format.count(report.ranks), hosts > 1 && format.counted(hosts, "host")),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {string} list
+ */
+export function leftOut(report, list) {
+  const more = report.left_out[list];
+  return more
+    ? note(`${format.count(more)} more are left out here; wattspan report has all.`)
+    : null;
+}
+
+/**
+ * @param {Report} report
+ * @param {(path: string[] | null, rank: number | null) => void} look
+ */
+export function findings(report, look) {
+  const entries = report.findings.flatMap(({ kind, message, path, rank }, index) => {
+    const name = kind.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+    const onclick = () => look(path, rank);
+    const attributes = { class: "bare", onclick, "data-focus": `finding ${index}` };
+    const control = !!path?.length && h("button", attributes, "Show");
+    return [h("dt", { class: "finding" }, name), h("dd", {}, message, control)];
+  });
+  const none = entries.length === 0;
+  return card(
+    "Findings",
+    [none && "Nothing stands out."],
+    !none && h("dl", { class: "entries" }, entries),
+    leftOut(report, "findings"),
+    report.warnings.map((text) => note(text)),
+  );
+}
+
+/**
+ * @param {Report} report
+ * @param {boolean} unfolded whether the ranks past the first few are in view
+ */
+export function openSpans(report, unfolded) {
+  if (report.open.length === 0) return null;
+  /** @type {Map<number, Child[]>} */
+  const ranks = new Map();
+  for (const { rank, name, path, seconds } of report.open) {
+    const spans = ranks.get(rank) ?? [];
+    const joint = spans.length > 0 && muted(path.length > 1 ? " › " : " and ");
+    ranks.set(rank, [...spans, joint, name, muted(` ${format.seconds(seconds)}`)]);
+  }
+  const rows = [...ranks].map(([rank, spans]) => [h("dt", {}, `Rank ${rank}`), h("dd", {}, spans)]);
+  const list = (/** @type {Node[][]} */ some) => h("dl", { class: "entries" }, some.flat());
+  const rest = rows.slice(OPEN_RANKS_SHOWN);
+  const more = h("summary", { "data-focus": "ranks" }, format.counted(rest.length, "more rank"));
+  return card(
+    report.status === "running" ? "Inside now" : `Inside when it ${report.status}`,
+    [],
+    list(rows.slice(0, OPEN_RANKS_SHOWN)),
+    rest.length > 0 && h("details", { open: unfolded }, more, list(rest)),
+    leftOut(report, "open"),
+  );
+}
+
+/** @param {Report} report */
+export function channels(report) {
+  if (report.channels.length === 0) return null;
+  const rows = report.channels.map((channel) => [
+    h(
+      "span",
+      {},
+      channel.name,
+      " ",
+      muted(channel.model),
+      " ",
+      !channel.counted && badge("not counted"),
+    ),
+    channel.host,
+    channel.source,
+    format.seconds(channel.seconds),
+    format.watts(channel.watts),
+    format.joules(channel.joules),
+  ]);
+  const headings = ["Channel", "Host", "Source", ">Read for", ">Mean power", ">Energy"];
+  return card("Energy channels", [], table(headings, rows), leftOut(report, "channels"));
+}
+
+/** @param {Summary} run */
+export function config({ config: entries = [], notes }) {
+  if (entries.length === 0 && !notes) return null;
+  const rows = entries.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]);
+  return card(
+    entries.length > 0 ? "Config" : "Notes",
+    [],
+    notes && h("p", { class: "wraps" }, notes),
+    entries.length > 0 && h("dl", { class: "entries" }, rows),
+  );
+}

@@ -1,0 +1,196 @@
+// Plots, by plotly.js. No text of a user's is ever given to it: legends and tooltips are ours.
+
+import { h, problem } from "./dom.js";
+import { axisUnit, show } from "./format.js";
+import { colour, onThemeChange } from "./theme.js";
+import { hideTip, showTip } from "./tooltip.js";
+
+/** @import * as Plotly from "plotly.js" */
+/** @import { Kind } from "./format.js" */
+/** @import { Tip } from "./tooltip.js" */
+/** @typedef {{data: Partial<Plotly.PlotData>[], layout: Partial<Plotly.Layout>}} Figure */
+/**
+ * @typedef {object} Listeners
+ * @property {(points: Plotly.PlotDatum[]) => Tip | null} tip
+ * @property {(points: Plotly.PlotDatum[]) => void} [click]
+ * @property {(range: [number, number] | null) => void} [zoom] null when the zoom is undone
+ */
+
+/** @type {Partial<Plotly.Config>} */
+const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
+
+/** @type {Promise<typeof Plotly> | undefined} */
+let library;
+let libraryAddress = async () => "/static/plotly.js";
+
+/** @param {() => Promise<string>} address */
+export function loadPlotsFrom(address) {
+  libraryAddress = address;
+}
+
+/** Loaded at the first plot, and after a frame, as it takes longer than all the rest of a page. */
+async function load() {
+  await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+  const src = await libraryAddress();
+  await new Promise((onload, reject) => {
+    const onerror = () => reject(new Error("The plotting library did not load."));
+    document.head.append(h("script", { src, onload, onerror }));
+  });
+  return /** @type {typeof Plotly} */ (Reflect.get(window, "Plotly"));
+}
+
+/**
+ * @param {Partial<Plotly.LayoutAxis>} own
+ * @param {string} [title]
+ * @returns {Partial<Plotly.LayoutAxis>}
+ */
+export function axis(own, title) {
+  return {
+    automargin: true,
+    zeroline: false,
+    gridcolor: colour("grid"),
+    linecolor: colour("border"),
+    ticks: "outside",
+    ticklen: 4,
+    tickcolor: "rgba(0,0,0,0)",
+    exponentformat: "e",
+    nticks: 6,
+    title: title ? { text: title, standoff: 6, font: { size: 11 } } : undefined,
+    ...own,
+  };
+}
+
+/**
+ * Round values for a logarithmic axis, at most about `most` of them.
+ * @param {number} least
+ * @param {number} largest
+ */
+function logTicks(least, largest, most = 6) {
+  const decades = Math.log10(largest / least);
+  const steps = decades > most / 1.5 ? [1] : decades > most / 3 ? [1, 3] : [1, 2, 5];
+  const stride = Math.ceil(decades / most) || 1;
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(least)); 10 ** power <= largest * 10; power += stride)
+    ticks.push(...steps.map((step) => step * 10 ** power));
+  return ticks;
+}
+
+/**
+ * An axis with a unit on its ticks. Pass the values through `scale`.
+ * @param {Kind} kind
+ * @param {(number | null)[]} values all that it must show
+ * @param {boolean} [log]
+ * @returns {{size: number, scale: (some: (number | null)[]) => (number | null)[], own: Partial<Plotly.LayoutAxis>}}
+ */
+export function quantityAxis(kind, values, log = false) {
+  let [least, largest] = [Infinity, 0];
+  for (const value of values) {
+    largest = Math.max(largest, Math.abs(value ?? 0));
+    if (value != null && value > 0) least = Math.min(least, value);
+  }
+  const { size, suffix } = axisUnit(kind, largest);
+  /** @type {Partial<Plotly.LayoutAxis>} */
+  const own = { type: log ? "log" : "linear", ticksuffix: suffix };
+  // Over less than this, plotly's own ticks are even and in full.
+  if (log && largest / least > 5) {
+    const ticks = logTicks(least, largest);
+    own.ticksuffix = "";
+    own.tickvals = ticks.map((tick) => tick / size);
+    own.ticktext = ticks.map((tick) => show[kind](tick).replace(/\.0+ /, " "));
+  }
+  return { size, own, scale: (some) => some.map((value) => value && value / size) };
+}
+
+/**
+ * @param {string} hex a colour of the theme
+ * @param {number} opacity
+ */
+export function faded(hex, opacity) {
+  const channels = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+  return `rgba(${channels},${opacity})`;
+}
+
+export class Plot {
+  /** @type {(() => Figure) | null} */
+  #figure = null;
+  #listeners;
+  #listening = false;
+  #signal;
+
+  /**
+   * @param {string} label for screen readers
+   * @param {Listeners} listeners
+   * @param {AbortSignal} signal
+   */
+  constructor(label, listeners, signal) {
+    this.element = h("div", { class: "plot", role: "img", "aria-label": label });
+    this.#listeners = listeners;
+    this.#signal = signal;
+    onThemeChange(() => this.#render(), signal);
+  }
+
+  /** @param {() => Figure} figure called again when the theme or the width changes */
+  draw(figure) {
+    this.#figure = figure;
+    return this.#render();
+  }
+
+  async #render() {
+    if (!this.#figure) return;
+    const plotly = await (library ??= load()).catch((error) => {
+      this.element.replaceChildren(problem(error));
+    });
+    if (!plotly || this.#signal.aborted || !this.element.clientWidth) return;
+    const { data, layout } = this.#figure();
+    const plot = await plotly.react(
+      this.element,
+      data.map((trace) => ({ hoverinfo: "none", ...trace })),
+      {
+        width: this.element.clientWidth,
+        height: this.element.clientHeight,
+        margin: { l: 8, r: 10, t: 10, b: 8 },
+        font: {
+          family: getComputedStyle(this.element).fontFamily,
+          size: 11,
+          color: colour("muted"),
+        },
+        paper_bgcolor: "rgba(0,0,0,0)",
+        plot_bgcolor: "rgba(0,0,0,0)",
+        showlegend: false,
+        hovermode: "x",
+        hoverdistance: -1,
+        ...layout,
+      },
+      CONFIG,
+    );
+    if (!this.#listening) this.#listen(plot, plotly);
+  }
+
+  /**
+   * @param {Plotly.PlotlyHTMLElement} plot
+   * @param {typeof Plotly} plotly
+   */
+  #listen(plot, plotly) {
+    this.#listening = true;
+    const { tip, click, zoom } = this.#listeners;
+    plot.on("plotly_hover", ({ event, points }) => {
+      const content = tip(points);
+      if (content && event) showTip(event.clientX, event.clientY, content);
+    });
+    plot.on("plotly_unhover", hideTip);
+    plot.on("plotly_click", ({ points }) => click?.(points));
+    plot.on("plotly_relayout", (change) => {
+      const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+      if (from != null && to != null) zoom?.([from, to]);
+      else if (change["xaxis.autorange"]) zoom?.(null);
+    });
+    const widths = new ResizeObserver(() => {
+      if (plot.clientWidth !== plot.layout.width) this.#render();
+    });
+    widths.observe(plot);
+    this.#signal.addEventListener("abort", () => {
+      widths.disconnect();
+      plotly.purge(plot);
+    });
+  }
+}

@@ -1,0 +1,271 @@
+// The Runs page: a table to sort, search and select from.
+
+import { link, parameters, remember, selectedRuns } from "./address.js";
+import { keepFresh, listRuns } from "./api.js";
+import { badge, button, fill, h, muted, note, scroller, statusPill } from "./dom.js";
+import { count, counted, date, joules, runName, seconds } from "./format.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Summary } from "./types.js" */
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(run: Summary) => string | number | null | undefined} order
+ * @property {(run: Summary) => Child | Child[]} cell
+ * @property {boolean} [number] set to the right, and sorted from the largest
+ */
+
+const ROWS_AT_A_TIME = 100;
+const FIRST_RUN = `import wattspan
+run = wattspan.init("my-project")
+with run.timer("work"): sum(range(10**7))`;
+
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+/** @param {string | undefined} text */
+const clipped = (text) => h("span", { class: "clipped", title: text }, text);
+
+/** @param {[string, string][]} entries */
+const configText = (entries) => entries.map((entry) => entry.filter(Boolean).join("=")).join(", ");
+
+/**
+ * The settings that tell runs apart come first.
+ * @param {Summary[]} runs
+ * @returns {(run: Summary) => string}
+ */
+function configTexts(runs) {
+  /** @type {Map<string, Set<string>>} */
+  const values = new Map();
+  const id = (/** @type {Summary} */ run, /** @type {string} */ name) => `${run.project}\n${name}`;
+  for (const run of runs)
+    for (const [name, value] of run.config ?? [])
+      values.set(id(run, name), (values.get(id(run, name)) ?? new Set()).add(value));
+  return (run) => {
+    const shared = (/** @type {string} */ name) => Number(values.get(id(run, name))?.size === 1);
+    return configText((run.config ?? []).toSorted(([a], [b]) => shared(a) - shared(b)));
+  };
+}
+
+/** @param {Summary} run */
+const energyCell = (run) => [run.estimated && badge("estimated"), joules(run.joules)];
+
+/**
+ * @param {(run: Summary) => string} config
+ * @returns {Record<string, Column>}
+ */
+const columnsWith = (config) => ({
+  project: { title: "Project", order: (run) => run.project, cell: (run) => clipped(run.project) },
+  name: {
+    title: "Name",
+    order: runName,
+    cell: (run) => {
+      const href = link("/timing", { run: run.key });
+      return h("a", { class: "clipped", href, title: run.id, "data-focus": href }, runName(run));
+    },
+  },
+  status: {
+    title: "Status",
+    order: (run) => run.status,
+    cell: (run) => statusPill(run.status),
+  },
+  start: { title: "Start", number: true, order: (r) => r.start, cell: (r) => muted(date(r.start)) },
+  duration: {
+    title: "Duration",
+    number: true,
+    order: (run) => run.seconds,
+    cell: (run) => seconds(run.seconds),
+  },
+  joules: { title: "Energy", number: true, order: (run) => run.joules, cell: energyCell },
+  ranks: { title: "Ranks", number: true, order: (r) => r.ranks, cell: (r) => count(r.ranks) },
+  tags: {
+    title: "Tags",
+    order: (run) => run.tags?.join() || null,
+    cell: (run) => h("span", { class: "clipped" }, run.tags?.map(badge)),
+  },
+  config: { title: "Config", order: config, cell: (run) => muted(clipped(config(run))) },
+});
+
+/**
+ * @param {Summary} run
+ * @param {string[]} words in lower case
+ */
+function matches(run, words) {
+  const parts = [run.project, run.name, run.id, run.status, run.notes, run.tags];
+  const text = [...parts, configText(run.config ?? [])].join(" ").toLowerCase();
+  return words.every((word) => text.includes(word));
+}
+
+/**
+ * Runs with no value come last, either way.
+ * @param {Summary[]} runs
+ * @param {Column} column
+ * @param {number} direction
+ */
+function sorted(runs, column, direction) {
+  const keyed = runs.map((run) => ({ run, key: column.order(run) }));
+  keyed.sort(({ key: a }, { key: b }) => {
+    if (a == null || b == null) return Number(a == null) - Number(b == null);
+    return direction * (column.number ? +a - +b : collator.compare(String(a), String(b)));
+  });
+  return keyed.map(({ run }) => run);
+}
+
+/** @param {string} folder */
+export function noRunsYet(folder) {
+  return h(
+    "section",
+    { class: "card empty" },
+    h("h1", {}, "No runs yet"),
+    h("p", {}, "These three lines make one. It will appear here by itself."),
+    h("pre", { tabindex: 0 }, FIRST_RUN),
+    note("Looking in ", h("code", {}, folder), ". Set WATTSPAN_DIR to record there from anywhere."),
+  );
+}
+
+class RunTable {
+  /** @type {Summary[]} */
+  #runs = [];
+  #columns = columnsWith(() => "");
+  #limit = ROWS_AT_A_TIME;
+  #tally = muted();
+  #actions = h("div", { class: "tools" });
+  #table = h("table", { class: "runs", "aria-label": "Runs" });
+  #more = h("div", { class: "tools" });
+
+  constructor() {
+    const search = h("input", {
+      type: "search",
+      placeholder: "Search names, tags and config",
+      "aria-label": "Search runs",
+      value: parameters().get("q"),
+      oninput: () => this.#change({ q: search.value }),
+    });
+    const title = h("h1", {}, "Runs ", this.#tally);
+    this.elements = [
+      h("div", { class: "heading" }, title, h("div", { class: "tools" }, this.#actions, search)),
+      h("section", { class: "card flush" }, scroller(this.#table)),
+      this.#more,
+    ];
+  }
+
+  /** @param {Summary[]} runs */
+  show(runs) {
+    this.#runs = runs;
+    this.#columns = columnsWith(configTexts(runs));
+    this.#draw();
+  }
+
+  /** @param {import("./address.js").Parameters} changes */
+  #change(changes) {
+    remember(changes);
+    this.#draw();
+  }
+
+  /**
+   * @param {Summary[]} runs
+   * @param {string} label
+   * @param {string} focus
+   */
+  #checkbox(runs, label, focus) {
+    const keys = runs.map((run) => run.key);
+    const selected = selectedRuns();
+    const checked = keys.length > 0 && keys.every((key) => selected.includes(key));
+    const others = selected.filter((key) => !keys.includes(key));
+    const onchange = () => this.#change({ run: checked ? others : [...others, ...keys] });
+    const attributes = { checked, onchange, "aria-label": label, "data-focus": focus };
+    return h("input", { type: "checkbox", ...attributes });
+  }
+
+  #sorting() {
+    const sort = parameters().get("sort") ?? "";
+    const name = sort.replace(/^-/, "");
+    if (!Object.hasOwn(this.#columns, name)) return { name: "start", direction: -1 };
+    return { name, direction: sort === name ? 1 : -1 };
+  }
+
+  /** @param {Summary[]} shown */
+  #head(shown) {
+    const sorting = this.#sorting();
+    const cells = Object.entries(this.#columns).map(([name, { title, number }]) => {
+      const active = name === sorting.name;
+      const descend = active ? sorting.direction > 0 : number;
+      const onclick = () => this.#change({ sort: descend ? `-${name}` : name });
+      const order = active && (sorting.direction > 0 ? "ascending" : "descending");
+      const control = h("button", { class: "bare", onclick, "data-focus": name }, title);
+      return h("th", { class: number && "number", "aria-sort": order }, control);
+    });
+    const readable = shown.filter((run) => !run.failure);
+    const all = this.#checkbox(readable, "Select all shown", "all");
+    return h("thead", {}, h("tr", {}, h("th", {}, all), cells));
+  }
+
+  /** @param {Summary} run */
+  #row(run) {
+    const columns = Object.values(this.#columns);
+    const known = run.failure ? columns.slice(0, 3) : columns;
+    const box = !run.failure && this.#checkbox([run], `Select ${runName(run)}`, `box ${run.key}`);
+    const failure = h("span", { class: "bad wraps" }, run.failure);
+    return h(
+      "tr",
+      {},
+      h("td", {}, box),
+      known.map(({ cell, number }) => h("td", { class: number && "number" }, cell(run))),
+      run.failure && h("td", { colspan: columns.length - known.length }, failure),
+    );
+  }
+
+  #drawActions() {
+    const run = selectedRuns();
+    const action = (/** @type {string} */ path, /** @type {string} */ text) =>
+      h("a", { class: "action", href: link(path, { run }), "data-focus": path }, text);
+    if (run.length === 0) return fill(this.#actions, "Select runs to compare them");
+    return fill(
+      this.#actions,
+      `${count(run.length)} selected`,
+      action("/charts", "Compare charts"),
+      run.length === 2 && action("/diff", "Diff"),
+      run.length >= 2 && action("/tradeoff", "Trade-off"),
+      button("Clear", () => this.#change({ run: null })),
+    );
+  }
+
+  #draw() {
+    const words = (parameters().get("q") ?? "").toLowerCase().split(/\s+/);
+    const { name, direction } = this.#sorting();
+    const found = this.#runs.filter((run) => matches(run, words));
+    const shown = sorted(found, this.#columns[name], direction).slice(0, this.#limit);
+    const rows = shown.map((run) => this.#row(run));
+    if (rows.length === 0)
+      rows.push(h("tr", {}, h("td", { colspan: 10 }, muted("No run matches."))));
+    fill(this.#table, this.#head(shown), h("tbody", {}, rows));
+    const all = count(this.#runs.length);
+    fill(this.#tally, found.length < this.#runs.length ? `${count(found.length)} of ${all}` : all);
+    const showMore = () => {
+      this.#limit *= 4;
+      this.#draw();
+    };
+    const hidden = found.length - shown.length;
+    fill(this.#more, hidden > 0 && [button("Show more", showMore), counted(hidden, "more run")]);
+    this.#drawActions();
+  }
+}
+
+/**
+ * @param {HTMLElement} into
+ * @param {AbortSignal} signal
+ */
+export async function runsPage(into, signal) {
+  const table = new RunTable();
+  let shown = "";
+  async function refresh() {
+    const { folder, runs } = await listRuns();
+    const text = JSON.stringify(runs);
+    if (text === shown) return;
+    shown = text;
+    table.show(runs);
+    if (runs.length === 0) fill(into, noRunsYet(folder));
+    else if (!into.contains(table.elements[0])) fill(into, table.elements);
+  }
+  await refresh();
+  keepFresh(refresh, signal);
+}

@@ -1,0 +1,215 @@
+#include "analysis/views/epochs.h"
+
+#include "analysis/views/extent.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The GPU runs behind the host, so its calls can be told to a host's epoch only if that is long. */
+enum { LEAST_CALLS_ACROSS_CLOCKS = 10 };
+
+/* The timer's calls in an epoch that has not ended. */
+typedef struct tally {
+    uint64_t track;
+    uint64_t calls;
+    int64_t duration;
+    double joules;
+} tally;
+
+typedef struct ws_epoch_progress {
+    uint64_t epochs;
+    tally *tallies;
+    size_t tally_count;
+    size_t tally_capacity;
+} progress;
+
+uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row) {
+    const ws_node *nodes = report->run->tree.nodes;
+    uint32_t outermost = row->node;
+    for (uint32_t at = nodes[row->node].parent; at != WS_ROOT_NODE; at = nodes[at].parent) {
+        const ws_timer_row *around = ws_report_row(report, at);
+        if (around && around->calls >= 2 &&
+            (around->on_gpu == row->on_gpu ||
+             row->calls / around->calls >= LEAST_CALLS_ACROSS_CLOCKS))
+            outermost = at;
+    }
+    return outermost;
+}
+
+ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row) {
+    return (ws_epochs){.run = report->run,
+                       .node = row->node,
+                       .epoch_node = ws_epoch_node(report, row),
+                       .rank = row->rank};
+}
+
+static double add_known(double a, double b) { return isnan(a) ? b : isnan(b) ? a : a + b; }
+
+static void merge(ws_epoch_point *into, const ws_epoch_point *other, bool same_epoch) {
+    if (into->epochs == 0 || other->epochs == 0) {
+        *into = into->epochs ? *into : *other;
+        return;
+    }
+    into->epochs += other->epochs;
+    into->own_epochs += other->own_epochs;
+    into->own_calls += other->own_calls;
+    into->own_seconds += other->own_seconds;
+    into->joules = add_known(into->joules, other->joules);
+    into->least = WS_MIN(into->least, other->least);
+    if (same_epoch) {
+        into->start_wall = WS_MIN(into->start_wall, other->start_wall);
+        into->end_wall = WS_MAX(into->end_wall, other->end_wall);
+    } else if (other->most > into->most) {
+        into->start_wall = other->start_wall;
+        into->end_wall = other->end_wall;
+    }
+    if (other->most > into->most) {
+        into->most = other->most;
+        into->slowest_rank = other->slowest_rank;
+    }
+}
+
+static void halve(ws_epochs *epochs) {
+    epochs->shift++;
+    epochs->point_count = 0;
+    for (size_t a = 0; a < epochs->attempt_capacity; a++) {
+        ws_attempt_epochs *attempt = &epochs->attempts[a];
+        for (size_t i = 0; i < attempt->count; i++) {
+            ws_epoch_point point = attempt->points[i];
+            attempt->points[i] = (ws_epoch_point){0};
+            merge(&attempt->points[i / 2], &point, false);
+        }
+        attempt->count = (attempt->count + 1) / 2;
+        epochs->point_count += attempt->count;
+    }
+}
+
+/* Where the epoch with this number goes. NULL if out of memory. */
+static ws_epoch_point *point_for(ws_epochs *epochs, ws_attempt_epochs *attempt, uint64_t number) {
+    /* Each attempt needs a point, so their count adds to the limit. */
+    size_t limit = WS_EPOCH_POINTS + epochs->run->attempt_count;
+    while (number >> epochs->shift >= attempt->count + (limit - epochs->point_count) &&
+           epochs->shift < 63)
+        halve(epochs);
+    size_t index = number >> epochs->shift;
+    if (!WS_RESERVE(attempt->points, attempt->capacity, index + 1))
+        return NULL;
+    if (index >= attempt->count) {
+        epochs->point_count += index + 1 - attempt->count;
+        attempt->count = index + 1;
+    }
+    return &attempt->points[index];
+}
+
+/* `span` is one epoch or a fold of several, which then count as alike. */
+static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span, tally inside) {
+    const ws_process *owner = span->track->process;
+    ws_attempt_epochs *attempt = &epochs->attempts[owner->attempt];
+    ws_epoch_point *point = point_for(epochs, attempt, process->epochs);
+    if (!point)
+        return false;
+    process->epochs += span->calls;
+    attempt->epochs = WS_MAX(attempt->epochs, process->epochs);
+
+    ws_extent extent = ws_extent_of(span);
+    double seconds = (double)inside.duration * 1e-9;
+    double each = seconds / (double)span->calls;
+    bool own = owner->rank == epochs->rank;
+    ws_epoch_point one = {.epochs = span->calls,
+                          .own_epochs = own ? span->calls : 0,
+                          .own_calls = own ? inside.calls : 0,
+                          .own_seconds = own ? seconds : 0,
+                          .step = span->step,
+                          .joules = inside.joules,
+                          .least = each,
+                          .most = each,
+                          .slowest_rank = owner->rank,
+                          .start_wall = ws_wall_time(owner, extent.start),
+                          .end_wall = ws_wall_time(owner, extent.end)};
+    merge(point, &one, epochs->shift == 0);
+    if (!own || isnan(inside.joules))
+        return true;
+    ws_dot dot = {.number = (epochs->joules.count ? epochs->joules.last.number : 0) + span->calls,
+                  .step = span->step,
+                  .time = (double)(one.start_wall - epochs->run->start_wall) * 1e-9,
+                  .value = inside.joules / (double)span->calls};
+    return ws_curve_add(&epochs->joules, dot);
+}
+
+/* NULL if out of memory. A GPU's calls are taken to belong to the main thread's epoch. */
+static tally *tally_for(progress *process, const ws_track *track) {
+    bool apart = track->kind == WS_TRACK_THREAD || track->kind == WS_TRACK_TASK;
+    uint64_t key = apart ? track->id + 1 : 0;
+    for (size_t i = 0; i < process->tally_count; i++)
+        if (process->tallies[i].track == key)
+            return &process->tallies[i];
+    if (!WS_RESERVE(process->tallies, process->tally_capacity, process->tally_count + 1))
+        return NULL;
+    process->tallies[process->tally_count] = (tally){.track = key, .joules = NAN};
+    return &process->tallies[process->tally_count++];
+}
+
+static bool add_durations(ws_histogram *into, const ws_span *span) {
+    if (span->kind == WS_SPAN_CALL)
+        return ws_histogram_add(into, ws_histogram_bucket((uint64_t)span->duration), 1);
+    const ws_histogram *from = span->fold->durations;
+    for (unsigned at = ws_histogram_next(from, 0); at < WS_HISTOGRAM_BUCKETS;
+         at = ws_histogram_next(from, at + 1))
+        if (!ws_histogram_add(into, at, ws_histogram_count(from, at)))
+            return false;
+    return true;
+}
+
+static bool add_span(ws_epochs *epochs, const ws_span *span) {
+    const ws_process *owner = span->track->process;
+    progress *process = &epochs->processes[owner->index];
+    tally *inside = tally_for(process, span->track);
+    if (!inside)
+        return false;
+    if (span->node == epochs->node) {
+        inside->calls += span->calls;
+        inside->duration += span->duration;
+        inside->joules = add_known(inside->joules, span->joules);
+        if (owner->rank == epochs->rank && !add_durations(&epochs->durations, span))
+            return false;
+    }
+    if (span->node != epochs->epoch_node || span->calls == 0)
+        return true;
+    tally whole = *inside;
+    *inside = process->tallies[--process->tally_count];
+    return add_epoch(epochs, process, span, whole);
+}
+
+static bool on_begin(void *context, const ws_process *process, wattspan_error *error) {
+    ws_epochs *epochs = context;
+    return (WS_RESERVE(epochs->processes, epochs->process_capacity, process->index + 1) &&
+            WS_RESERVE(epochs->attempts, epochs->attempt_capacity, process->attempt + 1)) ||
+           ws_fail_memory(error);
+}
+
+static bool on_spans(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
+    ws_epochs *epochs = context;
+    for (const ws_span *span = spans; span < spans + count; span++) {
+        bool wanted = (span->node == epochs->node || span->node == epochs->epoch_node) &&
+                      (span->kind == WS_SPAN_CALL || span->kind == WS_SPAN_FOLD);
+        if (wanted && !add_span(epochs, span))
+            return ws_fail_memory(error);
+    }
+    return true;
+}
+
+ws_subscriber ws_epochs_subscriber(ws_epochs *epochs) {
+    return (ws_subscriber){.context = epochs, .begin = on_begin, .spans = on_spans};
+}
+
+void ws_epochs_free(ws_epochs *epochs) {
+    for (size_t i = 0; i < epochs->attempt_capacity; i++)
+        free(epochs->attempts[i].points);
+    for (size_t i = 0; i < epochs->process_capacity; i++)
+        free(epochs->processes[i].tallies);
+    free(epochs->attempts);
+    free(epochs->processes);
+    ws_histogram_free(&epochs->durations);
+    ws_curve_free(&epochs->joules);
+    *epochs = (ws_epochs){0};
+}

@@ -1,0 +1,58 @@
+/* One timer over the epochs, on every rank.
+ *
+ * An epoch is one call of the outermost timer around it that repeats, which may be the timer
+ * itself. Ranks are matched by counting those calls in each attempt, as their steps may differ. */
+#pragma once
+
+#include "analysis/report.h"
+#include "analysis/views/curve.h"
+
+enum { WS_EPOCH_POINTS = 600 };
+
+/* One epoch, or a stretch of them where there are too many. Times are the timer's, in one epoch. */
+typedef struct ws_epoch_point {
+    uint64_t epochs;     /* summed over the ranks; 0 if no rank has come this far */
+    uint64_t own_epochs; /* these three are of the reported rank */
+    uint64_t own_calls;
+    double own_seconds;
+    int64_t step;  /* of the first epoch, on the first rank to have it */
+    double joules; /* of all ranks and epochs; NAN if unknown */
+    double least;
+    double most;
+    int64_t slowest_rank;
+    int64_t start_wall; /* of the epoch on all ranks; for a stretch, of the slowest */
+    int64_t end_wall;
+} ws_epoch_point;
+
+typedef struct ws_attempt_epochs {
+    ws_epoch_point *points;
+    size_t count;
+    size_t capacity;
+    uint64_t epochs;
+} ws_attempt_epochs;
+
+typedef struct ws_epochs {
+    const ws_run *run;
+    uint32_t node;
+    uint32_t epoch_node;
+    int64_t rank;   /* the reported one */
+    unsigned shift; /* a point holds 2^shift epochs */
+    ws_attempt_epochs *attempts;
+    size_t attempt_capacity;
+    size_t point_count;
+    ws_histogram durations; /* of the reported rank's calls */
+    ws_curve joules;        /* of the reported rank, by epoch */
+
+    struct ws_epoch_progress *processes;
+    size_t process_capacity;
+} ws_epochs;
+
+/* The timer whose calls are the epochs of `row`. */
+uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row);
+
+ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row);
+
+/* Fills `epochs` from a walk, in one round or many. */
+ws_subscriber ws_epochs_subscriber(ws_epochs *epochs);
+
+void ws_epochs_free(ws_epochs *epochs);

@@ -1,0 +1,199 @@
+#include "analysis/views/view.h"
+
+#include "analysis/views/timeline.h"
+
+#include <stdlib.h>
+
+enum { KEPT_EPOCHS = 32 };
+
+/* In each of these, `current` says that it has all that the run had at the last refresh. */
+
+typedef struct kept_report {
+    ws_reporter *reporter;
+    int64_t rank;
+    bool current;
+    ws_report report;
+} kept_report;
+
+typedef struct kept_charts {
+    int64_t rank;
+    bool current;
+    ws_charts charts;
+} kept_charts;
+
+typedef struct kept_epochs {
+    ws_walk *walk;
+    bool all_ranks;
+    bool current;
+    uint64_t last_use;
+    ws_epochs epochs;
+} kept_epochs;
+
+struct ws_view {
+    ws_run *run;
+    kept_report report;
+    kept_charts charts;
+    kept_epochs epochs[KEPT_EPOCHS];
+    uint64_t uses;
+    ws_power_chart *power; /* by channel */
+    size_t power_capacity;
+};
+
+static void forget_report(kept_report *kept) {
+    ws_report_free(&kept->report);
+    if (kept->reporter)
+        ws_reporter_close(kept->reporter);
+    *kept = (kept_report){0};
+}
+
+static void forget_charts(kept_charts *kept) {
+    ws_charts_free(&kept->charts);
+    *kept = (kept_charts){0};
+}
+
+static void forget_epochs(kept_epochs *kept) {
+    if (kept->walk)
+        ws_walk_close(kept->walk);
+    ws_epochs_free(&kept->epochs);
+    *kept = (kept_epochs){0};
+}
+
+static void forget_all(ws_view *view) {
+    forget_report(&view->report);
+    forget_charts(&view->charts);
+    for (size_t i = 0; i < KEPT_EPOCHS; i++)
+        forget_epochs(&view->epochs[i]);
+    for (size_t i = 0; i < view->power_capacity; i++)
+        ws_curve_free(&view->power[i].curve);
+    free(view->power);
+    view->power = NULL;
+    view->power_capacity = 0;
+}
+
+ws_view *ws_view_open(const char *folder, ws_depth depth, wattspan_error *error) {
+    ws_view *view = calloc(1, sizeof *view);
+    if (!view)
+        (void)ws_fail_memory(error);
+    else if ((view->run = ws_run_open(folder, depth, error)))
+        return view;
+    free(view);
+    return NULL;
+}
+
+void ws_view_close(ws_view *view) {
+    if (!view)
+        return;
+    forget_all(view);
+    ws_run_close(view->run);
+    free(view);
+}
+
+const ws_run *ws_view_run(const ws_view *view) { return view->run; }
+
+static bool is_live(const ws_run *run) { return run->status == WS_STATUS_RUNNING; }
+
+bool ws_view_refresh(ws_view *view, wattspan_error *error) {
+    ws_run before = *view->run;
+    if (!ws_run_refresh(view->run, error))
+        return false;
+    if (view->run->version == before.version)
+        return true;
+    /* A newcomer shifts the shares of a device, and so the joules of spans already read. */
+    if (!is_live(&before) || !is_live(view->run) ||
+        view->run->process_count != before.process_count ||
+        view->run->channel_count != before.channel_count)
+        forget_all(view);
+    view->report.current = view->charts.current = false;
+    for (size_t i = 0; i < KEPT_EPOCHS; i++)
+        view->epochs[i].current = false;
+    return true;
+}
+
+const ws_report *ws_view_report(ws_view *view, int64_t rank, wattspan_error *error) {
+    kept_report *kept = &view->report;
+    if (!ws_run_check_rank(view->run, rank, error))
+        return NULL;
+    if (kept->rank != rank)
+        forget_report(kept);
+    if (kept->current)
+        return &kept->report;
+    ws_report_free(&kept->report);
+    kept->report = (ws_report){0};
+    kept->rank = rank;
+    if (!is_live(view->run))
+        kept->current = ws_report_make(view->run, rank, NULL, 0, &kept->report, error);
+    else if (kept->reporter || (kept->reporter = ws_reporter_open(view->run, rank, error)))
+        kept->current = ws_reporter_update(kept->reporter, NULL, 0, &kept->report, error);
+    return kept->current ? &kept->report : NULL;
+}
+
+int64_t ws_charted_rank(const ws_run *run, int64_t rank) {
+    if (rank == WS_ALL_RANKS)
+        ws_list_ranks(run, 0, &rank, 1);
+    return rank;
+}
+
+const ws_charts *ws_view_charts(ws_view *view, int64_t rank, wattspan_error *error) {
+    kept_charts *kept = &view->charts;
+    if (!ws_run_check_rank(view->run, rank, error))
+        return NULL;
+    rank = ws_charted_rank(view->run, rank);
+    if (kept->current && kept->rank == rank)
+        return &kept->charts;
+    forget_charts(kept);
+    kept->rank = rank;
+    kept->charts.run = view->run;
+    kept->current =
+        ws_walk_scalars(view->run, rank, NULL, WS_ALL_POINTS & ~(unsigned)WS_POINT_POWER,
+                        ws_charts_add, &kept->charts, error);
+    return kept->current ? &kept->charts : NULL;
+}
+
+const ws_curve *ws_view_power(ws_view *view, size_t channel, wattspan_error *error) {
+    const ws_run *run = view->run;
+    if (!WS_RESERVE(view->power, view->power_capacity, run->channel_count + 1)) {
+        (void)ws_fail_memory(error);
+        return NULL;
+    }
+    ws_power_chart *chart = &view->power[WS_MIN(channel, run->channel_count)];
+    return ws_power_chart_extend(chart, run, channel, run->end_wall, error) ? &chart->curve : NULL;
+}
+
+/* The entry that has `wanted`, else the one unused for longest, emptied. */
+static kept_epochs *epochs_entry(ws_view *view, const ws_epochs *wanted, bool all_ranks) {
+    kept_epochs *oldest = view->epochs;
+    for (kept_epochs *kept = view->epochs; kept < view->epochs + KEPT_EPOCHS; kept++) {
+        const ws_epochs *has = &kept->epochs;
+        if (kept->walk && has->node == wanted->node && has->epoch_node == wanted->epoch_node &&
+            has->rank == wanted->rank && (kept->all_ranks || !all_ranks))
+            return kept;
+        if (kept->last_use < oldest->last_use)
+            oldest = kept;
+    }
+    forget_epochs(oldest);
+    oldest->epochs = *wanted;
+    oldest->all_ranks = all_ranks;
+    return oldest;
+}
+
+const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, bool all_ranks,
+                                wattspan_error *error) {
+    const ws_report *report = ws_view_report(view, rank, error);
+    if (!report)
+        return NULL;
+    const ws_timer_row *row = ws_report_row(report, node);
+    if (!row) {
+        ws_error_set(error, WATTSPAN_BAD_ARGUMENT, "this run has no such timer");
+        return NULL;
+    }
+    ws_epochs wanted = ws_epochs_of(report, row);
+    kept_epochs *kept = epochs_entry(view, &wanted, all_ranks);
+    kept->last_use = ++view->uses;
+    ws_walk_options options = {.rank = all_ranks ? WS_ALL_RANKS : row->rank,
+                               .follow = is_live(view->run)};
+    if (!kept->walk && !(kept->walk = ws_walk_open(view->run, options, error)))
+        return NULL;
+    ws_subscriber subscriber = ws_epochs_subscriber(&kept->epochs);
+    kept->current = kept->current || ws_walk_advance(kept->walk, &subscriber, 1, error);
+    return kept->current ? &kept->epochs : NULL;
+}
