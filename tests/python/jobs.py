@@ -20,12 +20,13 @@ def lockstep_job(
     skew=0.05,
     untimed=(),
     outer=None,
+    chore_calls=1,
     names=None,
     prepare=lambda process: None,
 ):
     """Each step has the phases of WORK, and all ranks leave "allreduce" together.
 
-    `extra` gives seconds to add to a phase, or to the phase "chore" that follows a step.
+    `extra` gives seconds to add to a phase, or to the `chore_calls` spans that follow a step.
     `jitter` is the standard deviation of a rank's work, as a fraction of a step. The hosts' clocks
     are up to `skew` apart. `outer` names a timer around each step, and `names` renames phases.
     """
@@ -61,8 +62,9 @@ def lockstep_job(
             if outer:
                 record(rank, outer, began[rank], now[rank], step)
             if chore := extra(rank, step, "chore"):
-                record(rank, "chore", now[rank] + 1e-6, now[rank] + chore, step)
-                now[rank] += chore
+                for _ in range(chore_calls):
+                    now[rank] += chore / chore_calls
+                    record(rank, "chore", now[rank] - chore / chore_calls + 1e-6, now[rank], step)
     for rank, process in enumerate(processes):
         prepare(process)
         process.finish(now[rank] - launched[rank] + 0.01)

@@ -90,8 +90,8 @@ def test_a_delay_in_the_same_span_as_the_collective_blames_nobody(runs_dir):
 
 @pytest.mark.parametrize("ranks", [2, 4])
 @pytest.mark.parametrize("period", [4, 10, 25, 45])
-@pytest.mark.parametrize("untimed", [[], ["chore"]])
-def test_warm_up_hiccups_and_rank_0s_chores_are_healthy(runs_dir, ranks, period, untimed):
+@pytest.mark.parametrize("options", [{}, {"untimed": ["chore"]}, {"chore_calls": 50}])
+def test_warm_up_hiccups_and_rank_0s_chores_are_healthy(runs_dir, ranks, period, options):
     rng = random.Random(period)
 
     def extra(rank, step, phase):
@@ -99,7 +99,7 @@ def test_warm_up_hiccups_and_rank_0s_chores_are_healthy(runs_dir, ranks, period,
             return min(0.04 * period, 1) * (rank == 0 and step % period == period - 1)
         return 2 * (step == 0 and phase == "forward") + rng.uniform(0, 0.06) * (rng.random() < 0.01)
 
-    assert found(lockstep_job(runs_dir, ranks, 0, extra=extra, untimed=untimed)) == []
+    assert found(lockstep_job(runs_dir, ranks, 0, extra=extra, **options)) == []
 
 
 def steady(calls=100, seconds=0.02, spikes=()):
@@ -169,6 +169,14 @@ def test_a_slowdown_is_not_blamed_on_the_wait_that_it_causes(runs_dir):
 
     job = lockstep_job(runs_dir, 2, 0, extra=extra)
     assert found(job) == [("slow_rank", 1, "data"), ("slowdown", 1, "data")]
+
+
+def test_a_collective_that_slows_on_all_ranks_is_a_slowdown_with_no_invented_joules(runs_dir):
+    def extra(rank, step, phase):
+        return 0.001 * step * (phase == "allreduce")
+
+    (finding,) = findings(lockstep_job(runs_dir, 4, 0, extra=extra))
+    assert (finding["kind"], finding["timer"], finding["joules"]) == ("slowdown", "allreduce", None)
 
 
 def test_wandering_noise_raises_nothing(runs_dir):

@@ -68,6 +68,16 @@ void ws_raise(ws_inquiry *inquiry, int64_t rank, uint32_t node, double seconds, 
     inquiry->failed = true;
 }
 
+bool ws_node_set_add(ws_node_set *set, uint32_t node) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->nodes[i] == node)
+            return false;
+    if (set->count == WS_COUNT(set->nodes))
+        return false;
+    set->nodes[set->count++] = node;
+    return true;
+}
+
 bool ws_is_wait(const ws_inquiry *inquiry, uint32_t node) {
     for (ws_lane lane = 0; lane < WS_LANES; lane++)
         if (ws_lockstep_waits_in(&inquiry->lanes[lane], node))

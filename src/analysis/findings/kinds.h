@@ -66,6 +66,15 @@ void ws_say_cost(ws_inquiry *inquiry, double seconds, double joules);        /* 
 /* Adds the finding, with what was said. */
 void ws_raise(ws_inquiry *inquiry, int64_t rank, uint32_t node, double seconds, double joules);
 
+/* The timers that have had their finding. Zeroed is empty. */
+typedef struct ws_node_set {
+    uint32_t nodes[16];
+    size_t count;
+} ws_node_set;
+
+/* False if the node is there already, or the set is full. */
+bool ws_node_set_add(ws_node_set *set, uint32_t node);
+
 bool ws_is_wait(const ws_inquiry *inquiry, uint32_t node);
 
 static inline const char *ws_timer_name(const ws_inquiry *inquiry, uint32_t node) {

@@ -37,6 +37,15 @@ static ws_estimate usual_seconds(const ws_timer_watch *timer, ws_part part) {
     return ws_middle_mean(seconds, timer->lap_count);
 }
 
+static double usual_pause(const ws_timer_watch *timer) {
+    double seconds[WS_MOST_LAPS];
+    size_t count = 0;
+    for (size_t i = 1; timer && i < timer->lap_count; i++)
+        if (timer->laps[i].call == timer->laps[i - 1].call + 1)
+            seconds[count++] = (double)(timer->laps[i].start - timer->laps[i - 1].end) / 1e9;
+    return ws_quantile(seconds, count, 0.5);
+}
+
 /* `calls` is scratch, of a value for each rank. */
 static bool add_stretch(ws_lockstep *lockstep, ws_stretch stretch, ws_lane lane, double *calls) {
     if (!WS_RESERVE(lockstep->stretches, lockstep->capacity, lockstep->count + 1) ||
@@ -49,7 +58,10 @@ static bool add_stretch(ws_lockstep *lockstep, ws_stretch stretch, ws_lane lane,
             stretch.seconds[rank] = usual_seconds(timer, stretch.part);
             calls[present++] = (double)timer->self.calls;
         }
+        if (stretch.seconds[rank].value > stretch.seconds[stretch.busiest].value)
+            stretch.busiest = rank;
     }
+    stretch.pause = usual_pause(ws_watch_timer(lockstep->ranks[stretch.busiest], stretch.node));
     stretch.calls = ws_quantile(calls, present, 0.5);
     lockstep->stretches[lockstep->count++] = stretch;
     return true;

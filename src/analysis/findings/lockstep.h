@@ -11,6 +11,8 @@ typedef struct ws_stretch {
     ws_part part;
     uint32_t owner; /* the node whose self time it is; the root for untimed code */
     double calls;   /* on the median rank of those that have the timer */
+    size_t busiest; /* the index of the rank on which it takes longest */
+    double pause;   /* the usual seconds from one call's end to the next one's start, there */
     bool is_wait;
     ws_estimate *seconds; /* by rank's index: a usual call's; 0 without the timer */
 } ws_stretch;

@@ -98,6 +98,16 @@ static void enter_all(const ws_lockstep *lockstep, const ws_stretch *stretch, ac
     }
 }
 
+/* Called about once a step or more, and among the rank's other work rather than in bursts. */
+static bool is_in_every_step(const ws_lockstep *lockstep, const ws_stretch *stretch, double beat) {
+    double other_work = 0;
+    for (const ws_stretch *other = lockstep->stretches;
+         other < lockstep->stretches + lockstep->count; other++)
+        if (other->node != stretch->node)
+            other_work += other->seconds[stretch->busiest].value * other->calls;
+    return stretch->calls >= 0.6 * beat && stretch->pause * stretch->calls >= 0.5 * other_work;
+}
+
 static bool keep_books(const ws_lockstep *lockstep, account *books) {
     double *common = calloc(lockstep->count + lockstep->rank_count, sizeof *common);
     if (!common)
@@ -105,9 +115,10 @@ static bool keep_books(const ws_lockstep *lockstep, account *books) {
     double loop;
     double beat = find_beat(lockstep, common, &loop);
     for (size_t i = 0; loop > 0 && i < lockstep->count; i++) {
-        /* What is rare, and nothing on some rank, is a chore such as rank 0's checkpoint. */
-        if (lockstep->stretches[i].calls >= 0.6 * beat || common[i] >= 0.01 * loop)
-            enter_all(lockstep, &lockstep->stretches[i], books, common + lockstep->count);
+        const ws_stretch *stretch = &lockstep->stretches[i];
+        /* The rest are chores of some ranks, such as rank 0's checkpoints and evaluations. */
+        if (common[i] >= 0.01 * loop || is_in_every_step(lockstep, stretch, beat))
+            enter_all(lockstep, stretch, books, common + lockstep->count);
     }
     free(common);
     return true;

@@ -8,7 +8,7 @@
 enum { FEWEST_CALLS = 12, MOST_TOLD = 2 };
 
 #define LEAST_GROWTH 0.15
-#define LEAST_GROWTH_IF_BRIEF 0.3 /* a shared machine's speed wanders as much within a minute */
+#define LEAST_GROWTH_IF_BRIEF 0.4 /* a shared machine's speed wanders as much within a minute */
 #define BRIEF_SECONDS 60
 #define LEAST_SHARE 0.05
 #define LEAST_SECONDS 0.05
@@ -55,31 +55,36 @@ static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *lea
         const ws_usage *usage = &totals->nodes[timer->node];
         trend found = find_trend(&timer->self);
         net += found.lost;
+        double watts = isnan(totals->joules) ? NAN : usage->self_joules / usage->self;
         if (found.rises && found.late > (1 + growth) * found.early && found.lost >= least_lost)
-            ws_leads_add(leads,
-                         &(ws_lead){.watch = watch,
-                                    .node = timer->node,
-                                    .usual = found.early,
-                                    .seen = found.late,
-                                    .seconds = found.lost,
-                                    .joules = usage->self_joules * found.lost / usage->self});
+            ws_leads_add(leads, &(ws_lead){.watch = watch,
+                                           .node = timer->node,
+                                           .usual = found.early,
+                                           .seen = found.late,
+                                           .seconds = found.lost,
+                                           .joules = watts * found.lost});
     }
     /* Time that only moved from one timer to another is no slowdown. */
     if (net < least_lost / 2)
         leads->count = 0;
 }
 
-static void tell(ws_inquiry *inquiry, const ws_lead *lead) {
+/* On how many ranks the lead's timer slows down, and at what cost. */
+static size_t count_ranks(const ws_inquiry *inquiry, const ws_lead *lead, double *joules) {
     size_t ranks = 0;
-    double joules = 0;
+    *joules = 0;
     for (size_t i = 0; i < inquiry->leads.count; i++) {
         const ws_lead *other = &inquiry->leads.items[i];
         if (other->node == lead->node &&
             other->watch->process->attempt == lead->watch->process->attempt) {
             ranks++;
-            joules += other->joules;
+            *joules += other->joules;
         }
     }
+    return ranks;
+}
+
+static void tell(ws_inquiry *inquiry, const ws_lead *lead, size_t ranks, double joules) {
     ws_say(inquiry, "'%s' slows down", ws_timer_name(inquiry, lead->node));
     if (ranks > 1)
         ws_say(inquiry, " on %zu ranks, most", ranks);
@@ -92,22 +97,24 @@ static void tell(ws_inquiry *inquiry, const ws_lead *lead) {
 }
 
 static size_t tell_worst(ws_inquiry *inquiry, bool of_waits) {
-    uint32_t told[MOST_TOLD];
-    size_t count = 0;
-    for (size_t i = 0; i < inquiry->leads.count && count < MOST_TOLD; i++) {
+    ws_node_set seen = {0};
+    size_t told = 0;
+    for (size_t i = 0; i < inquiry->leads.count && told < MOST_TOLD; i++) {
         const ws_lead *lead = &inquiry->leads.items[i];
-        bool repeats = false;
-        for (size_t j = 0; j < count; j++)
-            repeats |= told[j] == lead->node;
-        if (!repeats && ws_is_wait(inquiry, lead->node) == of_waits) {
-            tell(inquiry, lead);
-            told[count++] = lead->node;
+        if (!ws_node_set_add(&seen, lead->node) || ws_is_wait(inquiry, lead->node) != of_waits)
+            continue;
+        double joules;
+        size_t ranks = count_ranks(inquiry, lead, &joules);
+        if (!of_waits || 2 * ranks > inquiry->run->rank_count) {
+            tell(inquiry, lead, ranks, joules);
+            told++;
         }
     }
-    return count;
+    return told;
 }
 
-/* A wait that grows is the echo of another rank's slowdown, if there is one. */
+/* A wait that grows is the echo of another timer's slowdown, if there is one. If there is none, and
+ * it grows on most ranks, the collective itself has slowed. */
 static void conclude(ws_inquiry *inquiry) {
     if (!tell_worst(inquiry, false))
         tell_worst(inquiry, true);

@@ -196,21 +196,16 @@ static void tell(ws_inquiry *inquiry, const event *found) {
 }
 
 static void conclude(ws_inquiry *inquiry) {
-    uint32_t told[MOST_TOLD];
-    size_t count = 0;
+    ws_node_set told = {0};
     size_t events = 0;
-    for (size_t i = 0; i < inquiry->leads.count && count < MOST_TOLD && events < MOST_EVENTS; i++) {
+    for (size_t i = 0; i < inquiry->leads.count && told.count < MOST_TOLD && events < MOST_EVENTS;
+         i++) {
         if (!inquiry->leads.items[i].spike.stands_out)
             continue;
         events++;
         event found = gather(inquiry, &inquiry->leads.items[i]);
-        bool repeats = false;
-        for (size_t j = 0; j < count; j++)
-            repeats |= told[j] == found.cause->node;
-        if (!repeats && !waits_for_chore(inquiry, &found)) {
+        if (!waits_for_chore(inquiry, &found) && ws_node_set_add(&told, found.cause->node))
             tell(inquiry, &found);
-            told[count++] = found.cause->node;
-        }
     }
 }
 

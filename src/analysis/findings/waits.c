@@ -74,20 +74,17 @@ static void compare_pair(evidence *found, const ws_stretch *stretch, const ws_wa
 /* Neighbours in rank, or in a large job some pairs from all over it and the least waiter. */
 static evidence weigh(const ws_lockstep *lockstep, const ws_stretch *stretch) {
     evidence found = {0};
-    size_t shortest = 0;
-    size_t longest = 0;
-    for (size_t rank = 0; rank < lockstep->rank_count; rank++) {
-        double seconds = stretch->seconds[rank].value;
-        shortest = seconds < stretch->seconds[shortest].value ? rank : shortest;
-        longest = seconds > stretch->seconds[longest].value ? rank : longest;
-    }
-    if (stretch->seconds[longest].value < SHORTEST_WAIT)
+    if (stretch->seconds[stretch->busiest].value < SHORTEST_WAIT)
         return found;
+    size_t shortest = 0;
+    for (size_t rank = 0; rank < lockstep->rank_count; rank++)
+        if (stretch->seconds[rank].value < stretch->seconds[shortest].value)
+            shortest = rank;
     size_t stride = lockstep->rank_count / MOST_PAIRS + 1;
     for (size_t rank = 0; rank + 1 < lockstep->rank_count; rank += stride)
         compare_pair(&found, stretch, lockstep->ranks[rank], lockstep->ranks[rank + 1]);
     if (stride > 1)
-        compare_pair(&found, stretch, lockstep->ranks[shortest], lockstep->ranks[longest]);
+        compare_pair(&found, stretch, lockstep->ranks[shortest], lockstep->ranks[stretch->busiest]);
     return found;
 }
 
