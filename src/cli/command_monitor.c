@@ -10,11 +10,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #define LONGEST_SECONDS 1e9
+#define DRIVER_PATIENCE (30 * WS_SECOND)
 #define POLLER_DONE SIGUSR2
 
 typedef struct monitor {
@@ -25,11 +27,11 @@ typedef struct monitor {
     ws_nvml nvml;
     ws_nvml_device device;
     pthread_t main_thread;
+    _Atomic int64_t first_row_at;
+    _Atomic uint64_t failed;
     pthread_mutex_t lock; /* held while a row is written; guards the rest */
     int file;
     off_t size;
-    int64_t first_row_at;
-    uint64_t failed;
     wattspan_error error;
 } monitor;
 
@@ -81,11 +83,9 @@ static bool poll_once(monitor *self, wattspan_error *error) {
     if (result == WS_NVML_ERROR_GPU_IS_LOST)
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "%s ends early: %s", self->path,
                        ws_nvml_explain(result));
-    pthread_mutex_lock(&self->lock);
     self->failed += result != WS_NVML_SUCCESS;
     if (!self->first_row_at)
         self->first_row_at = ws_system_time(CLOCK_MONOTONIC);
-    pthread_mutex_unlock(&self->lock);
     if (result)
         return true;
     struct timespec now = ws_timespec(ws_system_time(CLOCK_REALTIME));
@@ -118,15 +118,13 @@ static void *poll_gpu(void *argument) {
 
 /* The duration counts from the first row, as a driver may take seconds to start. */
 static void await_end(monitor *self, const sigset_t *signals) {
+    int64_t give_up = ws_system_time(CLOCK_MONOTONIC) + DRIVER_PATIENCE;
     for (;;) {
-        pthread_mutex_lock(&self->lock);
         int64_t began = self->first_row_at;
-        pthread_mutex_unlock(&self->lock);
-        int64_t left = began ? began + self->duration - ws_system_time(CLOCK_MONOTONIC)
-                             : WS_MIN(self->duration, WS_SECOND);
-        struct timespec wait = ws_timespec(left);
-        if ((self->duration && left <= 0) ||
-            sigtimedwait(signals, NULL, self->duration ? &wait : NULL) > 0)
+        int64_t end = !began ? give_up : self->duration ? began + self->duration : INT64_MAX;
+        int64_t left = end - ws_system_time(CLOCK_MONOTONIC);
+        struct timespec wait = ws_timespec(began ? left : 10 * WS_MILLISECOND);
+        if (left <= 0 || sigtimedwait(signals, NULL, &wait) > 0)
             return;
     }
 }
@@ -177,10 +175,13 @@ static int run(int argc, char **argv) {
         return ws_cli_fail("cannot start a thread: %s", strerror(errno));
     await_end(&self, &signals);
 
-    pthread_mutex_lock(&self.lock); /* for good: no further row is begun */
+    /* For good, so that no further row is begun. A full pipe may hold up the last one. */
+    struct timespec latest = ws_timespec(ws_system_time(CLOCK_REALTIME) + 5 * WS_SECOND);
+    pthread_mutex_timedlock(&self.lock, &latest);
     int status = self.error.code ? ws_cli_error(&self.error) : WS_EXIT_DONE;
     if (self.failed > 0)
-        ws_cli_warn("%" PRIu64 " readings failed, and are not in %s", self.failed, self.path);
+        ws_cli_warn("%" PRIu64 " readings failed, and are not in %s", (uint64_t)self.failed,
+                    self.path);
     if (status == WS_EXIT_DONE && !self.first_row_at)
         status = ws_cli_fail("the GPU gave no reading for %s", self.path);
     else if (status == WS_EXIT_DONE && close(self.file) != 0)

@@ -32,6 +32,7 @@ static void start_estimate(ws_search *search) {
         return;
     ws_sensor sensor = {.name = "cpu-estimate",
                         .kind = WS_CHANNEL_CPU,
+                        .yields_to = &ws_backend_rapl, /* should that answer late */
                         .flags = WS_CHANNEL_ESTIMATED | WS_CHANNEL_PER_PROCESS};
     snprintf(sensor.device, sizeof sensor.device, "process-%d", (int)getpid());
     name_model(state.watts_per_core, &sensor);

@@ -27,8 +27,6 @@ typedef struct hwmon_search {
     unsigned amd_gpus;
     unsigned intel_gpus;
     unsigned found;
-    const char *pattern;
-    bool told_forbidden;
 } hwmon_search;
 
 static bool exists(const ws_path *path) { return access(path->text, F_OK) == 0; }
@@ -40,13 +38,11 @@ static void add(hwmon_search *hwmon, const ws_sensor *sensor, const sensor_files
     if (!main_file->text[0])
         return;
     hwmon->found++;
-    if (!ws_sysfs_is_forbidden(main_file->text)) {
-        ws_search_found(hwmon->search, sensor, files, sizeof *files);
-    } else if (!hwmon->told_forbidden) {
-        hwmon->told_forbidden = true;
+    if (ws_sysfs_is_forbidden(main_file->text))
         ws_sysfs_tell_forbidden(hwmon->search, sensor->name,
-                                ws_path_of("%s/*_[ia][nv]*", hwmon->pattern).text);
-    }
+                                main_file->text + strlen(hwmon->search->settings->sysfs) + 1);
+    else
+        ws_search_found(hwmon->search, sensor, files, sizeof *files);
 }
 
 /* The card's PCI address, which unlike hwmon's numbers is the same after a restart. */
@@ -224,8 +220,7 @@ static void search_chips(ws_search *search) {
     };
     hwmon_search hwmon = {.search = search};
     for (size_t i = 0; i < WS_COUNT(places); i++) {
-        hwmon.pattern = places[i].pattern;
-        glob_t folders = ws_sysfs_find(search, hwmon.pattern);
+        glob_t folders = ws_sysfs_find(search, places[i].pattern);
         for (size_t j = 0; j < folders.gl_pathc; j++)
             if (is_new_chip(&hwmon, folders.gl_pathv[j]))
                 places[i].add_chip(&hwmon, folders.gl_pathv[j]);

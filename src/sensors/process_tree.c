@@ -14,7 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_PIDS_TO_PROBE = 2048, READINGS_PER_LOOK_AT_REAPED = 8 };
+enum { MOST_PIDS_TO_PROBE = 2048 };
+#define LOOK_AT_REAPED_EVERY (WS_SECOND / 2)
 /* A parent that ignores SIGCHLD never takes over its children's time. */
 #define CREDIT_LASTS (2 * WS_SECOND)
 
@@ -40,7 +41,7 @@ struct ws_process_tree {
     int load_file;      /* /proc/loadavg: it tells the newest pid, and carries the claims */
     pid_t newest[2];    /* at the last two looks, as a pid is given out before it shows */
     int64_t scanned_at; /* all of /proc */
-    uint64_t readings;
+    int64_t looked_at_reaped;
     int64_t total;
 };
 
@@ -146,7 +147,7 @@ static int64_t reaped_by(pid_t pid) {
     return ticks * (WS_SECOND / sysconf(_SC_CLK_TCK));
 }
 
-static void measure(ws_process_tree *tree, member *process) {
+static void measure(ws_process_tree *tree, member *process, bool look_at_reaped) {
     struct timespec used = {0};
     bool readable = clock_gettime(process->clock, &used) == 0;
     int64_t own = used.tv_sec * WS_SECOND + used.tv_nsec;
@@ -159,7 +160,7 @@ static void measure(ws_process_tree *tree, member *process) {
         const member *parent = member_with(tree, process->parent);
         process->left_out = (parent && parent->left_out) || has_claimed(tree, process->pid);
         /* The costly part, and it tells only of the last moments of their children. */
-        if (process->own == 0 || tree->readings % READINGS_PER_LOOK_AT_REAPED == 0)
+        if (process->own == 0 || look_at_reaped)
             reaped = reaped_by(process->pid);
     }
     process->reaped_growth = WS_MAX(reaped - process->reaped, 0);
@@ -185,9 +186,11 @@ static void remove_the_gone(ws_process_tree *tree, int64_t now) {
 int64_t ws_process_tree_cpu_time(ws_process_tree *tree) {
     int64_t now = ws_now();
     find_new_members(tree, now);
+    bool look_at_reaped = now - tree->looked_at_reaped > LOOK_AT_REAPED_EVERY;
+    if (look_at_reaped)
+        tree->looked_at_reaped = now;
     for (size_t i = 0; i < tree->count; i++)
-        measure(tree, &tree->members[i]);
-    tree->readings++;
+        measure(tree, &tree->members[i], look_at_reaped);
     remove_the_gone(tree, now);
     for (member *process = tree->members; process < tree->members + tree->count; process++) {
         int64_t counted_before = WS_MIN(process->credit, process->reaped_growth);

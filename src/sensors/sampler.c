@@ -275,6 +275,13 @@ static bool has_last_readings(const ws_sampler *sampler) {
     return true;
 }
 
+static bool has_backends_to_close(const ws_sampler *sampler) {
+    bool has = false;
+    for (size_t i = 0; i < WS_COUNT(backends); i++)
+        has |= sampler->searches[i].search.shared != NULL;
+    return has;
+}
+
 static bool is_closed(const ws_sampler *sampler) { return sampler->closed; }
 
 void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *state, size_t size) {
@@ -388,7 +395,7 @@ void ws_sampler_stop(ws_sampler *sampler) {
     WS_EACH_CHANNEL(channel, &sampler->channels) { hung |= channel->busy_since != 0; }
     ws_channel_set_close(&sampler->channels, end);
     /* The process may exit next, which a driver that is shutting down would not survive. */
-    if (spawn(sampler, close_backends) && !hung)
+    if ((hung || has_backends_to_close(sampler)) && spawn(sampler, close_backends) && !hung)
         await(sampler, is_closed, STOP_PATIENCE);
     sampler->given_up = true;
     unlock_or_free(sampler);

@@ -79,4 +79,4 @@ def test_the_report_cautions_about_a_host_timer_with_a_gpus_joules():
             time.sleep(0.3)
     """
     on_a_gpu(source)
-    assert "sync" in cli("report").stdout
+    assert "host time with no sync" in cli("report").stdout

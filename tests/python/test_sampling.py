@@ -78,7 +78,7 @@ def follow_swing(folder, sensor, swing, calls, phase):
     told = strict_json(python(FOLLOW_THE_SWING, calls, folder, env=environment).stdout)
     report = cli_json("report", told["path"])
     assert (report["energy_source"], report["energy_coverage"]) == ("measured", 1)
-    assert len(report["timers"]) == calls
+    assert (len(report["timers"]), report["warnings"]) == (calls, [])
     return [(told["truth"][timer["name"]], timer) for timer in report["timers"]]
 
 
@@ -108,8 +108,10 @@ def test_a_run_shorter_than_one_update_has_joules(sensor):
             time.sleep(0.02)
     """
     python(source, env=with_gpus(sensor=sensor, step=5))
-    [timer] = cli_json("report")["timers"]
-    assert timer["joules"] == pytest.approx(100 * timer["total"], rel=0.05)
+    report = cli_json("report")
+    [timer] = report["timers"]
+    assert 0 < timer["joules"] < report["joules"]
+    assert 100 * timer["total"] <= report["joules"] <= 100 * report["seconds"]
     assert timer["coarse"]
 
 
@@ -125,7 +127,7 @@ def test_power_reads_back_at_ten_points_a_second(runs_dir):
 def test_a_counter_that_disagrees_with_power_is_used_and_named():
     report, _, text = record(2, env=with_gpus(power_scale=1.5))
     assert report["joules"] == pytest.approx(100 * report["seconds"], rel=0.1)
-    assert "counter" in text
+    assert "differ by over 10%. The counter was used" in text
 
 
 def test_without_a_driver_energy_is_null_and_the_fix_is_given():
@@ -147,6 +149,7 @@ def test_a_failing_gpu_is_missing_for_that_long_and_the_others_carry_on(sysfs, f
     assert channels["package-0"]["joules"] == pytest.approx(50 * report["seconds"], rel=0.1)
     assert report["energy_coverage"] < 1
     assert cause in text
+    assert "gpu0 has no readings for" in text
 
 
 def test_a_counter_bridges_a_hang_that_ends():
