@@ -10,12 +10,13 @@
     "  --unit U        the readings' unit: W, mW, uW, kW; for a counter J, mJ, uJ, Wh, kWh\n" \
     "  --period S      seconds between samples, for a log with no times\n" \
     "  --devices N     how many devices take turns, in a log that does not name them\n" \
+    "  --dates ORDER   dmy or mdy, where the log's dates could be either\n" \
     "  --offset S      seconds to add to the log's times\n" \
     "  --tz ZONE       the zone of times that name none: Europe/Berlin, +02:00, UTC\n"
 
 typedef struct ws_log_arguments {
     ws_log_options options;
-    ws_option group[8];
+    ws_option group[9];
 } ws_log_arguments;
 
 /* Sets the defaults, and returns the table for `{.group = ...}`. */

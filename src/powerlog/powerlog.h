@@ -15,9 +15,10 @@ typedef struct ws_log_options {
     const char *column;
     const char *channel;
     const char *unit;
-    double period;   /* seconds between rows, for a log with no times */
-    int64_t devices; /* how many take turns */
-    double offset;   /* seconds added to every time */
+    const char *dates; /* "dmy" or "mdy", where the log cannot tell */
+    double period;     /* seconds between rows, for a log with no times */
+    int64_t devices;   /* how many take turns */
+    double offset;     /* seconds added to every time */
     /* For times that name no zone: `tz`, else UTC for Zeus's log, else `default_tz`, else this
      * machine's. Each is an IANA name or an offset such as "+02:00". Names need `lookup_zone`. */
     const char *tz;

@@ -1,0 +1,78 @@
+#include "powerlog/cell.h"
+
+#include "support/text.h"
+
+#include <string.h>
+
+ws_cell ws_cell_of(const char *text) { return (ws_cell){text, text + strlen(text)}; }
+
+static bool is_no_break_space(const char *p) { return p[0] == '\xc2' && p[1] == '\xa0'; }
+
+ws_cell ws_cell_trim(ws_cell cell) {
+    while (cell.start < cell.end) {
+        bool long_enough = ws_cell_size(cell) > 1;
+        if (*cell.start == ' ' || *cell.start == '\t')
+            cell.start++;
+        else if (cell.end[-1] == ' ' || cell.end[-1] == '\t')
+            cell.end--;
+        else if (long_enough && is_no_break_space(cell.start))
+            cell.start += 2;
+        else if (long_enough && is_no_break_space(cell.end - 2))
+            cell.end -= 2;
+        else
+            break;
+    }
+    return cell;
+}
+
+bool ws_cell_equal(ws_cell a, ws_cell b) {
+    if (ws_cell_size(a) != ws_cell_size(b))
+        return false;
+    for (size_t i = 0; i < ws_cell_size(a); i++)
+        if (ws_lower(a.start[i]) != ws_lower(b.start[i]))
+            return false;
+    return true;
+}
+
+bool ws_cell_is(ws_cell cell, const char *text) { return ws_cell_equal(cell, ws_cell_of(text)); }
+
+bool ws_cell_among(ws_cell cell, const char *words) {
+    while (*words) {
+        const char *end = strchrnul(words, ' ');
+        if (ws_cell_equal(cell, (ws_cell){words, end}))
+            return true;
+        words = end + (*end == ' ');
+    }
+    return false;
+}
+
+bool ws_cell_is_missing(ws_cell cell) {
+    if (cell.start == cell.end)
+        return true;
+    if (ws_is_digit(*cell.start))
+        return false;
+    return (*cell.start == '[' && cell.end[-1] == ']' && ws_cell_size(cell) > 5) ||
+           ws_cell_among(cell, "- -- n/a [n/a] #n/a na nan -nan inf null none error err! ?");
+}
+
+bool ws_cell_is_figure(ws_cell cell) {
+    return ws_cell_is_missing(cell) || ws_is_digit(*cell.start) || memchr("+-.", *cell.start, 3);
+}
+
+void ws_cell_copy(ws_cell cell, char *text, size_t size) {
+    size_t length = 0;
+    for (const char *p = cell.start; p != cell.end && length + 4 < size;) {
+        char bytes[5] = {0};
+        memcpy(bytes, p, cell.end - p < 4 ? (size_t)(cell.end - p) : 4);
+        const char *next = bytes;
+        if (ws_utf8_next(&next) == WS_REPLACEMENT_CHARACTER && next - bytes < 3) {
+            text[length++] = (char)(0xc0 | (unsigned char)*p >> 6);
+            text[length++] = (char)(0x80 | (*p++ & 0x3f));
+        } else {
+            do
+                text[length++] = *p++;
+            while (--next > bytes);
+        }
+    }
+    text[length] = '\0';
+}

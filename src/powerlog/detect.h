@@ -1,0 +1,60 @@
+/* The steps by which ws_find_layout gets from a log's first lines to its layout. */
+#pragma once
+
+#include "powerlog/layout.h"
+#include "powerlog/number.h"
+
+/* What the values of one column look like. */
+typedef struct ws_facts {
+    size_t present; /* not missing */
+    size_t numbers;
+    size_t with_unit; /* of power or energy */
+    size_t with_other_suffix;
+    size_t fractional;
+    size_t changes; /* from one row to the next */
+    int decimals;   /* if all have as many; else -1 */
+    double median;
+    double highest;
+    ws_cell example;
+} ws_facts;
+
+typedef struct ws_detector {
+    ws_layout *layout;
+    ws_head head;
+    ws_log_notes *notes;
+    ws_cell *cells;  /* scratch for one line */
+    double *scratch; /* one for each line */
+    ws_cell *sample; /* the head's rows, `width` cells each */
+    size_t rows;
+    ws_facts *facts; /* by column */
+} ws_detector;
+
+static inline ws_cell ws_sampled_cell(const ws_detector *detector, size_t row, size_t column) {
+    return detector->sample[row * detector->layout->width + column];
+}
+
+static inline bool ws_is_numeric(const ws_facts *facts) {
+    return facts->numbers * 2 > facts->present;
+}
+
+/* In this order. */
+bool ws_detect_shape(ws_detector *detector);
+bool ws_detect_sample(ws_detector *detector);
+bool ws_detect_time(ws_detector *detector);
+void ws_detect_keys(ws_detector *detector);
+bool ws_detect_readings(ws_detector *detector);
+bool ws_detect_rhythm(ws_detector *detector);
+
+/* Whether a column of this name holds readings, or is the one that the user asked for. */
+bool ws_names_reading(const ws_detector *detector, ws_cell name);
+
+/* Whether `wanted` is the name, with or without its unit. */
+bool ws_name_matches(ws_cell name, ws_cell wanted);
+
+/* How many different values a column goes round, again and again; 0 if it does not. */
+size_t ws_column_cycle(const ws_detector *detector, size_t column);
+
+bool ws_column_is_taken(const ws_layout *layout, size_t column);
+
+/* Reorders `values`. The lower of two middles; 0 if there are none. */
+double ws_median(double *values, size_t count);

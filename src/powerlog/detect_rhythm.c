@@ -1,0 +1,215 @@
+/* Reads the head's rows once, for what only their sequence shows: devices that take turns, energy
+ * that is not cumulative, and summaries that nothing marks. */
+#include "powerlog/detect.h"
+#include "powerlog/rows.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_TURNS = 64, MOST_TURNS_ON_THIN_EVIDENCE = 16, MOST_VALUES = 256 * 1024 };
+
+typedef struct rehearsal {
+    size_t count;
+    size_t readings;
+    int64_t *times;
+    double *values; /* `readings` for each row */
+    bool *after_header;
+} rehearsal;
+
+static uint64_t key_hash(const ws_rows *rows) {
+    uint64_t hash = 0;
+    for (size_t role = 0; role < WS_COUNT(rows->layout->keys); role++)
+        if (rows->layout->keys[role] != WS_NO_COLUMN) {
+            ws_cell cell = rows->cells[rows->layout->keys[role]];
+            hash = hash * 31 + ws_hash(cell.start, ws_cell_size(cell));
+        }
+    return hash;
+}
+
+/* Keeps the rows of the first key that have the first reading's column. */
+static bool rehearse(ws_detector *detector, rehearsal *seen) {
+    ws_rows rows;
+    bool ok = ws_rows_init(&rows, detector->layout, detector->notes);
+    uint64_t key = 0;
+    bool header = false;
+    for (size_t i = 0;
+         ok && i < detector->head.count && (seen->count + 1) * seen->readings <= MOST_VALUES; i++) {
+        ws_line_kind kind = ws_rows_read(&rows, &detector->head.lines[i]);
+        ok = kind != WS_REFUSED;
+        header |= kind == WS_HEADER;
+        if (kind != WS_ROW || rows.values[0] == WS_ABSENT ||
+            (seen->count && key_hash(&rows) != key))
+            continue;
+        key = key_hash(&rows);
+        memcpy(&seen->values[seen->count * seen->readings], rows.values,
+               seen->readings * sizeof(double));
+        seen->times[seen->count] = rows.time;
+        seen->after_header[seen->count++] = header;
+        header = false;
+    }
+    ws_rows_free(&rows);
+    return ok;
+}
+
+static double value_at(const rehearsal *seen, size_t row, size_t reading) {
+    return seen->values[row * seen->readings + reading];
+}
+
+/* The first block's first row is the sum of its others, and the header comes again. */
+static bool starts_with_summary(const rehearsal *seen) {
+    double sum = 0;
+    size_t row = 1;
+    for (; row < seen->count && !seen->after_header[row]; row++)
+        sum += value_at(seen, row, 0) > 0 ? value_at(seen, row, 0) : 0;
+    return row > 1 && row < seen->count && fabs(sum - value_at(seen, 0, 0)) <= 0.02 * sum + 0.05;
+}
+
+/* Whether the rows come in bursts of `count`, with steps of over `pause` between them. */
+static bool comes_in_bursts(const rehearsal *seen, size_t count, int64_t pause, ws_turns *turns) {
+    size_t first = 0;
+    size_t bursts = 0;
+    size_t whole = 0;
+    size_t size = 1;
+    for (size_t row = 1; row <= seen->count; row++, size++) {
+        if (row < seen->count && llabs(seen->times[row] - seen->times[row - 1]) <= pause)
+            continue;
+        bool at_edge = !first || row == seen->count;
+        first = first ? first : size;
+        whole += size == count;
+        bursts += !at_edge || size >= count;
+        size = 0;
+    }
+    *turns = (ws_turns){count, first < count ? count - first : 0, pause};
+    return whole >= 2 && whole * 5 >= bursts * 4;
+}
+
+/* Separate recordings of equal length also look like bursts, but few, slow and far apart. */
+static bool is_plausible(size_t count, size_t rounds, double within, double between) {
+    if (count > MOST_TURNS_ON_THIN_EVIDENCE && (rounds < 8 || within == 0))
+        return false;
+    return rounds >= 4 ? within <= 1e9 && (between < 300e9 || within <= 5e7)
+                       : within <= 5e7 && between <= 60e9;
+}
+
+static bool find_bursts(const ws_detector *detector, const rehearsal *seen, ws_turns *turns) {
+    size_t count = seen->count ? seen->count - 1 : 0;
+    double *steps = detector->scratch;
+    for (size_t i = 0; i < count; i++)
+        steps[i] = fabs((double)(seen->times[i + 1] - seen->times[i]));
+    ws_median(steps, count);
+    for (size_t n = 2; n <= MOST_TURNS && 2 * n <= seen->count; n++) {
+        size_t pauses = count / n;
+        double between = steps[count - 1 - pauses / 2];
+        double within = steps[(count - pauses - 1) * 3 / 4];
+        if (between > 2.5 * within && is_plausible(n, seen->count / n, within, between) &&
+            comes_in_bursts(seen, n, (int64_t)(within / 2 + fmin(between / 2, 1e18)), turns))
+            return true;
+    }
+    return false;
+}
+
+static double mean_change(const rehearsal *seen, size_t lag) {
+    double sum = 0;
+    size_t count = 0;
+    for (size_t row = lag; row < seen->count; row++)
+        if (value_at(seen, row, 0) >= 0 && value_at(seen, row - lag, 0) >= 0) {
+            sum += fabs(value_at(seen, row, 0) - value_at(seen, row - lag, 0));
+            count++;
+        }
+    return count ? sum / (double)count : 0;
+}
+
+/* One device that is read four times in each whole second also repeats its times. Its neighbouring
+ * rows are more alike than those a round apart. */
+static bool is_one_device_on_a_coarse_clock(const ws_layout *layout, const rehearsal *seen,
+                                            size_t count) {
+    for (size_t row = 0; row < seen->count; row++)
+        if (seen->times[row] % WS_SECOND)
+            return false;
+    return layout->format != &ws_nvidia_smi_format &&
+           mean_change(seen, 1) < 0.7 * mean_change(seen, count);
+}
+
+/* A column of words that goes round with the turns names the devices. */
+static bool find_naming_column(ws_detector *detector, size_t count) {
+    ws_layout *layout = detector->layout;
+    for (size_t column = 0; column < layout->width; column++)
+        if (!ws_column_is_taken(layout, column) && !detector->facts[column].numbers &&
+            layout->format != &ws_nvidia_smi_format && *layout->names[column] &&
+            ws_column_cycle(detector, column) == count) {
+            layout->keys[WS_DEVICE_KEY] = column;
+            return true;
+        }
+    return false;
+}
+
+static void find_turns(ws_detector *detector, const rehearsal *seen) {
+    ws_layout *layout = detector->layout;
+    size_t given = (size_t)detector->notes->options->devices;
+    size_t key = layout->keys[WS_DEVICE_KEY];
+    if (key != WS_NO_COLUMN && (detector->facts[key].changes || layout->format->kind || !given)) {
+        if (given)
+            ws_log_warn(detector->notes, "the log names its devices, so --devices was ignored");
+        return;
+    }
+    ws_turns turns;
+    bool bursts =
+        layout->time.kind && !layout->format->summary_rows && find_bursts(detector, seen, &turns);
+    if (given) {
+        layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
+    } else if (!bursts || find_naming_column(detector, turns.count)) {
+        return;
+    } else if (is_one_device_on_a_coarse_clock(layout, seen, turns.count)) {
+        ws_log_warn(detector->notes,
+                    "%zu rows share each time, and were read as one device's; if they "
+                    "are several devices', give --devices %zu",
+                    turns.count, turns.count);
+    } else {
+        layout->turns = turns;
+        ws_log_warn(detector->notes,
+                    "no column names the device, and rows come in bursts of %zu: they "
+                    "were read as %zu devices taking turns; --devices overrides that",
+                    turns.count, turns.count);
+    }
+}
+
+/* A counter seldom falls. */
+static void find_step_energy(ws_detector *detector, const rehearsal *seen, size_t index) {
+    ws_layout *layout = detector->layout;
+    size_t rises = 0;
+    size_t falls = 0;
+    for (size_t row = layout->turns.count; row < seen->count; row++) {
+        double before = value_at(seen, row - layout->turns.count, index);
+        rises += before >= 0 && value_at(seen, row, index) > before;
+        falls += value_at(seen, row, index) >= 0 && value_at(seen, row, index) < before;
+    }
+    if (falls >= 3 && falls * 2 >= rises) {
+        layout->readings[index].traits.quantity = WS_STEP_ENERGY;
+        layout->readings[index].steps_assumed = true;
+    }
+}
+
+bool ws_detect_rhythm(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    size_t lines = detector->head.count;
+    rehearsal seen = {
+        .readings = layout->reading_count,
+        .times = calloc(lines, sizeof *seen.times),
+        .values = calloc(WS_MIN(lines * layout->reading_count, MOST_VALUES), sizeof *seen.values),
+        .after_header = calloc(lines, sizeof *seen.after_header)};
+    bool ok = ((seen.times && seen.values && seen.after_header) ||
+               ws_fail_memory(detector->notes->error)) &&
+              rehearse(detector, &seen);
+    if (ok) {
+        layout->summary_by_header = layout->format->summary_rows && starts_with_summary(&seen);
+        find_turns(detector, &seen);
+    }
+    for (size_t i = 0; ok && i < layout->reading_count && !layout->format->true_counters; i++)
+        if (layout->readings[i].traits.quantity == WS_COUNTER)
+            find_step_energy(detector, &seen, i);
+    free(seen.times);
+    free(seen.values);
+    free(seen.after_header);
+    return ok;
+}

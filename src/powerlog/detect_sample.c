@@ -1,0 +1,170 @@
+/* Finds the format, and gathers the head's rows and the facts about each column. */
+#include "powerlog/detect.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SAMPLE_CELLS = 128 * 1024, LONGEST_CYCLE = 64 };
+
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double ws_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return count ? values[(count - 1) / 2] : 0;
+}
+
+size_t ws_column_cycle(const ws_detector *detector, size_t column) {
+    size_t cycle = 1;
+    for (bool repeated = false; !repeated; cycle += !repeated) {
+        if (cycle >= detector->rows || cycle > LONGEST_CYCLE)
+            return 0;
+        for (size_t row = 0; row < cycle; row++)
+            repeated |= ws_cell_equal(ws_sampled_cell(detector, row, column),
+                                      ws_sampled_cell(detector, cycle, column));
+    }
+    size_t breaks = 0;
+    for (size_t row = cycle; row < detector->rows; row++)
+        breaks += !ws_cell_equal(ws_sampled_cell(detector, row, column),
+                                 ws_sampled_cell(detector, row - cycle, column));
+    return cycle > 1 && detector->rows >= 2 * cycle && breaks * 10 <= detector->rows - cycle ? cycle
+                                                                                             : 0;
+}
+
+static bool has_number(const ws_cell *cells, size_t count) {
+    ws_number number;
+    for (size_t i = 0; i < count; i++)
+        if (ws_scan_number(cells[i], '.', &number))
+            return true;
+    return false;
+}
+
+static bool is_header(const ws_layout *layout, const ws_cell *cells, size_t count) {
+    size_t titles = layout->titles ? ws_filled_cells(layout->titles, layout->title_count) : 0;
+    return titles && titles <= count && !ws_cell_is_figure(cells[titles - 1]) &&
+           ws_cell_equal(cells[titles - 1], layout->titles[titles - 1]);
+}
+
+/* Details above a table and totals below it can be as wide as its rows, but start with a word. */
+static void keep_usual_rows(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    size_t figures = 0;
+    for (size_t row = 0; row < detector->rows; row++)
+        figures += ws_cell_is_figure(ws_sampled_cell(detector, row, 0));
+    layout->figure_first = figures * 2 > detector->rows;
+    size_t kept = 0;
+    for (size_t row = 0; row < detector->rows; row++)
+        if (!layout->figure_first || ws_cell_is_figure(ws_sampled_cell(detector, row, 0)))
+            memmove(&detector->sample[kept++ * layout->width],
+                    &detector->sample[row * layout->width], layout->width * sizeof(ws_cell));
+    detector->rows = kept;
+}
+
+static bool gather_rows(ws_detector *detector) {
+    const ws_layout *layout = detector->layout;
+    size_t most = WS_MIN(detector->head.count, MOST_SAMPLE_CELLS / layout->width);
+    if (!(detector->sample = calloc(most * layout->width, sizeof *detector->sample)))
+        return ws_fail_memory(detector->notes->error);
+    for (size_t i = 0; i < detector->head.count && detector->rows < most; i++) {
+        const ws_line *line = &detector->head.lines[i];
+        size_t count = ws_layout_cells(layout, line->text, detector->cells);
+        if (ws_layout_fits(layout, detector->cells, count) && *line->text.start != '#' &&
+            (layout->labelled || has_number(detector->cells, count)) &&
+            !is_header(layout, detector->cells, count) && (line->ended || detector->rows < 2))
+            memcpy(&detector->sample[detector->rows++ * layout->width], detector->cells,
+                   layout->width * sizeof(ws_cell));
+    }
+    if (!layout->labelled)
+        keep_usual_rows(detector);
+    return detector->rows ||
+           ws_log_refuse(detector->notes, 0, "no rows of numbers under the header");
+}
+
+/* A mark is surely decimal where it could not group thousands; 1,234 alone could be either. */
+static void find_decimal_mark(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    size_t points = 0;
+    size_t commas = 0;
+    size_t doubtful_commas = 0;
+    size_t hundreds = 0;
+    for (size_t i = 0; i < detector->rows * layout->width; i++) {
+        ws_number point;
+        ws_number comma;
+        if (!ws_scan_number(detector->sample[i], '.', &point) ||
+            !ws_scan_number(detector->sample[i], ',', &comma))
+            continue;
+        bool sure = point.decimal_mark == comma.decimal_mark;
+        bool reading = ws_is_reading(&layout->traits[i % layout->width]);
+        points += sure && point.decimal_mark == '.';
+        commas += sure && point.decimal_mark == ',';
+        doubtful_commas += reading && !sure && comma.decimal_mark == ',';
+        hundreds +=
+            reading && sure && !point.decimal_mark && point.digits >= 100 && point.digits < 1000;
+    }
+    /* Whole hundreds are common among grouped numbers, and rare among those with three decimals. */
+    bool guess = doubtful_commas && !points && !commas;
+    bool grouped = layout->splitter.separator == ',' || hundreds * 20 > doubtful_commas;
+    layout->decimal_mark = commas > points || (guess && !grouped) ? ',' : '.';
+    if (guess)
+        ws_log_warn(detector->notes, "a comma before three digits was read as %s",
+                    grouped ? "a thousands separator" : "a decimal comma");
+}
+
+static ws_facts facts_of(const ws_detector *detector, size_t column) {
+    ws_facts facts = {0};
+    ws_cell previous = {0};
+    for (size_t row = 0; row < detector->rows; row++) {
+        ws_cell cell = ws_sampled_cell(detector, row, column);
+        if (ws_cell_is_missing(cell))
+            continue;
+        facts.changes += facts.present++ && !ws_cell_equal(cell, previous);
+        previous = cell;
+        ws_number number;
+        if (!ws_scan_number(cell, detector->layout->decimal_mark, &number))
+            continue;
+        double value = ws_number_value(&number);
+        ws_quantity quantity;
+        double scale;
+        bool suffix = ws_cell_size(number.suffix);
+        bool unit = suffix && ws_parse_unit(number.suffix, &quantity, &scale);
+        if (!facts.numbers || (unit && !facts.with_unit))
+            facts.example = cell;
+        facts.with_unit += unit;
+        facts.with_other_suffix += suffix && !unit;
+        facts.fractional += value != floor(value);
+        facts.decimals = !facts.numbers || facts.decimals == number.decimals ? number.decimals : -1;
+        facts.highest = fmax(facts.highest, value);
+        detector->scratch[facts.numbers++] = value;
+    }
+    facts.median = ws_median(detector->scratch, facts.numbers);
+    return facts;
+}
+
+bool ws_detect_sample(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    if (!layout->width)
+        return ws_log_refuse(detector->notes, 0, "no columns");
+    layout->format = ws_find_format(layout->names, layout->width);
+    layout->traits = calloc(layout->width, sizeof *layout->traits);
+    detector->facts = calloc(layout->width, sizeof *detector->facts);
+    if (!layout->traits || !detector->facts)
+        return ws_fail_memory(detector->notes->error);
+    for (size_t i = 0; i < layout->width; i++)
+        layout->traits[i] = ws_column_traits(layout->format, layout->names[i]);
+    size_t titles = layout->titles ? ws_filled_cells(layout->titles, layout->title_count) : 0;
+    if (layout->format->ragged)
+        layout->least_cells = layout->format->summary_rows ? 1 : titles;
+    else if (layout->least_cells < titles)
+        ws_log_warn(detector->notes,
+                    "rows have %zu cells and the header has %zu: they were matched "
+                    "from the left",
+                    layout->least_cells, titles);
+    if (!gather_rows(detector))
+        return false;
+    find_decimal_mark(detector);
+    for (size_t i = 0; i < layout->width; i++)
+        detector->facts[i] = facts_of(detector, i);
+    return true;
+}

@@ -1,0 +1,194 @@
+/* Finds the column, or the two, that say when each row was taken. */
+#include "powerlog/detect.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LONGEST_ROUND = 64 }; /* rows under one time */
+
+typedef struct candidate {
+    ws_time_layout time;
+    bool date_only;
+    size_t changes;
+    bool named;
+} candidate;
+
+static void note_order(ws_time_layout *time, const ws_stamp *stamp) {
+    if (stamp->swappable && !time->order && (stamp->month > 12 || stamp->day > 12))
+        time->order = stamp->month > 12 ? WS_DAY_FIRST : WS_MONTH_FIRST;
+}
+
+static bool as_stamps(const ws_detector *detector, size_t column, candidate *found) {
+    size_t stamps = 0;
+    for (size_t row = 0; row < detector->rows &&
+                         row < 8 + 4 * stamps + detector->rows - detector->facts[column].present;
+         row++) {
+        ws_stamp stamp;
+        if (!ws_parse_stamp(ws_sampled_cell(detector, row, column), &stamp))
+            continue;
+        if (!stamps++ || (stamp.has_clock && !found->time.example.has_clock))
+            found->time.example = stamp;
+        note_order(&found->time, &stamp);
+    }
+    if (stamps * 2 <= detector->facts[column].present)
+        return false;
+    found->time.kind = found->time.example.year ? WS_DATED : WS_TIME_OF_DAY;
+    found->date_only = !found->time.example.has_clock;
+    return true;
+}
+
+/* The unit in which a number is a date from 2001 to 2096, or 0. */
+static int64_t epoch_unit(double value) {
+    for (int64_t unit = WS_SECOND; unit; unit /= 1000)
+        if (value * (double)unit >= 1e18 && value * (double)unit < 4e18)
+            return unit;
+    return 0;
+}
+
+/* The usual step, if the values mostly rise as times do; else 0. */
+static double usual_rise(const ws_detector *detector, size_t column) {
+    size_t rises = 0;
+    size_t falls = 0;
+    double previous = NAN;
+    for (size_t row = 0; row < detector->rows; row++) {
+        ws_number number;
+        if (!ws_scan_number(ws_sampled_cell(detector, row, column), detector->layout->decimal_mark,
+                            &number))
+            continue;
+        double value = ws_number_value(&number);
+        falls += value < previous;
+        if (value > previous)
+            detector->scratch[rises++] = value - previous;
+        previous = value;
+    }
+    return falls * 2 <= rises ? ws_median(detector->scratch, rises) : 0;
+}
+
+static bool as_numbers(const ws_detector *detector, size_t column, candidate *found) {
+    const ws_layout *layout = detector->layout;
+    const ws_facts *facts = &detector->facts[column];
+    const ws_traits *traits = &layout->traits[column];
+    bool untitled = !*layout->names[column] && (!layout->titles || column == 0);
+    if (!ws_is_numeric(facts) || facts->with_unit || traits->quantity)
+        return false;
+    found->time.unit = epoch_unit(facts->median);
+    if (found->time.unit && (!traits->time_unit || traits->time_unit == found->time.unit ||
+                             traits->time_unit == WS_SECOND)) {
+        found->time.kind = WS_EPOCH;
+        return found->named || ((untitled || column == 0) && usual_rise(detector, column) > 0);
+    }
+    /* With no header, only a first column of rising fractions is surely not a row's number. */
+    bool bare = !layout->titles && !layout->labelled && column == 0 && layout->width > 1 &&
+                facts->fractional && detector->notes->options->period == 0;
+    double rise = found->named || bare ? usual_rise(detector, column) : 0;
+    bool serial =
+        !traits->time_unit && facts->median > 36526 && facts->median < 73050 && rise < 9e-4;
+    found->time.kind = serial ? WS_SERIAL_DAYS : WS_ELAPSED;
+    found->time.unit = serial ? WS_DAY : traits->time_unit ? traits->time_unit : WS_SECOND;
+    return rise > 0;
+}
+
+static int rank_of(const ws_detector *detector, const candidate *found) {
+    static const int by_kind[] = {[WS_DATED] = 5,
+                                  [WS_EPOCH] = 5,
+                                  [WS_SERIAL_DAYS] = 4,
+                                  [WS_TIME_OF_DAY] = 3,
+                                  [WS_ELAPSED] = 2};
+    if (!found->time.kind)
+        return 0;
+    const ws_traits *traits = &detector->layout->traits[found->time.column];
+    /* "step_time" may rise for a while, and "start_time" never moves. */
+    int rank = found->date_only || (found->time.kind == WS_ELAPSED && traits->rest)
+                   ? 1
+                   : by_kind[found->time.kind];
+    return found->changes ? 5 + rank : rank;
+}
+
+static candidate candidate_at(const ws_detector *detector, size_t column) {
+    const ws_layout *layout = detector->layout;
+    candidate found = {.time = {.column = column, .clock_column = WS_NO_COLUMN},
+                       .changes = detector->facts[column].changes,
+                       .named = layout->traits[column].time};
+    bool may_be_stamp =
+        found.named || !*layout->names[column] || !ws_is_numeric(&detector->facts[column]);
+    if (!(may_be_stamp && as_stamps(detector, column, &found)) &&
+        !as_numbers(detector, column, &found))
+        found.time.kind = WS_NO_TIME;
+    return found;
+}
+
+/* For `while true; do date; rocm-smi --csv; done`. */
+static ws_time_layout times_on_own_lines(const ws_detector *detector) {
+    ws_time_layout time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN};
+    size_t count = 0;
+    for (size_t i = 0; i < detector->head.count; i++) {
+        ws_cell line = ws_cell_trim(detector->head.lines[i].text);
+        ws_stamp stamp;
+        ws_number number;
+        if (ws_parse_stamp(line, &stamp) && stamp.has_clock) {
+            time.kind = stamp.year ? WS_DATED : WS_TIME_OF_DAY;
+            time.example = stamp;
+            note_order(&time, &stamp);
+            count++;
+        } else if (ws_scan_number(line, '.', &number) && epoch_unit(ws_number_value(&number))) {
+            time.kind = WS_EPOCH;
+            time.unit = epoch_unit(ws_number_value(&number));
+            count++;
+        }
+    }
+    if (count < 2 || count * LONGEST_ROUND < detector->rows || detector->facts[0].median > 1e9)
+        time.kind = WS_NO_TIME;
+    return time;
+}
+
+static ws_time_layout best_time(const ws_detector *detector) {
+    candidate best = {0};
+    candidate date = {0};
+    for (size_t column = 0; column < detector->layout->width; column++) {
+        candidate found = candidate_at(detector, column);
+        if (found.date_only && !date.time.kind)
+            date = found;
+        int rank = rank_of(detector, &found);
+        int best_rank = rank_of(detector, &best);
+        if (rank > best_rank || (rank && rank == best_rank && found.changes > best.changes * 3 / 2))
+            best = found;
+    }
+    if (best.time.kind == WS_TIME_OF_DAY && date.time.kind && !best.time.example.no_hours) {
+        date.time.clock_column = best.time.column;
+        return date.time;
+    }
+    return best.time.kind ? best.time : times_on_own_lines(detector);
+}
+
+static bool settle_order(ws_detector *detector) {
+    ws_time_layout *time = &detector->layout->time;
+    const char *asked = detector->notes->options->dates;
+    if (asked) {
+        ws_date_order order = ws_cell_is(ws_cell_of(asked), "dmy") ? WS_DAY_FIRST : WS_MONTH_FIRST;
+        if (time->order && time->order != order)
+            return ws_log_refuse(detector->notes, 0, "its dates have the %s first, against --dates",
+                                 time->order == WS_DAY_FIRST ? "day" : "month");
+        time->order = order;
+    }
+    if (!time->order)
+        time->order =
+            time->example.date_mark == '.' ? WS_DAY_FIRST : detector->layout->format->date_order;
+    return true;
+}
+
+bool ws_detect_time(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    layout->time = best_time(detector);
+    if (detector->notes->options->period > 0) {
+        if (layout->time.kind)
+            ws_log_warn(detector->notes,
+                        "the rows were spaced by --period, not by the log's times");
+    } else if (layout->time.kind == WS_ELAPSED && !layout->traits[layout->time.column].time_unit) {
+        ws_log_warn(detector->notes, "the times name no unit, and were read as elapsed seconds");
+    } else if (layout->time.kind == WS_SERIAL_DAYS) {
+        ws_log_warn(detector->notes, "the times were read as a spreadsheet's days since 1900");
+    } else if (layout->time.example.no_hours) {
+        ws_log_warn(detector->notes, "the times were read as minutes and seconds");
+    }
+    return settle_order(detector);
+}

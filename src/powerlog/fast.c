@@ -1,0 +1,247 @@
+#include "powerlog/fast.h"
+
+#include "powerlog/number.h"
+
+#include <string.h>
+
+enum { PATTERN_WORDS = 5, MOST_DIGITS = 18 };
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* The latest stamp with its seconds blanked. The next ones of its minute differ only there. */
+typedef struct stamp_pattern {
+    uint64_t words[PATTERN_WORDS];
+    uint64_t masks[PATTERN_WORDS];
+    int64_t minute;
+    size_t size;
+    size_t seconds_at;
+    unsigned decimals;
+    uint64_t fraction_mask; /* over the first eight decimals */
+} stamp_pattern;
+
+static const int64_t tens[] = {1,      10,      100,      1000,      10000,
+                               100000, 1000000, 10000000, 100000000, 1000000000};
+
+static inline uint64_t load(const char *p) {
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+    return word;
+}
+
+static inline uint64_t low_bytes(size_t count) {
+    return count >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * count) - 1;
+}
+
+/* These two take text less '0' in each byte. A high bit marks each byte that was no digit. */
+static inline uint64_t non_digits(uint64_t word) {
+    return (((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
+}
+
+static inline uint64_t eight_digits(uint64_t word) {
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    return (word * 10000 + (word >> 32)) & UINT32_MAX;
+}
+
+/* Appends the digits at `*p` to `*value`, and returns their count. Past 19 the value is wrong. */
+static inline unsigned take_digits(const char **p, uint64_t *value) {
+    unsigned count = 0;
+    for (;; count += 8, *p += 8) {
+        uint64_t word = load(*p) ^ EACH_BYTE('0');
+        uint64_t stops = non_digits(word);
+        if (WS_LIKELY(stops)) {
+            unsigned last = (unsigned)__builtin_ctzll(stops) / 8;
+            *value = *value * (uint64_t)tens[last] + eight_digits(word << 8 << (56 - 8 * last));
+            *p += last;
+            return count + last;
+        }
+        *value = *value * 100000000 + eight_digits(word);
+    }
+}
+
+static inline const char *cell_end(const ws_fast_plan *plan, const char *p) {
+    while (!plan->stops[(unsigned char)*p])
+        p++;
+    return p;
+}
+
+static const char *learn_stamp(const ws_fast_plan *plan, const char *start, stamp_pattern *pattern,
+                               int64_t *time) {
+    const char *end = cell_end(plan, start);
+    ws_stamp stamp;
+    if (!ws_parse_stamp(ws_cell_trim((ws_cell){start, end}), &stamp) ||
+        stamp.has_zone == plan->local || (stamp.swappable && !plan->order) ||
+        !ws_stamp_local(&stamp, plan->order, time))
+        return NULL;
+    *time -= stamp.east * WS_SECOND;
+    size_t size = (size_t)(end - start);
+    if (!stamp.seconds || stamp.seconds[0] > '5' || size >= sizeof pattern->words ||
+        stamp.decimals > 9 || (stamp.decimals && stamp.seconds[2] == ':'))
+        return end;
+    *pattern = (stamp_pattern){.minute = *time - stamp.clock % WS_MINUTE,
+                               .size = size,
+                               .seconds_at = (size_t)(stamp.seconds - start),
+                               .decimals = (unsigned)stamp.decimals,
+                               .fraction_mask = low_bytes((size_t)stamp.decimals)};
+    char *mask = (char *)pattern->masks;
+    memset(mask, 0xff, size + 1);
+    memset(mask + pattern->seconds_at, 0, 2);
+    memset(mask + pattern->seconds_at + 3, 0, pattern->decimals);
+    for (size_t i = 0; i < PATTERN_WORDS; i++)
+        pattern->words[i] = load(start + 8 * i) & pattern->masks[i];
+    return end;
+}
+
+static inline const char *take_stamp(const ws_fast_plan *plan, const char *p,
+                                     stamp_pattern *pattern, int64_t *time) {
+    uint64_t differs = 0;
+    for (size_t i = 0; i < PATTERN_WORDS; i++)
+        differs |= (load(p + 8 * i) & pattern->masks[i]) ^ pattern->words[i];
+    const unsigned char *seconds = (const unsigned char *)p + pattern->seconds_at;
+    unsigned first = seconds[0] - (unsigned)'0';
+    unsigned second = seconds[1] - (unsigned)'0';
+    unsigned ninth = pattern->decimals == 9 ? seconds[11] - (unsigned)'0' : 0;
+    uint64_t fraction = (load((const char *)seconds + 3) ^ EACH_BYTE('0')) & pattern->fraction_mask;
+    if (WS_UNLIKELY(differs | non_digits(fraction) | (first > 5) | (second > 9) | (ninth > 9)))
+        return learn_stamp(plan, p, pattern, time);
+    *time = pattern->minute + (first * 10 + second) * WS_SECOND +
+            (int64_t)(eight_digits(fraction) * 10 + ninth);
+    return p + pattern->size;
+}
+
+static inline const char *take_numeric_time(const ws_fast_plan *plan, const char *p,
+                                            int64_t *time) {
+    uint64_t whole = 0;
+    uint64_t fraction = 0;
+    unsigned digits = take_digits(&p, &whole);
+    unsigned decimals = 0;
+    if (*p == plan->decimal_mark) {
+        p++;
+        decimals = take_digits(&p, &fraction);
+    }
+    if (!digits || digits + decimals > MOST_DIGITS + 1 || decimals > 9 || whole > WS_LATEST_TIME ||
+        __builtin_mul_overflow((int64_t)whole, plan->time_unit, time) ||
+        *time >= WS_LATEST_TIME - WS_SECOND)
+        return NULL;
+    *time += (int64_t)fraction * tens[9 - decimals] * plan->time_unit / WS_SECOND;
+    return *time >= plan->earliest ? p : NULL;
+}
+
+static inline const char *take_value(const ws_fast_plan *plan, const ws_fast_step *step,
+                                     const char *p, double *value) {
+    uint64_t digits = 0;
+    unsigned count = take_digits(&p, &digits);
+    double number = (double)(int64_t)digits;
+    if (*p == plan->decimal_mark) {
+        p++;
+        unsigned decimals = take_digits(&p, &digits);
+        if ((count += decimals) > MOST_DIGITS)
+            return NULL;
+        number = (double)(int64_t)digits / ws_powers_of_ten[decimals];
+    }
+    *value = number * step->scale;
+    if (WS_UNLIKELY(count - 1 >= MOST_DIGITS || (load(p) & step->suffix_mask) != step->suffix))
+        return NULL;
+    return p + step->suffix_size;
+}
+
+static inline const char *take_key(const ws_fast_plan *plan, const char *text, const char *p,
+                                   uint32_t *key) {
+    const char *end = cell_end(plan, p);
+    *key = (uint32_t)(p - text) << 8 | (uint32_t)(end - p);
+    return end - p < 256 ? end : NULL;
+}
+
+/* Returns the start of the next line, or NULL. */
+static inline const char *take_row(const ws_fast_plan *plan, const char *text, const char *p,
+                                   stamp_pattern *pattern, ws_fast_row *row) {
+    if (WS_UNLIKELY(*p == '#'))
+        return NULL;
+    for (const ws_fast_step *step = plan->steps, *last = step + plan->step_count - 1;; step++) {
+        while (*p == ' ')
+            p++;
+        if (step->kind == WS_VALUE_CELL)
+            p = take_value(plan, step, p, &row->values[step->value]);
+        else if (step->kind == WS_STAMP_CELL)
+            p = take_stamp(plan, p, pattern, &row->time);
+        else if (step->kind == WS_SKIP_CELL)
+            p = cell_end(plan, p);
+        else if (step->kind == WS_KEY_CELL)
+            p = take_key(plan, text, p, &row->key);
+        else
+            p = take_numeric_time(plan, p, &row->time);
+        if (WS_UNLIKELY(!p))
+            return NULL;
+        if (step == last)
+            break;
+        if (WS_UNLIKELY(*p++ != plan->separator))
+            return NULL;
+    }
+    return WS_LIKELY(*p == '\n') ? p + 1 : *p == '\r' && p[1] == '\n' ? p + 2 : NULL;
+}
+
+size_t ws_fast_parse(const ws_fast_plan *plan, const char *text, size_t size, ws_fast_row *rows) {
+    /* The first line may have begun in the block before, and the last may go on in the next. */
+    const char *first_end = memchr(text, '\n', size);
+    const char *end = first_end ? (const char *)memrchr(text, '\n', size) + 1 : text;
+    const char *p = first_end ? first_end + 1 : text;
+    const ws_fast_row *last = ws_fast_row_at(plan, rows, WS_FAST_ROW_BYTES / plan->row_size - 1);
+    stamp_pattern pattern = {.words = {1}};
+    ws_fast_row *row = rows;
+    for (const char *next = NULL; row < last; row = ws_fast_row_at(plan, row, 1)) {
+        if (row > rows && p == end)
+            break;
+        if (row > rows && WS_LIKELY(next = take_row(plan, text, p, &pattern, row))) {
+            p = next;
+        } else {
+            p = row > rows ? (const char *)memchr(p, '\n', (size_t)(end - p)) + 1 : p;
+            row->time = WS_DECLINED;
+        }
+        row->end = (uint32_t)(p - text);
+    }
+    *row = (ws_fast_row){.time = WS_DECLINED, .end = (uint32_t)size};
+    return (size_t)((char *)row - (char *)rows) / plan->row_size + 1;
+}
+
+static bool has_fast_time(const ws_layout *layout) {
+    const ws_time_layout *time = &layout->time;
+    if (time->column == WS_NO_COLUMN || time->clock_column != WS_NO_COLUMN)
+        return false;
+    if (time->kind == WS_DATED)
+        return !time->example.swappable || time->order;
+    return (time->kind == WS_EPOCH || time->kind == WS_ELAPSED) && time->unit <= WS_SECOND;
+}
+
+bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
+    char separator = layout->splitter.separator;
+    if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || layout->labelled || !separator ||
+        layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->format->summary_rows ||
+        separator == layout->decimal_mark || !has_fast_time(layout) ||
+        layout->keys[WS_HOST_KEY] != WS_NO_COLUMN || layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
+        return false;
+    *plan = (ws_fast_plan){
+        .step_count = layout->width,
+        .row_size = sizeof(ws_fast_row) + layout->reading_count * sizeof(double),
+        .separator = separator,
+        .decimal_mark = layout->decimal_mark,
+        .local = layout->time.kind == WS_DATED && !layout->time.example.has_zone,
+        .order = layout->time.order,
+        .time_unit = layout->time.unit,
+        .earliest = layout->time.kind == WS_EPOCH ? WS_EARLIEST_EPOCH : 0,
+        .stops = {['\0'] = true, ['\n'] = true, ['\r'] = true, ['"'] = true},
+    };
+    plan->stops[(unsigned char)separator] = true;
+    plan->steps[layout->time.column].kind =
+        layout->time.kind == WS_DATED ? WS_STAMP_CELL : WS_NUMERIC_TIME_CELL;
+    if (layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN)
+        plan->steps[layout->keys[WS_DEVICE_KEY]].kind = WS_KEY_CELL;
+    for (unsigned i = 0; i < layout->reading_count; i++) {
+        const ws_log_reading *reading = &layout->readings[i];
+        size_t size = strlen(reading->suffix);
+        if (size > 8 || plan->steps[reading->column].kind != WS_SKIP_CELL)
+            return false;
+        plan->steps[reading->column] = (ws_fast_step){
+            WS_VALUE_CELL, i, reading->scale, load(reading->suffix), low_bytes(size), size};
+    }
+    return true;
+}

@@ -1,0 +1,71 @@
+#include "powerlog/detect.h"
+#include "powerlog/labels.h"
+
+#include <stdlib.h>
+
+bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_notes *notes) {
+    *layout = (ws_layout){
+        .format = &ws_plain_table,
+        .decimal_mark = '.',
+        .time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN},
+        .keys = {WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN},
+        .uuid_column = WS_NO_COLUMN,
+        .turns = {.count = 1, .pause = INT64_MAX},
+        .summary_column = WS_NO_COLUMN,
+    };
+    if (!head.count)
+        return ws_log_refuse(notes, 0, "the file is empty");
+    ws_detector detector = {.layout = layout,
+                            .head = head,
+                            .notes = notes,
+                            .cells = calloc(WS_MOST_COLUMNS + 1, sizeof(ws_cell)),
+                            .scratch = calloc(head.count, sizeof(double))};
+    bool found = (detector.cells && detector.scratch) || ws_fail_memory(notes->error);
+    found = found && ws_detect_shape(&detector) && ws_detect_sample(&detector) &&
+            ws_detect_time(&detector);
+    if (found)
+        ws_detect_keys(&detector);
+    found = found && ws_detect_readings(&detector) && ws_detect_rhythm(&detector);
+    free(detector.cells);
+    free(detector.scratch);
+    free(detector.sample);
+    free(detector.facts);
+    return found;
+}
+
+void ws_layout_free(ws_layout *layout) {
+    for (size_t i = 0; layout->names && i < layout->width; i++)
+        free(layout->names[i]);
+    free(layout->names);
+    free(layout->traits);
+    free(layout->titles);
+    free(layout->readings);
+    ws_names_free(&layout->labels);
+}
+
+size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells) {
+    if (layout->labelled)
+        return ws_labelled_cells(&layout->labels, line, cells);
+    size_t count = ws_split(&layout->splitter, line, cells);
+    if (layout->split_decimals && count == layout->width + 1) {
+        count--;
+        cells[count - 1].end = cells[count].end;
+    }
+    for (size_t i = count; i < layout->width; i++)
+        cells[i] = (ws_cell){0};
+    return count;
+}
+
+bool ws_layout_fits(const ws_layout *layout, const ws_cell *cells, size_t count) {
+    if (layout->labelled)
+        return count > 0;
+    return count && count >= layout->least_cells && count <= WS_MOST_COLUMNS &&
+           (layout->format->ragged || ws_filled_cells(cells, count) <= layout->width);
+}
+
+bool ws_column_is_taken(const ws_layout *layout, size_t column) {
+    for (size_t role = 0; role < WS_COUNT(layout->keys); role++)
+        if (layout->keys[role] == column)
+            return true;
+    return column == layout->time.column || column == layout->time.clock_column;
+}

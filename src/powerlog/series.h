@@ -1,0 +1,76 @@
+/* Turns one channel's readings, in the log's order, into stretches. */
+#pragma once
+
+#include "powerlog/notes.h"
+#include "powerlog/store.h"
+#include "powerlog/traits.h"
+#include "support/clock.h"
+#include "support/histogram.h"
+
+/* A gap is a step longer than this, and than WS_GAP_FACTOR usual steps. */
+#define WS_SHORTEST_GAP (5 * WS_SECOND)
+enum { WS_GAP_FACTOR = 20 };
+
+typedef struct ws_log_series {
+    ws_quantity quantity;
+    bool merging;
+    double ceiling; /* a higher reading is a sensor's code for a failure */
+    ws_log_store *store;
+
+    int64_t time; /* the latest sample */
+    double value;
+    uint64_t samples;
+    uint64_t room;      /* how many more steps the open stretch of power takes */
+    int64_t open_start; /* of the stretch that is being merged; equal to `time` if none is */
+    double open_energy; /* in half nanojoules */
+    ws_histogram steps;
+    ws_chain_end chain;
+    int64_t first;
+    int64_t last;
+
+    double unplaced; /* joules counted while the log's time stood still */
+    double rise;     /* the counter's latest */
+    bool fallen;     /* the latest sample is below the one before, which was: */
+    int64_t time_before_fall;
+    double value_before_fall;
+
+    uint64_t rows; /* with failed readings; they keep time in a log that has none */
+    ws_incidents failed;
+    ws_incidents steps_back;
+    ws_incidents same_time;
+    ws_incidents falls;
+} ws_log_series;
+
+void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value, uint64_t line);
+
+/* `value` is in watts or joules; NAN if the reading is missing. */
+static inline void ws_log_series_add(ws_log_series *series, int64_t time, double value,
+                                     uint64_t line) {
+    uint64_t step = (uint64_t)(time - series->time);
+    if (WS_UNLIKELY(!series->room || step - 1 >= WS_SHORTEST_GAP ||
+                    !(value >= 0 && value <= series->ceiling) ||
+                    !ws_histogram_add(&series->steps, ws_histogram_bucket(step), 1))) {
+        ws_log_series_add_slowly(series, time, value, line);
+        return;
+    }
+    series->open_energy += (series->value + value) * (double)(int64_t)step;
+    series->time = time;
+    series->value = value;
+    series->samples++;
+    series->room--;
+}
+
+typedef struct ws_log_series_sum {
+    ws_chain chain;
+    int64_t usual_step;
+    double joules;
+    double seconds;
+    uint64_t gaps;
+    int64_t first_gap;
+    double gap_seconds;
+    double gap_joules; /* what a counter gained in them */
+} ws_log_series_sum;
+
+/* False, with errno, if the stretches could not be kept. */
+bool ws_log_series_finish(ws_log_series *series, const ws_log *log, ws_log_series_sum *sum);
+void ws_log_series_free(ws_log_series *series);
