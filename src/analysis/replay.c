@@ -157,6 +157,21 @@ void ws_replay_restate(ws_sweep *sweep, ws_replay *replay) {
     ws_ledger_occupy(sweep, replay, replay->depth > 0, replay->depth > 0);
 }
 
+/* Field by field: gcc clears a whole struct with a string instruction that costs more than the rest
+ * of the span. */
+static inline void begin_span(ws_stacked *span, uint32_t node, int64_t time, int64_t gap,
+                              uint64_t id, double joules) {
+    span->node = node;
+    span->start = time;
+    span->gap = gap;
+    span->id = id;
+    span->parent_id = span[-1].id;
+    span->start_joules = joules;
+    span->self = 0;
+    span->self_joules = 0;
+    span->metadata = NULL;
+}
+
 static inline void change_step(ws_spans_position *position, bool swap, uint64_t change) {
     int64_t from = swap ? position->other_step : position->step;
     position->other_step = swap ? position->step : position->other_step;
@@ -165,7 +180,7 @@ static inline void change_step(ws_spans_position *position, bool swap, uint64_t 
 
 /* Nearly all of a report's time is here: plain starts and stops on a track that has the process's
  * energy to itself, along one straight piece of it. Anything else is left to the caller. */
-static void run_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
+__attribute__((noinline)) static void run_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
     const ws_slope slope = ws_meter_slope(sweep->host.meter, sweep->now);
     const uint32_t *nodes = sweep->process->file->nodes;
     const size_t places = sweep->process->file->node_capacity;
@@ -198,19 +213,15 @@ static void run_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
         int64_t time = position.time + elapsed;
         double now_joules = ws_slope_joules(&slope, time);
         if (code == WS_CODE_START) {
-            uint64_t place = ws_varint_get(&next);
+            uint64_t place = WS_LIKELY(*next & 1) ? *next++ >> 1U : ws_varint_get(&next);
             if (WS_UNLIKELY(time > limit || next > end || place >= places || !place ||
                             top == ceiling))
                 break;
             top->self += elapsed;
             top->self_joules += now_joules - joules;
-            top[1] = (ws_stacked){.node = nodes[place],
-                                  .start = time,
-                                  .gap = elapsed,
-                                  .id = id++,
-                                  .parent_id = top->id,
-                                  .start_joules = now_joules};
-            ws_account *account = &accounts[(++top)->node];
+            top++;
+            begin_span(top, nodes[place], time, elapsed, id++, now_joules);
+            ws_account *account = &accounts[top->node];
             if (WS_LIKELY(account->open++ == 0)) {
                 account->since = time;
                 account->since_joules = now_joules;

@@ -57,7 +57,7 @@ typedef struct ws_channel {
     const ws_names *notes;           /* of that log or process */
     ws_source source;
     bool counted;
-    uint64_t samples;
+    double samples; /* the mean over its readers */
     uint64_t late;
     uint64_t failed;
     double seconds; /* that have readings */

@@ -242,9 +242,9 @@ static void add_to_channel(ws_channel *channel, const ws_process *process, const
     const ws_channel_record *record = ws_file_channel(part->file, part->channel);
     const ws_sampled *sampled = ws_sample_index_channel(&part->file->samples, part->channel);
     if (part->is_log) {
-        channel->samples = record->samples;
+        channel->samples = (double)WS_MIN(record->samples, WS_LONGEST_RUN);
     } else if (part->file == process->file) {
-        channel->samples += sampled ? (uint64_t)llround((double)sampled->count * weight) : 0;
+        channel->samples += sampled ? (double)sampled->count * weight : 0;
         channel->late = WS_MAX(channel->late, record->late);
         channel->failed = WS_MAX(channel->failed, record->failed);
     }

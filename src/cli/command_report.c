@@ -1,6 +1,7 @@
 #include "analysis/find.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/html_report.h"
 #include "output/report_text.h"
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ typedef struct request {
     int64_t rank;
     bool json;
     bool watch;
+    const char *html;
     ws_tariff tariff;
 } request;
 
@@ -27,6 +29,8 @@ static const char *mistake_in(const request *asked) {
         return "--price cannot be negative";
     if (asked->tariff.pue < 1)
         return "--pue is at least 1: the facility's energy over its computers'";
+    if (asked->html && asked->watch)
+        return "--html cannot be combined with --watch";
     return NULL;
 }
 
@@ -34,6 +38,7 @@ static bool parse(int argc, char **argv, request *asked) {
     const ws_option options[] = {{"--rank", .integer = &asked->rank},
                                  {"--json", .flag = &asked->json},
                                  {"--watch", .flag = &asked->watch},
+                                 {"--html", .text = &asked->html},
                                  {"--carbon", .number = &asked->tariff.grams_per_kwh},
                                  {"--price", .number = &asked->tariff.price_per_kwh},
                                  {"--pue", .number = &asked->tariff.pue},
@@ -102,7 +107,9 @@ static int report_on(request *asked, ws_run *run) {
     ws_report report;
     if (!ws_report_make(run, asked->rank, NULL, 0, &report, &error))
         return ws_cli_error(&error);
-    status = show(asked, &report);
+    status = asked->html && !asked->json ? WS_EXIT_DONE : show(asked, &report);
+    if (asked->html && status == WS_EXIT_DONE)
+        status = ws_cli_write_html(asked->html, &report, &asked->tariff);
     ws_report_free(&report);
     return status;
 }
@@ -130,6 +137,7 @@ const ws_command ws_command_report = {
     "                  all ranks' joules\n"
     "  --watch         keep it fresh until the run ends\n"
     "  --json          print one object, in seconds, joules and watts\n"
+    "  --html FILE     write a page that works offline\n"
     "  --carbon G      add emissions, at G grams of CO2e per kWh\n"
     "  --price P       add the cost, at P per kWh\n"
     "  --pue X         multiply the energy by X for those two, for cooling and losses\n\n"

@@ -68,7 +68,7 @@ static void put_channel(ws_json *json, const ws_channel *channel) {
     ws_json_string(json, "host", or_null(channel->host));
     ws_json_string(json, "source", ws_source_name(channel->source));
     ws_json_bool(json, "counted", channel->counted);
-    put_count(json, "samples", channel->samples);
+    ws_json_integer(json, "samples", llround(channel->samples));
     ws_json_number(json, "seconds", channel->seconds);
     ws_json_number(json, "joules", channel->joules);
     ws_json_number(json, "watts", channel->joules / channel->seconds);

@@ -96,12 +96,12 @@ static bool note_missing(writer *w, const ws_channel *channel) {
 }
 
 static bool note_samples(writer *w, const ws_channel *channel) {
-    if (!channel->counted || (!channel->failed && channel->late * 10 <= channel->samples))
+    if (!channel->counted || (!channel->failed && (double)channel->late <= channel->samples / 10))
         return false;
     name_channel(w, channel);
     WARN(w, ": %s samples failed and %s came late, beside %s taken.",
          ws_show_count(channel->failed).text, ws_show_count(channel->late).text,
-         ws_show_count(channel->samples).text);
+         ws_show_count((uint64_t)llround(channel->samples)).text);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "output/report_notes.h"
 #include "output/table.h"
 #include "support/clock.h"
+#include "support/text.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -10,12 +11,14 @@
 #include <time.h>
 
 enum { BAR_COLUMNS = 10, DEEPEST_INDENT = 16, MOST_OPEN_LINES = 12, MOST_CHANNELS = 24 };
+enum { PIPED_PROSE = 80, WIDEST_PROSE = 120, FIGURES_COLUMNS = 36, SHORTEST_NAME = 16 };
 
 typedef struct page {
     ws_terminal *terminal;
     const ws_report *report;
     const ws_run *run;
     const char *about; /* before every figure that holds an estimate */
+    ws_terminal prose; /* the same, with a width even in a pipe */
     ws_buffer text;
 } page;
 
@@ -80,7 +83,7 @@ static void print_totals(page *p) {
         ws_buffer_printf(&p->text, " · %s ranks", ws_show_count(run->rank_count).text);
     if (run->attempt_count > 1)
         ws_buffer_printf(&p->text, " · %" PRIu32 " attempts", run->attempt_count);
-    ws_terminal_paragraph(p->terminal, WS_PLAIN, "", ws_buffer_string(&p->text));
+    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
 }
 
 /* At least three digits, and no exponent. */
@@ -103,7 +106,7 @@ static void print_bill(page *p, const ws_tariff *tariff) {
         add_amount(p, " · ", bill.grams, " g CO2e");
     if (!isnan(bill.cost))
         add_amount(p, " · cost ", bill.cost, "");
-    ws_terminal_paragraph(p->terminal, WS_PLAIN, "", ws_buffer_string(&p->text));
+    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
 }
 
 static void print_findings(page *p) {
@@ -111,7 +114,7 @@ static void print_findings(page *p) {
         ws_terminal_line(p->terminal);
     for (size_t i = 0; i < p->report->finding_count; i++) {
         const ws_finding *finding = &p->report->findings[i];
-        ws_terminal_paragraph(p->terminal, WS_YELLOW, format(p, "%s: ", finding->kind),
+        ws_terminal_paragraph(&p->prose, WS_YELLOW, format(p, "%s: ", finding->kind),
                               finding->message);
     }
 }
@@ -142,7 +145,7 @@ static void print_open(page *p) {
         ws_terminal_line(p->terminal);
     for (size_t first = 0, lines = 0; first < report->open_count; lines++) {
         if (lines == MOST_OPEN_LINES) {
-            ws_terminal_paragraph(p->terminal, WS_DIM, "...", " --rank or --json shows the others");
+            ws_terminal_paragraph(&p->prose, WS_DIM, "...", " --rank or --json shows the others");
             break;
         }
         const ws_open_row *row = &report->open[first];
@@ -164,7 +167,7 @@ static void print_open(page *p) {
             ws_buffer_printf(&p->text, "%s%s (%s)", i ? " > " : "",
                              p->run->tree.nodes[row[i].node].name,
                              ws_show_seconds(row[i].seconds).text);
-        ws_terminal_paragraph(p->terminal, running ? WS_CYAN : WS_RED, ws_buffer_string(&label),
+        ws_terminal_paragraph(&p->prose, running ? WS_CYAN : WS_RED, ws_buffer_string(&label),
                               ws_buffer_string(&p->text));
         first = last + length;
     }
@@ -185,11 +188,26 @@ static void add_joules(page *p, ws_table *table, ws_style style, double joules, 
     ws_table_cell(table, style, p->report->sources ? ws_buffer_string(&p->text) : "");
 }
 
+/* On a terminal, the middle of a long name gives way to the figures. */
+static void add_name(page *p, const char *name) {
+    size_t width = p->terminal->width;
+    size_t used = p->text.size + FIGURES_COLUMNS;
+    size_t room = WS_MAX(width, used + SHORTEST_NAME) - used;
+    size_t length = strlen(name);
+    if (!width || ws_terminal_columns(name) <= room || length <= room) {
+        ws_buffer_text(&p->text, name);
+        return;
+    }
+    ws_buffer_append(&p->text, name, ws_utf8_fit(name, room / 2 - 1));
+    ws_buffer_printf(&p->text, "…%s", name + ws_utf8_fit(name, length - room / 2));
+}
+
 static void add_timer(page *p, ws_table *table, const ws_timer_row *row, int64_t usual_rank,
                       bool any_coarse) {
     const ws_node *node = &p->run->tree.nodes[row->node];
-    format(p, "%*s%s%s", 2 * (int)WS_MIN(node->depth - 1, DEEPEST_INDENT), "", node->name,
-           row->on_gpu ? " [gpu]" : "");
+    format(p, "%*s", 2 * (int)WS_MIN(node->depth - 1, DEEPEST_INDENT), "");
+    add_name(p, node->name);
+    ws_buffer_text(&p->text, row->on_gpu ? " [gpu]" : "");
     if (row->rank != usual_rank && row->calls)
         ws_buffer_printf(&p->text, " [rank %" PRId64 "]", row->rank);
     ws_table_cell(table, node->depth == 1 ? WS_BOLD : WS_PLAIN, ws_buffer_string(&p->text));
@@ -264,7 +282,7 @@ static void print_channels(page *p) {
         ws_terminal_line(p->terminal);
     ws_table_finish(&table, p->terminal);
     if (report->channel_count > MOST_CHANNELS)
-        ws_terminal_paragraph(p->terminal, WS_DIM, "...",
+        ws_terminal_paragraph(&p->prose, WS_DIM, "...",
                               format(p, " and %s more channels; --json lists them all",
                                      ws_show_count(report->channel_count - MOST_CHANNELS).text));
 }
@@ -275,14 +293,15 @@ static void print_notes(page *p) {
     if (notes.warnings.count || notes.remarks.count)
         ws_terminal_line(p->terminal);
     for (size_t i = 0; i < notes.warnings.count; i++)
-        ws_terminal_paragraph(p->terminal, WS_YELLOW, "! ", notes.warnings.texts[i]);
+        ws_terminal_paragraph(&p->prose, WS_YELLOW, "! ", notes.warnings.texts[i]);
     for (size_t i = 0; i < notes.remarks.count; i++)
-        ws_terminal_paragraph(p->terminal, WS_PLAIN, "", notes.remarks.texts[i]);
+        ws_terminal_paragraph(&p->prose, WS_PLAIN, "", notes.remarks.texts[i]);
     ws_notes_free(&notes);
 }
 
 void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_tariff *tariff) {
-    page p = {terminal, report, report->run, report->sources & WS_ESTIMATED ? "~" : ""};
+    page p = {terminal, report, report->run, report->sources & WS_ESTIMATED ? "~" : "", *terminal};
+    p.prose.width = terminal->width ? WS_MIN(terminal->width, WIDEST_PROSE) : PIPED_PROSE;
     print_title(&p);
     print_totals(&p);
     if (tariff)
