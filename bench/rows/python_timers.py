@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
 
-from harness import Row, median_ratio, paired, run
-
 import wattspan
+from harness import Row, median_ratio, paired, run
 from wattspan import nested
 
 SPANS = 5000

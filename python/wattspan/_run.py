@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _RESUME = {None: 0, "auto": 1, "must": 2}
 _ENERGY = {"auto": 0, "off": 1, "estimate": 2}
+# Taken so that a script written for NuBoard needs only its import changed.
+_NUBOARD_SWITCHES = {"capture_env", "capture_console", "system_metrics"}
 
 
 class Run(_record.Recorder):
@@ -25,10 +27,8 @@ class Run(_record.Recorder):
 
     id: str
     project: str
-    timing_prefix: str
-    system_prefix: str
+    prefixes: dict[str, str]
     rank: int
-    world_size: int
     _folder: str
     _stores_scalars: bool
     _told: set[str]
@@ -220,12 +220,17 @@ def init(
     world_size: int | None = None,
     watts_per_core: float | None = None,
     nvtx: bool = False,
+    **nuboard_switches: bool,
 ) -> Run:
     """Start recording this process. It never waits for another rank.
 
     The run is a folder under `dir`, else $WATTSPAN_DIR, else ./wattspan-runs. `resume` continues
     the run `run_id`, and `job` adds to it as a helper. docs/timers.md has every argument.
     """
+    for name in nuboard_switches.keys() - _NUBOARD_SWITCHES:
+        raise TypeError(f"init() got an unexpected keyword argument {name!r}")
+    if energy == "auto" and not nuboard_switches.get("system_metrics", True):
+        energy = "off"
     if world_size is not None and world_size < 1:
         raise ValueError(f"world_size must be at least 1, not {world_size!r}")
     if watts_per_core is not None and not 0 < watts_per_core < float("inf"):
@@ -254,15 +259,6 @@ def init(
         watts_per_core=watts_per_core or 0.0,
         all_ranks=timing_all_ranks,
     )
-    (
-        run.id,
-        run._folder,
-        run.project,
-        run.timing_prefix,
-        run.system_prefix,
-        run.rank,
-        run.world_size,
-        run._stores_scalars,
-    ) = run._describe()
+    vars(run).update(run._describe())
     _end_with_worker()
     return run

@@ -155,7 +155,7 @@ typedef enum ws_process_state { WS_RUNNING, WS_FINISHED, WS_FAILED } ws_process_
 typedef struct ws_pulse_record {
     uint64_t time;
     int64_t wall_drift;   /* wall time now, less (start_wall + time) */
-    uint64_t lag;         /* no later spans frame starts before time - lag */
+    uint64_t lag;         /* later spans frames seldom start before time - lag */
     uint64_t state;       /* ws_process_state */
     int64_t next_step;    /* what an add_scalar with no step would take */
     uint64_t steps;       /* times that this process moved the step counter */

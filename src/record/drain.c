@@ -19,7 +19,7 @@ typedef struct holdings {
     bool awaits_gpu;
 } holdings;
 
-static void visit_track(ws_track *track, void *context) {
+static void visit_track(ws_live_track *track, void *context) {
     holdings *held = context;
     if (held->seal)
         ws_track_seal(track);
@@ -27,12 +27,12 @@ static void visit_track(ws_track *track, void *context) {
     held->open_spans += track->open_count;
 }
 
-static void retire_track(ws_track *track, void *context) {
+static void retire_track(ws_live_track *track, void *context) {
     (void)context;
     ws_track_retire(track);
 }
 
-static void abandon_track(ws_track *track, void *end) {
+static void abandon_track(ws_live_track *track, void *end) {
     ws_track_abandon_all(track, *(const int64_t *)end);
 }
 

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
-static ws_track *track_for(ws_encoder *encoder, uint32_t lane) {
+static ws_live_track *track_for(ws_encoder *encoder, uint32_t lane) {
     if (WS_LIKELY(lane == 0))
         return &encoder->own;
     if (!WS_RESERVE(encoder->tasks, encoder->task_capacity, lane + 1))
         return NULL;
-    if (!encoder->tasks[lane] && (encoder->tasks[lane] = malloc(sizeof(ws_track))))
+    if (!encoder->tasks[lane] && (encoder->tasks[lane] = malloc(sizeof(ws_live_track))))
         ws_track_init(encoder->tasks[lane], encoder->context, WS_TRACK_TASK);
     if (encoder->tasks[lane])
         ws_track_prepare(encoder->tasks[lane]);
@@ -16,7 +16,7 @@ static ws_track *track_for(ws_encoder *encoder, uint32_t lane) {
 
 /* False if its span is not open. */
 static bool play_stop(ws_encoder *encoder, const ws_stop *stop) {
-    ws_track *track = track_for(encoder, stop->lane);
+    ws_live_track *track = track_for(encoder, stop->lane);
     ws_live_span *span = track ? ws_track_find(track, stop->key) : NULL;
     if (!span)
         return false;
@@ -70,7 +70,7 @@ void ws_encoder_play_stops(ws_encoder *encoder, bool all) {
 }
 
 static void play_start_event(ws_encoder *encoder, const ws_event *event) {
-    ws_track *track = track_for(encoder, encoder->lane);
+    ws_live_track *track = track_for(encoder, encoder->lane);
     ws_start start = {.time = event->number - encoder->context->origin,
                       .key = ws_span_key(event->tag, event->number),
                       .metadata = encoder->metadata};
@@ -164,7 +164,7 @@ bool ws_encoder_play(ws_encoder *encoder, const ws_event *end, size_t most_chunk
     return !encoder->chunk;
 }
 
-void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_track *track, void *context),
+void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_live_track *track, void *context),
                            void *context) {
     visit(&encoder->own, context);
     for (size_t lane = 0; lane < encoder->task_capacity; lane++)

@@ -24,8 +24,8 @@ typedef struct ws_encoder {
     ws_chunk *chunk;
     const ws_event *next;
     int64_t step;
-    ws_track own;
-    ws_track **tasks; /* by lane */
+    ws_live_track own;
+    ws_live_track **tasks; /* by lane */
     size_t task_capacity;
     ws_gpu_track *gpu_tracks;
     ws_stop *waiting; /* by time */
@@ -45,7 +45,7 @@ bool ws_encoder_play(ws_encoder *encoder, const ws_event *end, size_t most_chunk
 /* Plays the waiting stops whose starts are known; with `all`, tallies the rest. */
 void ws_encoder_play_stops(ws_encoder *encoder, bool all);
 
-void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_track *track, void *context),
+void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_live_track *track, void *context),
                            void *context);
 
 /* Frees the tracks. The chunk stays, as its thread may still be writing to it. */

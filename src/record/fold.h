@@ -11,27 +11,28 @@ typedef struct ws_fold_place {
 } ws_fold_place;
 
 /* Zeroed is empty. */
-typedef struct ws_fold {
+typedef struct ws_live_fold {
     ws_fold_place *places;
     size_t count;
     size_t capacity;
     uint32_t *slots; /* index + 1, by place; twice the capacity, a power of two */
     uint64_t calls;
-} ws_fold;
+} ws_live_fold;
 
 #define WS_NOT_FOLDED UINT32_MAX
 
 /* Notes that a span is open from `time` on. Gives its place's index, or WS_NOT_FOLDED if out of
  * memory. */
-uint32_t ws_fold_open(ws_fold *fold, uint32_t place, int64_t time);
+uint32_t ws_fold_open(ws_live_fold *fold, uint32_t place, int64_t time);
 
-static inline void ws_fold_close(ws_fold *fold, uint32_t index, int64_t time) {
+static inline void ws_fold_close(ws_live_fold *fold, uint32_t index, int64_t time) {
     ws_fold_place *place = &fold->places[index];
     if (--place->open == 0)
         place->entry.busy += time - place->busy_since;
 }
 
-static inline void ws_fold_count(ws_fold *fold, uint32_t index, int64_t duration, bool dropped) {
+static inline void ws_fold_count(ws_live_fold *fold, uint32_t index, int64_t duration,
+                                 bool dropped) {
     ws_fold_place *place = &fold->places[index];
     fold->calls++;
     place->entry.calls++;
@@ -41,7 +42,7 @@ static inline void ws_fold_count(ws_fold *fold, uint32_t index, int64_t duration
 }
 
 /* Writes the fold as ending at `time`. The track's state must follow. */
-void ws_fold_put(ws_fold *fold, ws_spans_writer *writer, int64_t time);
+void ws_fold_put(ws_live_fold *fold, ws_spans_writer *writer, int64_t time);
 
 /* Leaves it empty. */
-void ws_fold_free(ws_fold *fold);
+void ws_fold_free(ws_live_fold *fold);

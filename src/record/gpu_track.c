@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-static ws_gpu_track *track_for(ws_gpu_track **list, const ws_track *host, const ws_gpu_mark *mark) {
+static ws_gpu_track *track_for(ws_gpu_track **list, const ws_live_track *host,
+                               const ws_gpu_mark *mark) {
     ws_gpu_stream stream = ws_gpu_mark_stream(mark);
     for (ws_gpu_track *gpu = *list; gpu; gpu = gpu->next)
         if (gpu->stream.device == stream.device && gpu->stream.handle == stream.handle &&
@@ -18,7 +19,7 @@ static ws_gpu_track *track_for(ws_gpu_track **list, const ws_track *host, const 
     return gpu;
 }
 
-void ws_gpu_tracks_start(ws_gpu_track **list, const ws_track *host, ws_live_span *span,
+void ws_gpu_tracks_start(ws_gpu_track **list, const ws_live_track *host, ws_live_span *span,
                          ws_gpu_mark *mark) {
     ws_gpu_track *gpu = track_for(list, host, mark);
     if (!gpu || !WS_RESERVE(gpu->line, gpu->capacity, gpu->end + gpu->stops_owed + 2)) {
@@ -42,7 +43,7 @@ void ws_gpu_track_stop(const ws_live_span *span, int64_t time, int64_t step, ws_
                                           .step = step};
 }
 
-static void record_step(ws_track *track, const ws_gpu_step *step, bool reached, int64_t time) {
+static void record_step(ws_live_track *track, const ws_gpu_step *step, bool reached, int64_t time) {
     if (!step->is_stop) {
         if (!reached)
             return;

@@ -17,7 +17,7 @@ typedef struct ws_gpu_step {
 typedef struct ws_gpu_track {
     struct ws_gpu_track *next;
     ws_gpu_stream stream;
-    ws_track track;
+    ws_live_track track;
     ws_gpu_step *line;
     size_t first;
     size_t end;
@@ -26,7 +26,7 @@ typedef struct ws_gpu_track {
 } ws_gpu_track;
 
 /* Gives `span` a GPU side, on a track of the list. Takes over the mark. */
-void ws_gpu_tracks_start(ws_gpu_track **list, const ws_track *host, ws_live_span *span,
+void ws_gpu_tracks_start(ws_gpu_track **list, const ws_live_track *host, ws_live_span *span,
                          ws_gpu_mark *mark);
 
 /* For a span with a GPU side. Takes over the mark, which may be NULL. */

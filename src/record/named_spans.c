@@ -8,18 +8,18 @@ static void warn(wattspan_timer *timer, ws_mistake mistake) {
         ws_notices_say(&timer->run->notices, "%s", message);
 }
 
-static bool take(ws_stream *stream, const wattspan_timer *timer, ws_span *span) {
+static bool take(ws_stream *stream, const wattspan_timer *timer, ws_begun_span *span) {
     if (timer->id >= stream->named_capacity)
         return false;
     ws_named_span *named = &stream->named[timer->id];
     int64_t start = atomic_exchange(&named->start, 0);
-    *span = (ws_span){.start = start < 0 ? -start : start,
-                      .stream = start < 0 ? 0 : stream->id,
-                      .nvtx_range = named->nvtx_range};
+    *span = (ws_begun_span){.start = start < 0 ? -start : start,
+                            .stream = start < 0 ? 0 : stream->id,
+                            .nvtx_range = named->nvtx_range};
     return start != 0;
 }
 
-static bool take_from_any_thread(const wattspan_timer *timer, ws_span *span) {
+static bool take_from_any_thread(const wattspan_timer *timer, ws_begun_span *span) {
     wattspan_run *run = timer->run;
     pthread_mutex_lock(&run->streams_lock);
     ws_stream *stream = run->streams;
@@ -46,7 +46,7 @@ void wattspan_start_with(wattspan_timer *timer, const char *metadata_json) {
         ws_notice_raise(&timer->run->notices, WS_NOTICE_MEMORY);
         return;
     }
-    ws_span span;
+    ws_begun_span span;
     bool restarts = take(stream, timer, &span);
     if (restarts)
         ws_span_end_with(timer, &span, WATTSPAN_AUTO_STEP, &(ws_span_extras){.abandon = true});
@@ -61,7 +61,7 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
     if (!timer || !ws_run_is_open(timer->run))
         return 0;
     ws_stream *stream = ws_stream_find(timer->run);
-    ws_span span;
+    ws_begun_span span;
     if ((stream && take(stream, timer, &span)) || take_from_any_thread(timer, &span))
         return ws_seconds(ws_span_end_with(timer, &span, step, &ws_no_extras));
     warn(timer, WS_NOT_RUNNING);
@@ -106,7 +106,7 @@ double wattspan_stop(wattspan_timer *timer) { return stop(timer, WATTSPAN_AUTO_S
 double wattspan_stop_at(wattspan_timer *timer, int64_t step) { return stop(timer, step); }
 
 void ws_timers_warn_running(wattspan_run *run) {
-    ws_span span;
+    ws_begun_span span;
     for (wattspan_timer *timer = run->newest_timer; timer; timer = timer->older)
         if (take_from_any_thread(timer, &span))
             warn(timer, WS_RUNNING_AT_FINISH);

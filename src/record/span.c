@@ -41,9 +41,9 @@ static ws_event *put_qualifiers(ws_event *slot, uint32_t lane, const ws_span_ext
     return slot;
 }
 
-void ws_span_begin_with(wattspan_timer *timer, ws_span *span, const ws_span_extras *extras) {
+void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_span_extras *extras) {
     wattspan_run *run = timer->run;
-    *span = (ws_span){.lane = extras->lane < WS_MAX_LANES ? extras->lane : 0};
+    *span = (ws_begun_span){.lane = extras->lane < WS_MAX_LANES ? extras->lane : 0};
     ws_stream *stream = ws_stream_of(run);
     if (stream && run->nvtx)
         span->nvtx_range = ws_nvtx_start(timer->name);
@@ -62,7 +62,7 @@ void ws_span_begin_with(wattspan_timer *timer, ws_span *span, const ws_span_extr
         ws_notices_deliver(&run->notices);
 }
 
-static bool append_stop(wattspan_run *run, const ws_span *span, const ws_stop *stop,
+static bool append_stop(wattspan_run *run, const ws_begun_span *span, const ws_stop *stop,
                         const ws_span_extras *extras) {
     ws_stream *stream = ws_stream_find(run);
     if (!stream || stream->id != span->stream || !ws_stream_make_room(stream, MOST_EVENTS))
@@ -76,7 +76,7 @@ static bool append_stop(wattspan_run *run, const ws_span *span, const ws_stop *s
     return true;
 }
 
-int64_t ws_span_end_with(wattspan_timer *timer, const ws_span *span, int64_t step,
+int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64_t step,
                          const ws_span_extras *extras) {
     wattspan_run *run = timer->run;
     ws_stop stop = {.time = ws_now(),
@@ -103,12 +103,12 @@ int64_t ws_span_end_with(wattspan_timer *timer, const ws_span *span, int64_t ste
     return duration;
 }
 
-_Static_assert(sizeof(ws_span) <= sizeof((wattspan_scope){0}.opaque), "a scope holds a span");
+_Static_assert(sizeof(ws_begun_span) <= sizeof((wattspan_scope){0}.opaque), "a scope holds a span");
 
 wattspan_scope wattspan_enter(wattspan_timer *timer) {
     if (!timer || !ws_run_is_open(timer->run))
         return (wattspan_scope){0};
-    ws_span span;
+    ws_begun_span span;
     ws_span_begin(timer, &span);
     return (wattspan_scope){
         timer, {span.start, (int64_t)span.stream, (int64_t)span.nvtx_range, span.lane}};
@@ -117,7 +117,8 @@ wattspan_scope wattspan_enter(wattspan_timer *timer) {
 double wattspan_leave(wattspan_scope *scope) {
     if (!scope || !scope->timer)
         return 0;
-    ws_span span = {scope->opaque[0], (uint64_t)scope->opaque[1], (uint64_t)scope->opaque[2], 0};
+    ws_begun_span span = {scope->opaque[0], (uint64_t)scope->opaque[1], (uint64_t)scope->opaque[2],
+                          0};
     wattspan_timer *timer = scope->timer;
     scope->timer = NULL;
     return ws_seconds(ws_span_end(timer, &span, WATTSPAN_AUTO_STEP));

@@ -3,12 +3,12 @@
 
 #include "record/timer.h"
 
-typedef struct ws_span {
+typedef struct ws_begun_span {
     int64_t start;
     uint64_t stream; /* its id; 0 if the start is in none */
     uint64_t nvtx_range;
     uint32_t lane;
-} ws_span;
+} ws_begun_span;
 
 /* What the plain calls do without. Zero is the default, and the mark is taken over. */
 typedef struct ws_span_extras {
@@ -19,8 +19,8 @@ typedef struct ws_span_extras {
 } ws_span_extras;
 
 /* These always measure, and record if the run is open. An end returns nanoseconds. */
-void ws_span_begin_with(wattspan_timer *timer, ws_span *span, const ws_span_extras *extras);
-int64_t ws_span_end_with(wattspan_timer *timer, const ws_span *span, int64_t step,
+void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_span_extras *extras);
+int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64_t step,
                          const ws_span_extras *extras);
 
 extern __attribute__((visibility("hidden"))) const ws_span_extras ws_no_extras;
@@ -53,16 +53,17 @@ static inline int64_t ws_step_or_latest(const wattspan_timer *timer, int64_t ste
                : atomic_load_explicit(&timer->run->latest_step, memory_order_relaxed);
 }
 
-static inline void ws_span_begin(wattspan_timer *timer, ws_span *span) {
+static inline void ws_span_begin(wattspan_timer *timer, ws_begun_span *span) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = ws_fast_slot(stream, timer);
     if (WS_LIKELY(slot))
-        *span = (ws_span){.start = ws_publish(stream, slot, timer->tag), .stream = stream->id};
+        *span =
+            (ws_begun_span){.start = ws_publish(stream, slot, timer->tag), .stream = stream->id};
     else
         ws_span_begin_with(timer, span, &ws_no_extras);
 }
 
-static inline int64_t ws_span_end(wattspan_timer *timer, const ws_span *span, int64_t step) {
+static inline int64_t ws_span_end(wattspan_timer *timer, const ws_begun_span *span, int64_t step) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = ws_fast_slot(stream, timer);
     if (WS_UNLIKELY(!slot || span->stream != stream->id || span->lane ||

@@ -119,7 +119,7 @@ bool ws_timer_describe_mistake(wattspan_timer *timer, ws_mistake mistake, const 
                                char *message, size_t size) {
     static const char *const wordings[] = {
         [WS_STARTED_TWICE] = "was started while already running, so it restarts",
-        [WS_NOT_RUNNING] = "was stopped, but is not running",
+        [WS_NOT_RUNNING] = "was stopped without being started",
         [WS_RUNNING_AT_FINISH] = "was still running at finish(), so that span is dropped",
         [WS_TOO_MANY_POINTS] = "logs more than 5 points a second; with accumulate=True it would "
                                "log their sum at each flush()",

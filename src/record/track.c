@@ -13,36 +13,36 @@ enum {
 
 #define FOLD_TIME (100 * WS_MILLISECOND)
 
-void ws_track_init(ws_track *track, ws_track_context *context, ws_track_kind kind) {
-    *track = (ws_track){.context = context,
-                        .head = {.track = context->tracks_made++, .kind = kind},
-                        .next_serial = 1};
+void ws_track_init(ws_live_track *track, ws_track_context *context, ws_track_kind kind) {
+    *track = (ws_live_track){.context = context,
+                             .head = {.track = context->tracks_made++, .kind = kind},
+                             .next_serial = 1};
 }
 
-void ws_track_free(ws_track *track) {
+void ws_track_free(ws_live_track *track) {
     ws_buffer_free(&track->out.bytes);
     ws_fold_free(&track->fold);
     free(track->open);
 }
 
-static void put_state(ws_track *track) {
+static void put_state(ws_live_track *track) {
     ws_spans_put_state(&track->out, track->next_serial, track->open_count);
     for (size_t i = 0; i < track->open_count; i++)
         ws_spans_put_open(&track->out, &track->open[i].stated);
 }
 
-static bool has_frame(const ws_track *track) {
+static bool has_frame(const ws_live_track *track) {
     return track->out.bytes.size || track->out.bytes.failed;
 }
 
-static void begin_frame(ws_track *track, int64_t time) {
+static void begin_frame(ws_live_track *track, int64_t time) {
     if (has_frame(track))
         return;
     track->head.start = track->out.at.time = track->time = time;
     put_state(track);
 }
 
-static void end_fold(ws_track *track) {
+static void end_fold(ws_live_track *track) {
     if (!track->folding)
         return;
     ws_fold_put(&track->fold, &track->out, track->time);
@@ -53,7 +53,7 @@ static void end_fold(ws_track *track) {
     track->folding = false;
 }
 
-void ws_track_seal(ws_track *track) {
+void ws_track_seal(ws_live_track *track) {
     end_fold(track);
     if (!has_frame(track))
         return;
@@ -65,7 +65,7 @@ void ws_track_seal(ws_track *track) {
     ws_buffer_truncate(&track->out.bytes, 0);
 }
 
-static void begin_fold(ws_track *track, int64_t time) {
+static void begin_fold(ws_live_track *track, int64_t time) {
     if (track->behind)
         ws_track_seal(track);
     begin_frame(track, time);
@@ -82,7 +82,7 @@ static void begin_fold(ws_track *track, int64_t time) {
 }
 
 /* Decides how the start or stop at `time` is kept, and moves the track on to it. */
-static inline void advance(ws_track *track, int64_t time, bool hot) {
+static inline void advance(ws_live_track *track, int64_t time, bool hot) {
     if (track->folding && !track->behind && (!hot || time - track->out.at.time > FOLD_TIME))
         end_fold(track);
     track->hot_streak = hot ? WS_MIN(track->hot_streak + 1, HOT_STREAK) : 0;
@@ -96,7 +96,7 @@ static inline void advance(ws_track *track, int64_t time, bool hot) {
     track->time = time;
 }
 
-static bool make_room(ws_track *track) {
+static bool make_room(ws_live_track *track) {
     bool too_many = track->open_count == WS_MAX_OPEN_SPANS;
     if (!too_many && WS_RESERVE(track->open, track->open_capacity, track->open_count + 1))
         return true;
@@ -104,7 +104,7 @@ static bool make_room(ws_track *track) {
     return false;
 }
 
-static inline ws_open_span child_of_innermost(const ws_track *track, uint64_t key) {
+static inline ws_open_span child_of_innermost(const ws_live_track *track, uint64_t key) {
     const ws_open_span *parent =
         track->open_count ? &track->open[track->open_count - 1].stated : &(ws_open_span){0};
     return (ws_open_span){
@@ -113,7 +113,7 @@ static inline ws_open_span child_of_innermost(const ws_track *track, uint64_t ke
         .parent_serial = parent->serial};
 }
 
-ws_live_span *ws_track_start(ws_track *track, const ws_start *start) {
+ws_live_span *ws_track_start(ws_live_track *track, const ws_start *start) {
     if (WS_UNLIKELY(track->open_count == track->open_capacity) && !make_room(track))
         return NULL;
     ws_live_span span = {.key = start->key};
@@ -141,14 +141,14 @@ ws_live_span *ws_track_start(ws_track *track, const ws_start *start) {
     return &track->open[track->open_count++];
 }
 
-ws_live_span *ws_track_find(const ws_track *track, uint64_t key) {
+ws_live_span *ws_track_find(const ws_live_track *track, uint64_t key) {
     for (size_t i = track->open_count; i-- > 0;)
         if (track->open[i].key == key)
             return &track->open[i];
     return NULL;
 }
 
-void ws_track_stop(ws_track *track, ws_live_span *span, int64_t time, int64_t step,
+void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64_t step,
                    ws_ending ending) {
     time = WS_MAX(time, span->stated.start);
     advance(track, WS_MAX(time, track->time), span->hot);
@@ -170,8 +170,8 @@ void ws_track_stop(ws_track *track, ws_live_span *span, int64_t time, int64_t st
 }
 
 /* The same bytes as ws_track_start and ws_track_stop write, with the state held in registers. */
-const ws_event *ws_track_take_plain(ws_track *track, const ws_event *event, const ws_event *end,
-                                    int64_t step) {
+const ws_event *ws_track_take_plain(ws_live_track *track, const ws_event *event,
+                                    const ws_event *end, int64_t step) {
     ws_buffer *bytes = &track->out.bytes;
     if (track->folding || track->behind || !bytes->size || step != track->out.at.step ||
         !ws_buffer_reserve(bytes, (size_t)(end - event) * PLAIN_EVENT_BYTES))
@@ -219,7 +219,7 @@ const ws_event *ws_track_take_plain(ws_track *track, const ws_event *event, cons
     return event;
 }
 
-void ws_track_prepare(ws_track *track) {
+void ws_track_prepare(ws_live_track *track) {
     bool behind = ws_writer_is_behind(track->context->writer);
     if (behind)
         ws_notice_raise_disk(track->context->notices, 0);
@@ -230,7 +230,7 @@ void ws_track_prepare(ws_track *track) {
     track->behind = behind;
 }
 
-void ws_track_retire(ws_track *track) {
+void ws_track_retire(ws_live_track *track) {
     if (!track->folding || !track->fold_is_whole || !ws_writer_is_behind(track->context->writer)) {
         ws_track_seal(track);
         return;
@@ -241,7 +241,7 @@ void ws_track_retire(ws_track *track) {
     }
 }
 
-void ws_track_abandon_all(ws_track *track, int64_t time) {
+void ws_track_abandon_all(ws_live_track *track, int64_t time) {
     while (track->open_count)
         ws_track_stop(track, &track->open[track->open_count - 1], time, track->out.at.step,
                       WS_ABANDONED);

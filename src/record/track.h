@@ -24,7 +24,7 @@ typedef struct ws_live_span {
     bool hot;
 } ws_live_span;
 
-typedef struct ws_track {
+typedef struct ws_live_track {
     ws_track_context *context;
     ws_spans_head head;
     ws_spans_writer out; /* the frame being built; empty between frames */
@@ -37,11 +37,11 @@ typedef struct ws_track {
     bool folding;        /* since `out.at.time` */
     bool fold_is_whole;  /* no span was open when it began */
     unsigned hot_streak; /* starts and stops of hot places in a row */
-    ws_fold fold;
-} ws_track;
+    ws_live_fold fold;
+} ws_live_track;
 
-void ws_track_init(ws_track *track, ws_track_context *context, ws_track_kind kind);
-void ws_track_free(ws_track *track);
+void ws_track_init(ws_live_track *track, ws_track_context *context, ws_track_kind kind);
+void ws_track_free(ws_live_track *track);
 
 typedef struct ws_start {
     int64_t time;
@@ -51,32 +51,32 @@ typedef struct ws_start {
 } ws_start;
 
 /* The span, until the track's next change. NULL if it could not be kept. */
-ws_live_span *ws_track_start(ws_track *track, const ws_start *start);
+ws_live_span *ws_track_start(ws_live_track *track, const ws_start *start);
 
 /* The latest open span with this key, or NULL. */
-ws_live_span *ws_track_find(const ws_track *track, uint64_t key);
+ws_live_span *ws_track_find(const ws_live_track *track, uint64_t key);
 
-void ws_track_stop(ws_track *track, ws_live_span *span, int64_t time, int64_t step,
+void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64_t step,
                    ws_ending ending);
 
 /* The fast way through events that are plain starts and stops of the innermost span. Returns the
  * first that it did not take. */
-const ws_event *ws_track_take_plain(ws_track *track, const ws_event *event, const ws_event *end,
-                                    int64_t step);
+const ws_event *ws_track_take_plain(ws_live_track *track, const ws_event *event,
+                                    const ws_event *end, int64_t step);
 
 /* Call before each batch of events: looks at the disk, and hands over a frame that is full. */
-void ws_track_prepare(ws_track *track);
+void ws_track_prepare(ws_live_track *track);
 
 /* Hands over all that is recorded, as a frame. */
-void ws_track_seal(ws_track *track);
+void ws_track_seal(ws_live_track *track);
 
 /* As ws_track_seal for a track that has ended. While the disk is behind, only tallies are kept. */
-void ws_track_retire(ws_track *track);
+void ws_track_retire(ws_live_track *track);
 
 /* Ends all open spans without a call. */
-void ws_track_abandon_all(ws_track *track, int64_t time);
+void ws_track_abandon_all(ws_live_track *track, int64_t time);
 
 /* The earliest time in what is not yet handed over, or INT64_MAX. */
-static inline int64_t ws_track_held_since(const ws_track *track) {
+static inline int64_t ws_track_held_since(const ws_live_track *track) {
     return track->out.bytes.size ? track->head.start : INT64_MAX;
 }

@@ -9,8 +9,9 @@
 
 enum { BEHIND_BYTES = 8 << 20, WRITE_BYTES = 256 << 10, RECORDS_FRAME_BYTES = 16 << 10 };
 
-/* How long a caller waits for a write() that does not come back. */
-#define PATIENCE (30 * WS_SECOND)
+/* How long a write() may stay away before callers stop waiting for it: well within the 30 s that
+ * launchers leave between SIGTERM and SIGKILL. */
+#define PATIENCE (15 * WS_SECOND)
 
 typedef struct payload {
     struct payload *next;
@@ -26,6 +27,7 @@ struct ws_writer {
     _Atomic(payload *) newest; /* the queue, in reverse */
     _Atomic uint64_t queued;   /* bytes ever; less `retired`, those in memory */
     _Atomic uint64_t retired;
+    _Atomic int64_t progress_at; /* on CLOCK_MONOTONIC; 0 between rounds */
     atomic_bool lost_frame;
     atomic_bool replaced;
     atomic_int holders; /* the thread may outlive a caller who gave up on it */
@@ -147,6 +149,7 @@ static int write_round(ws_writer *writer) {
             if (written == 0)
                 return errno;
             writer->frames_written += written;
+            writer->progress_at = ws_system_time(CLOCK_MONOTONIC);
         } else if (writer->oldest) {
             frame_some(writer);
             if (frames->size == 0)
@@ -190,6 +193,7 @@ static void *writer_main(void *argument) {
         last = writer->stopping;
         pthread_mutex_unlock(&writer->lock);
 
+        writer->progress_at = ws_system_time(CLOCK_MONOTONIC);
         int failure = write_round(writer);
         if (last && !ws_run_file_close(&writer->file) && !failure)
             failure = errno;
@@ -200,6 +204,7 @@ static void *writer_main(void *argument) {
         if (writer->file.replaced)
             writer->replaced = true;
         writer->file.replaced = false;
+        writer->progress_at = 0;
 
         pthread_mutex_lock(&writer->lock);
         writer->rounds_done = round;
@@ -231,12 +236,13 @@ static bool wait_for_round(ws_writer *writer, bool last) {
     uint64_t round = ++writer->rounds_asked;
     writer->stopping |= last;
     ws_writer_wake(writer);
-    bool stuck = false;
-    while (writer->rounds_done < round && !stuck) {
-        uint64_t retired = writer->retired;
-        struct timespec deadline = ws_timespec(ws_system_time(CLOCK_MONOTONIC) + PATIENCE);
-        stuck = pthread_cond_timedwait(&writer->round_ended, &writer->lock, &deadline) != 0 &&
-                writer->retired == retired;
+    while (writer->rounds_done < round) {
+        int64_t since = writer->progress_at;
+        int64_t now = ws_system_time(CLOCK_MONOTONIC);
+        if (since && now - since >= PATIENCE)
+            break;
+        struct timespec deadline = ws_timespec((since ? since : now) + PATIENCE);
+        pthread_cond_timedwait(&writer->round_ended, &writer->lock, &deadline);
     }
     int failure = writer->rounds_done < round ? ETIMEDOUT : writer->failure;
     pthread_mutex_unlock(&writer->lock);

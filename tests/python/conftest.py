@@ -28,3 +28,14 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the outside data is not in ../shared")
     return SHARED
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI, a test may skip only for want of real sensors or of the outside data."""
+    report = yield
+    may_skip = item.get_closest_marker("hardware") or not SHARED.is_dir()
+    if report.skipped and os.environ.get("CI") and not may_skip:
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report

@@ -64,7 +64,7 @@ bool ws_py_add_ready_type(PyObject *module);
 typedef enum ws_opener { WS_BY_START, WS_BY_WITH, WS_BY_ASYNC_WITH } ws_opener;
 
 typedef struct ws_py_span {
-    ws_span span;
+    ws_begun_span span;
     uint64_t thread;
     int64_t step;
     ws_opener opener;

@@ -225,12 +225,16 @@ static PyObject *describe(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused))
     if (!check_opened(recorder))
         return NULL;
     const ws_process_record *process = &recorder->run->claim.header->process;
-    return Py_BuildValue("(NNNNNKKN)", ws_py_text(process->run_id),
-                         PyUnicode_DecodeFSDefault(recorder->run->claim.folder),
-                         ws_py_text(process->project), ws_py_text(process->timing_prefix),
-                         ws_py_text(process->system_prefix), (unsigned long long)process->rank,
-                         (unsigned long long)process->world_size,
-                         PyBool_FromLong(ws_run_stores_scalars(recorder->run)));
+    // clang-format off
+    return Py_BuildValue("{sN sN s{sN sN} sK sN sN}",
+                         "id", ws_py_text(process->run_id),
+                         "project", ws_py_text(process->project),
+                         "prefixes", "timing", ws_py_text(process->timing_prefix),
+                                     "system", ws_py_text(process->system_prefix),
+                         "rank", (unsigned long long)process->rank,
+                         "_folder", PyUnicode_DecodeFSDefault(recorder->run->claim.folder),
+                         "_stores_scalars", PyBool_FromLong(ws_run_stores_scalars(recorder->run)));
+    // clang-format on
 }
 
 static PyObject *get_finished(ws_py_recorder *recorder, void *Py_UNUSED(unused)) {

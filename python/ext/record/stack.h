@@ -17,7 +17,7 @@ enum { WS_SPANS_PER_BLOCK = 1024 };
 typedef struct ws_stack_frame {
     uint64_t id;
     wattspan_timer *timer; /* of the run that it also goes to, or NULL */
-    ws_span span;
+    ws_begun_span span;
 } ws_stack_frame;
 
 typedef struct ws_thread_stack {

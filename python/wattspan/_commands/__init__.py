@@ -31,7 +31,7 @@ def main() -> int:
     name, *arguments = sys.argv[1:] or [""]
     try:
         if not name.isalpha() or importlib.util.find_spec(f"{__name__}.{name}") is None:
-            raise CommandError("this program is a part of the wattspan command; see wattspan --help")
+            raise CommandError("this is a part of the wattspan command; see wattspan --help")
         status: int = importlib.import_module(f"{__name__}.{name}").main(arguments)
     except (CommandError, OSError, ValueError) as error:
         print(f"wattspan: {_printable(str(error))}", file=sys.stderr)
