@@ -239,6 +239,7 @@ def test_the_rank_stuck_apart_comes_before_those_stuck_together(runs_dir):
     alone, together = findings(run.path)
     assert alone["seconds"] == pytest.approx(29.95)
     assert "Ranks 0-4, 6-7" in together["message"]
+    assert "Rank 5 did not get there" in together["message"]
 
 
 def test_an_earlier_attempts_stall_is_past(runs_dir):

@@ -17,6 +17,7 @@ typedef struct ws_lead {
         struct {
             ws_peak peak;
             size_t alike;
+            double end_wall; /* set when concluding, as a refresh may move a host's clock */
             bool stands_out; /* else it only bears on a spike of another rank */
         } spike;
         uint32_t innermost; /* of a stall */

@@ -75,13 +75,14 @@ static void review_timer(const ws_watch *watch, const ws_timer_watch *timer, ws_
         bool stands_out = excess >= least && peak->value >= TIMES_USUAL * found.usual &&
                           peak->value >= TIMES_LONG_CALLS * found.long_call;
         if (excess >= least / 2)
-            ws_leads_add(leads, &(ws_lead){.watch = watch,
-                                           .node = timer->node,
-                                           .usual = found.usual / 1e9,
-                                           .seen = peak->value / 1e9,
-                                           .seconds = excess,
-                                           .joules = peak->joules * (1 - found.usual / peak->value),
-                                           .spike = {*peak, found.count, stands_out}});
+            ws_leads_add(leads,
+                         &(ws_lead){.watch = watch,
+                                    .node = timer->node,
+                                    .usual = found.usual / 1e9,
+                                    .seen = peak->value / 1e9,
+                                    .seconds = excess,
+                                    .joules = peak->joules * (1 - found.usual / peak->value),
+                                    .spike = {*peak, found.count, .stands_out = stands_out}});
     }
 }
 
@@ -95,13 +96,9 @@ static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *lea
     }
 }
 
-static double end_seconds(const ws_lead *lead) {
-    return (double)ws_wall_time(lead->watch->process, lead->spike.peak.end) / 1e9;
-}
-
 static bool coincide(const ws_lead *a, const ws_lead *b) {
-    double overlap = fmin(end_seconds(a), end_seconds(b)) -
-                     fmax(end_seconds(a) - a->seen, end_seconds(b) - b->seen);
+    double overlap = fmin(a->spike.end_wall, b->spike.end_wall) -
+                     fmax(a->spike.end_wall - a->seen, b->spike.end_wall - b->seen);
     return a == b || (a->watch != b->watch && overlap + CLOCK_SLACK >= a->seconds / 2 &&
                       fmin(a->seconds, b->seconds) >= fmax(a->seconds, b->seconds) / 2);
 }
@@ -129,7 +126,7 @@ static bool is_likelier_cause(const ws_inquiry *inquiry, const event *found, con
     if (waits != ws_is_wait(inquiry, found->cause->node))
         return !waits;
     return in_timer != found->with_cause ? in_timer < found->with_cause
-                                         : end_seconds(lead) < end_seconds(found->cause);
+                                         : lead->spike.end_wall < found->cause->spike.end_wall;
 }
 
 static event gather(ws_inquiry *inquiry, const ws_lead *anchor) {
@@ -182,9 +179,10 @@ static void tell(ws_inquiry *inquiry, const event *found) {
            ws_show_seconds(lead->usual).text, ws_show_count(lead->spike.peak.call + 1).text);
     if (lead->spike.peak.step)
         ws_say(inquiry, ", step %" PRId64, lead->spike.peak.step);
-    ws_say(inquiry, ", %s into the run). That cost ",
-           ws_show_seconds(end_seconds(lead) - lead->seen - (double)inquiry->run->start_wall / 1e9)
-               .text);
+    ws_say(
+        inquiry, ", %s into the run). That cost ",
+        ws_show_seconds(lead->spike.end_wall - lead->seen - (double)inquiry->run->start_wall / 1e9)
+            .text);
     ws_say_cost(inquiry, lead->seconds, found->joules);
     ws_say(inquiry, ".");
     if (found->ranks > found->with_cause)
@@ -196,6 +194,11 @@ static void tell(ws_inquiry *inquiry, const event *found) {
 }
 
 static void conclude(ws_inquiry *inquiry) {
+    for (size_t i = 0; i < inquiry->leads.count; i++) {
+        ws_lead *lead = &inquiry->leads.items[i];
+        lead->spike.end_wall =
+            (double)ws_wall_time(lead->watch->process, lead->spike.peak.end) / 1e9;
+    }
     ws_node_set told = {0};
     size_t events = 0;
     for (size_t i = 0; i < inquiry->leads.count && told.count < MOST_TOLD && events < MOST_EVENTS;

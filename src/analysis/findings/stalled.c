@@ -55,7 +55,42 @@ static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *lea
     }
 }
 
-static void tell(ws_inquiry *inquiry, const ws_lead *group, size_t count, int64_t *ranks) {
+static bool is_current(const ws_run *run, const ws_process *process) {
+    return process->attempt + 1 == run->attempt_count;
+}
+
+/* The leads of one timer, by rank. */
+typedef struct crowd {
+    const ws_lead *leads;
+    size_t count;
+    bool waits; /* ranks meet there, or most are stuck there */
+} crowd;
+
+/* A rank that hangs in untimed code, or died, has no stall of its own to be found by. */
+static void say_who_is_awaited(ws_inquiry *inquiry, const crowd *stuck) {
+    int64_t awaited[WS_FEW_RANKS];
+    size_t count = 0;
+    size_t next = 0;
+    for (size_t i = 0; i < inquiry->run->process_count; i++) {
+        const ws_process *process = inquiry->run->processes[i];
+        while (next + 1 < stuck->count && stuck->leads[next].watch->process->rank < process->rank)
+            next++;
+        if (!process->is_rank || !is_current(inquiry->run, process) ||
+            stuck->leads[next].watch->process->rank == process->rank)
+            continue;
+        if (count == WS_FEW_RANKS)
+            return;
+        awaited[count++] = process->rank;
+    }
+    if (count > 0) {
+        ws_say(inquiry, " ");
+        ws_say_ranks(inquiry, awaited, count);
+        ws_say(inquiry, " did not get there, and may be the cause.");
+    }
+}
+
+static void tell(ws_inquiry *inquiry, const crowd *stuck, const ws_lead *group, size_t count,
+                 int64_t *ranks) {
     const ws_lead *longest = group;
     double joules = 0;
     for (size_t i = 0; i < count; i++) {
@@ -74,8 +109,8 @@ static void tell(ws_inquiry *inquiry, const ws_lead *group, size_t count, int64_
     if (longest->innermost != longest->node)
         ws_say(inquiry, " Inside it, the first call of '%s' is open.",
                ws_timer_name(inquiry, longest->innermost));
-    if (ws_is_wait(inquiry, longest->node))
-        ws_say(inquiry, " Ranks wait for one another there, so the cause may be on another rank.");
+    if (stuck->waits)
+        say_who_is_awaited(inquiry, stuck);
     ws_say(inquiry, live ? " So far that has cost " : " That cost ");
     ws_say_cost(inquiry, longest->seconds, joules);
     ws_say(inquiry, ".");
@@ -99,8 +134,7 @@ static size_t keep_current(ws_inquiry *inquiry) {
         const ws_process *process = leads[i].watch->process;
         bool repeats = kept && leads[kept - 1].node == leads[i].node &&
                        leads[kept - 1].watch->process->rank == process->rank;
-        if (process->attempt + 1 == inquiry->run->attempt_count &&
-            process->status != WS_STATUS_FINISHED && !repeats)
+        if (is_current(inquiry->run, process) && process->status != WS_STATUS_FINISHED && !repeats)
             leads[kept++] = leads[i];
     }
     return kept;
@@ -111,11 +145,14 @@ static void tell_groups(ws_inquiry *inquiry, size_t count, bool of_waiters, int6
     for (size_t first = 0, size; first < count; first += size) {
         for (size = 1; first + size < count && leads[first + size].node == leads[first].node;)
             size++;
-        if (of_waiters != (ws_is_wait(inquiry, leads[first].node) || size > count / 2))
+        crowd stuck = {leads + first, size,
+                       ws_is_wait(inquiry, leads[first].node) ||
+                           size > inquiry->run->rank_count / 2};
+        if (stuck.waits != of_waiters)
             continue;
         size_t together = size > WS_FEW_RANKS ? size : 1;
         for (size_t i = 0; i < size; i += together)
-            tell(inquiry, leads + first + i, together, ranks);
+            tell(inquiry, &stuck, leads + first + i, together, ranks);
     }
 }
 

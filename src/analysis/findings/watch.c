@@ -42,7 +42,7 @@ static bool take_lap(ws_timer_watch *timer, const ws_span *span) {
                  .parts = {[WS_GAP] = (float)span->gap, [WS_TAIL] = (float)span->tail},
                  .start = span->start,
                  .end = span->start + span->duration};
-    if (timer->lap_count == WS_MOST_LAPS)
+    while (timer->lap_count == WS_MOST_LAPS)
         thin_laps(timer);
     return true;
 }
