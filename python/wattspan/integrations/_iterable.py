@@ -79,7 +79,7 @@ def timed(
     *,
     step: int | None = ...,
     project: str | None = ...,
-) -> _Timed[_Item_co]: ...
+) -> Iterable[_Item_co]: ...
 def timed(
     iterable: Iterable[_Item_co],
     name: str = "data/wait",

@@ -1,0 +1,13 @@
+"""For `pytorch_lightning`: `Trainer(profiler=WattspanProfiler())`."""
+
+from pytorch_lightning.callbacks import Callback
+from pytorch_lightning.profilers import Profiler
+
+from wattspan.integrations._profiler import ProfilerMixin
+
+__all__ = ["WattspanProfiler"]
+
+
+class WattspanProfiler(ProfilerMixin, Profiler):
+    __doc__ = ProfilerMixin.__doc__
+    _callback_type = Callback
