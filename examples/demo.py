@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import os
 import tempfile
 from pathlib import Path
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # on matrices this small, more threads only spin
 
 import numpy as np
 from numpy.typing import NDArray
