@@ -55,9 +55,12 @@ bool ws_gpu_anchor_tend(const ws_cuda *cuda, ws_gpu_anchor *anchor) {
 bool ws_gpu_anchor_time_of(const ws_cuda *cuda, const ws_gpu_anchor *anchor, ws_cuda_event event,
                            int64_t *time) {
     float milliseconds = 0;
-    if (cuda->elapsed(&milliseconds, anchor->event, event) != WS_CUDA_SUCCESS ||
-        !isfinite(milliseconds))
-        return false;
+    if (cuda->elapsed(&milliseconds, anchor->event, event) || milliseconds <= 0) {
+        /* CUDA does not document the result for events in reverse order. */
+        if (cuda->elapsed(&milliseconds, event, anchor->event))
+            return false;
+        milliseconds = -milliseconds;
+    }
     *time = anchor->time + llround((double)milliseconds * 1e6);
     return true;
 }

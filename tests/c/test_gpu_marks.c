@@ -57,13 +57,15 @@ static void marks_hold_the_gpus_times(void **state) {
     assert_near(seconds_of(stop), began + 0.8, 2e-3);
 }
 
+/* Its first anchor is made after the mark has been reached. */
 static void each_gpu_is_entered_and_left(void **state) {
     (void)state;
     ws_gpu_mark *mark = ws_gpu_mark_put((ws_gpu_stream){1, 4});
+    double put_by = stand_in_now();
     assert_non_null(mark);
     assert_string_equal(ws_gpu_mark_device(mark), "GPU-a0000000-0000-0000-0000-0000000000ff");
     assert_int_equal(ws_gpu_mark_stream(mark).handle, 4);
-    seconds_of(mark);
+    assert_true(seconds_of(mark) < put_by + 5e-3);
     void *current = NULL;
     cuCtxGetCurrent(&current);
     assert_null(current);

@@ -142,7 +142,7 @@ EXPORTED int cuEventQuery(const event *asked) {
 EXPORTED int cuEventElapsedTime(float *milliseconds, const event *start, const event *end) {
     if (start->context != end->context || start->time == 0 || end->time == 0)
         return BAD_HANDLE;
-    *milliseconds = (float)((end->time - start->time) * CLOCK_RATE * 1e3);
+    *milliseconds = (float)(fmax(0, end->time - start->time) * CLOCK_RATE * 1e3);
     int failure = check_unsafe_call();
     return failure ? failure : stand_in_now() < fmax(start->time, end->time) ? NOT_READY : 0;
 }
