@@ -35,10 +35,14 @@ static bool parse_energy(const char *word, int *energy) {
 
 static bool parse(int argc, char **argv, request *asked) {
     const char *energy = "auto";
-    const ws_option options[] = {
-        {"--project", .text = &asked->project}, {"--name", .text = &asked->options.run_name},
-        {"--dir", .text = &asked->options.dir}, {"--energy", .text = &energy},
-        {"--quiet", .flag = &asked->quiet},     {0}};
+    bool resume = false;
+    const ws_option options[] = {{"--project", .text = &asked->project},
+                                 {"--name", .text = &asked->options.run_name},
+                                 {"--dir", .text = &asked->options.dir},
+                                 {"--energy", .text = &energy},
+                                 {"--resume", .flag = &resume},
+                                 {"--quiet", .flag = &asked->quiet},
+                                 {0}};
     int ours = 1;
     while (ours < argc && argv[1][0] == '-' && strcmp(argv[ours], "--") != 0)
         ours++;
@@ -50,8 +54,10 @@ static bool parse(int argc, char **argv, request *asked) {
     asked->command = argv + first;
     const char *slash = strrchr(argv[first], '/');
     asked->project = slash && slash[1] ? slash + 1 : argv[first];
-    return ws_parse_arguments(ours, argv, options, NULL, 0) &&
-           parse_energy(energy, &asked->options.energy);
+    if (!ws_parse_arguments(ours, argv, options, NULL, 0))
+        return false;
+    asked->options.resume = resume ? WATTSPAN_RESUME_AUTO : WATTSPAN_RESUME_NEVER;
+    return parse_energy(energy, &asked->options.energy);
 }
 
 static void warn(const char *message, void *context) {
@@ -155,6 +161,7 @@ const ws_command ws_command_run = {
         "  --name NAME      the run's name\n"
         "  --dir DIR        where runs live; by default $WATTSPAN_DIR, else ./wattspan-runs\n"
         "  --energy MODE    auto (the default), off or estimate\n"
+        "  --resume         continue the run $WATTSPAN_RUN_ID, if it exists\n"
         "  --quiet          print no summary\n\n"
         "examples:\n"
         "  wattspan run -- python train.py --epochs 3\n"

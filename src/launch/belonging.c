@@ -28,8 +28,7 @@ bool ws_ended_before(const ws_launch *launch, const ws_member *member, size_t de
 /* The process that the launcher started for this rank: this one, or a script around it. */
 static size_t task_depth(const ws_launch *launch) { return launch->depth ? launch->depth - 1 : 0; }
 
-/* Its depth among the ancestors, or -1. */
-static int find_ancestor(const ws_launch *launch, const ws_process_record *other) {
+int ws_find_ancestor(const ws_launch *launch, const ws_process_record *other) {
     for (size_t i = 0; same(launch->host.pid_space, other->pid_space) && i < launch->ancestry.count;
          i++)
         if ((uint64_t)launch->ancestry.at[i].pid == other->pid &&
@@ -65,9 +64,9 @@ static bool is_earlier_attempt(const ws_launch *launch, const ws_member *member)
 
 static ws_verdict judge_taken(const ws_launch *launch, const ws_member *member) {
     const ws_process_record *other = &member->header->process;
-    int depth = find_ancestor(launch, other);
+    int depth = ws_find_ancestor(launch, other);
     if (depth > 0)
-        return WS_IS_CHILD;
+        return (size_t)depth < launch->depth ? WS_IS_CHILD : WS_IS_LAUNCHED;
     if (depth == 0 || is_of_this_task(launch, other))
         return WS_HAS_BEEN;
     return is_earlier_attempt(launch, member) ? WS_CONTINUES : WS_FOREIGN;
@@ -106,6 +105,9 @@ static bool admits_by_name(const ws_launch *launch, const ws_member *member) {
 
 static ws_verdict judge_free(const ws_launch *launch, const ws_member *member, bool named) {
     const ws_process_record *other = &member->header->process;
+    if (other->world_size == 1 && !ws_same_launch(launch, other) &&
+        ws_find_ancestor(launch, other) > 0)
+        return WS_IS_LAUNCHED;
     bool fits = launch->agreement != WS_ALONE && !sizes_clash(launch, other) &&
                 (named ? admits_by_name(launch, member)
                        : ws_same_launch(launch, other) && !is_over(launch, member));

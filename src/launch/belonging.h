@@ -4,11 +4,12 @@
 #include "launch/members.h"
 
 typedef enum ws_verdict {
-    WS_JOINS,     /* its place is free, among ranks of its own launch or none */
-    WS_CONTINUES, /* the run is of an earlier attempt of its launch */
-    WS_HAS_BEEN,  /* this rank of this launch is there already */
-    WS_IS_CHILD,  /* the rank that is there started this process */
-    WS_FOREIGN    /* the run is of another launch */
+    WS_JOINS,       /* its place is free, among ranks of its own launch or none */
+    WS_CONTINUES,   /* the run is of an earlier attempt of its launch */
+    WS_HAS_BEEN,    /* this rank of this launch is there already */
+    WS_IS_CHILD,    /* of the rank that is there, whose variables it only inherited */
+    WS_IS_LAUNCHED, /* by the process that is there, as another job */
+    WS_FOREIGN      /* the run is of another launch */
 } ws_verdict;
 
 typedef struct ws_applicant {
@@ -29,6 +30,9 @@ ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, bool na
 
 /* Whether the keys say that both are ranks of one launch. */
 bool ws_same_launch(const ws_launch *launch, const ws_process_record *other);
+
+/* The depth of that process among this one's ancestors, or -1. */
+int ws_find_ancestor(const ws_launch *launch, const ws_process_record *other);
 
 /* Whether the member had ended when this process's ancestor at `depth` was started. */
 bool ws_ended_before(const ws_launch *launch, const ws_member *member, size_t depth);

@@ -96,9 +96,8 @@ static void leave_launch(claiming *state) {
     ws_header_set_launch(&state->header, &state->launch);
 }
 
-static void warn_of_doubt(claiming *state, bool began_the_run) {
-    ws_doubt doubt = state->disabled ? WS_NO_DOUBT : state->launch.doubt;
-    if (doubt == WS_NO_DOUBT || (doubt == WS_MAYBE_APART && !began_the_run))
+static void warn_of_doubt(claiming *state, ws_doubt doubt) {
+    if (doubt == WS_NO_DOUBT || state->disabled)
         return;
     ws_claim_warn(state->claim,
                   "the launcher gives ranks on different hosts no job id, so %s: to be sure of one "
@@ -122,7 +121,8 @@ static void enter_default_run(claiming *state) {
               choice.judgement.verdict == WS_CONTINUES || state->launch.restart);
         ws_remember_choice(&choice);
     }
-    warn_of_doubt(state, choice.is_new);
+    if (state->launch.doubt != WS_MAYBE_APART || choice.is_new)
+        warn_of_doubt(state, state->launch.doubt);
 }
 
 /* Enters the folder if it belongs there. */
@@ -185,10 +185,11 @@ static bool has_ended_member(const claiming *state, const char *kind) {
 }
 
 static bool fail_as_used(const claiming *state, wattspan_error *error) {
-    return ws_fail(error, WATTSPAN_EXISTS,
-                   "%s '%s' is already used by %s: pass resume=\"auto\" to continue that run, or "
-                   "choose another id",
-                   state->options->run_id ? "run_id" : "WATTSPAN_RUN_ID", state->id, state->folder);
+    return ws_fail(
+        error, WATTSPAN_EXISTS,
+        "%s '%s' is already used by %s: pass %s to continue that run, or choose another id",
+        state->options->run_id ? "run_id" : "WATTSPAN_RUN_ID", state->id, state->folder,
+        state->header.process.role == WS_ROLE_WRAPPER ? "--resume" : "resume=\"auto\"");
 }
 
 /* Each host of a job may have a wrapper, and they know nothing of each other. */
@@ -214,14 +215,28 @@ static bool enter_named_run(claiming *state, wattspan_error *error) {
             return true;
         if (state->options->run_id || verdict == WS_FOREIGN)
             break;
-        if (verdict == WS_IS_CHILD) {
+        if (verdict == WS_IS_CHILD)
             leave_launch(state);
+        if (verdict != WS_HAS_BEEN) {
             enter_default_run(state);
             return true;
         }
         snprintf(state->folder, sizeof state->folder, "%s/%s-%d", state->dir, state->id, serial);
     }
     return fail_as_used(state, error);
+}
+
+/* As in `wattspan run -- torchrun --nnodes 2`, where the other host has another run. */
+static bool wraps_one_host_of_several(const claiming *state) {
+    const ws_launch *launch = &state->launch;
+    ws_member wrapper;
+    if (!launch->other_hosts || !(launch->elastic || launch->by_script) ||
+        !ws_any_member(state->folder, "wrapper", &wrapper))
+        return false;
+    const ws_process_record *process = &wrapper.header->process;
+    bool alone = process->world_size == 1 && ws_find_ancestor(launch, process) > 0;
+    free(wrapper.header);
+    return alone;
 }
 
 /* Inside `wattspan run`, the first launch joins its run; any other is a run of its own. */
@@ -237,6 +252,8 @@ static bool enter_wrapped_run(claiming *state, const char *folder, wattspan_erro
         leave_launch(state);
     if (!state->taken)
         enter_default_run(state);
+    else if (!named && wraps_one_host_of_several(state))
+        warn_of_doubt(state, WS_HOSTS_APART);
     return true;
 }
 

@@ -157,14 +157,14 @@ static bool has_other_hosts(const ws_sighting *seen) {
 }
 
 static ws_doubt find_doubt(const ws_launch *launch, const ws_sighting *seen) {
-    if (launch->agreement == WS_BY_PROCESS && has_other_hosts(seen))
+    if (launch->agreement == WS_BY_PROCESS && launch->other_hosts)
         return WS_HOSTS_APART;
     if (launch->agreement == WS_BY_PROCESS && seen->kind != WS_LIGHTNING && !launch->one_host &&
         launch->rank > 0 && !ws_has_sibling(&launch->ancestry, launch->depth - 1, 0))
         return WS_MAYBE_APART;
     bool has_id =
         seen->kind == WS_MPICH || (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);
-    if (launch->agreement == WS_BY_REUSABLE_ID && !has_id && has_other_hosts(seen) &&
+    if (launch->agreement == WS_BY_REUSABLE_ID && !has_id && launch->other_hosts &&
         seen->local_rank <= 0)
         return WS_MATCHED_BY_ADDRESS;
     return WS_NO_DOUBT;
@@ -181,6 +181,7 @@ void ws_launch_detect(const wattspan_options *options, ws_launch *launch) {
     launch->world_size = seen.world_size > launch->rank ? seen.world_size : 0;
     launch->agreement = WS_BY_PROCESS;
     launch->one_host = is_one_host(&seen);
+    launch->other_hosts = has_other_hosts(&seen);
     launch->by_script = seen.kind == WS_RANK_VARIABLES || seen.kind == WS_RANK_ARGUMENT;
     launch->depth = seen.depth;
     if (seen.kind == WS_LIGHTNING && !options->has_rank)

@@ -25,9 +25,10 @@ typedef struct ws_launch {
     /* The launcher gives only a rank within the host. `rank` is the highest that it could be. */
     bool rank_unknown;
     ws_agreement agreement;
-    bool one_host;  /* known to be */
-    bool elastic;   /* the launcher starts its ranks again after a failure */
-    bool by_script; /* no launcher's own process: the same parent may start job after job */
+    bool one_host;    /* known to be */
+    bool other_hosts; /* known to have */
+    bool elastic;     /* the launcher starts its ranks again after a failure */
+    bool by_script;   /* no launcher's own process: the same parent may start job after job */
     uint64_t restart;
     char label[48]; /* begins a default run id; empty for the launcher's start time */
     char job[256];  /* begins shared_key, and stays the same over restarts; or empty */

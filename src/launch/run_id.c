@@ -87,11 +87,9 @@ static void consider(search *state, const char *id, unsigned serial) {
     if ((serial < state->latest || !serial) && predates_launch(state->applicant->launch, folder))
         return;
     ws_judgement judgement = ws_judge(state->applicant, folder, false);
-    if (judgement.verdict == WS_IS_CHILD && state->applicant->launch->agreement == WS_ALONE)
-        return;
     bool empty = judgement.start_wall == INT64_MAX;
-    if (judgement.verdict == WS_FOREIGN || judgement.verdict == WS_HAS_BEEN || (empty && !serial) ||
-        !is_better(state, &judgement, serial))
+    if ((judgement.verdict > WS_CONTINUES && judgement.verdict != WS_IS_CHILD) ||
+        (empty && !serial) || !is_better(state, &judgement, serial))
         return;
     state->found = true;
     state->best_serial = serial;

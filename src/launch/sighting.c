@@ -14,7 +14,7 @@ static const struct variables {
     const char *sign; /* without which the others are not this launcher's */
 } launchers[WS_RANK_ARGUMENT] = {
     [WS_TORCHRUN] = {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
-    [WS_LIGHTNING] = {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"},
+    [WS_LIGHTNING] = {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "WORLD_SIZE"},
     [WS_RANK_VARIABLES] = {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "RANK"},
     [WS_OPEN_MPI] = {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
                      "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"},
@@ -57,8 +57,8 @@ static bool sight(ws_launcher which, const ws_ancestry *ancestry, ws_sighting *s
     *seen = (ws_sighting){which, ws_env_count(names->rank), ws_env_count(names->world_size),
                           ws_env_count(names->local_rank), ws_env_count(names->local_size)};
     correct(seen);
-    if (!ws_env(names->sign) || seen->rank < 0 ||
-        (seen->world_size >= 0 && seen->rank >= seen->world_size))
+    bool is_signed = ws_env(names->sign) || (which == WS_LIGHTNING && ws_env("NODE_RANK"));
+    if (!is_signed || seen->rank < 0 || (seen->world_size >= 0 && seen->rank >= seen->world_size))
         return false;
     if (which == WS_LIGHTNING && !ws_env(names->rank))
         return true;

@@ -127,6 +127,10 @@ static const scene scenes[] = {
     {"ranks by argument",
      "for job in 1 2; do $RANKED rank=0 size=2 init; $RANKED rank=1 size=2 init; done", "0 1|0 1"},
     {"scripts in a row and at once", "$I; $I & $I; wait", "0|0|0"},
+    {"a script's job",
+     "export WATTSPAN_RUN_ID=x MASTER_ADDR=localhost; $I \"sh=RANK=1 WORLD_SIZE=2 $I; RANK=0 "
+     "WORLD_SIZE=2 $I; :\"",
+     "0|0 1"},
     {"a script's script", "$I \"sh=$I\"", "0|0"},
     {"two steps", "sbatch 7 0 'srun 0 \"0 1\" 2 \"$I\"; srun 1 \"0 1\" 2 \"$I\"'", "0 1|0 1"},
     {"a batch script's processes", "sbatch 7 0 '$I; $I'", "0|0"},

@@ -1,4 +1,4 @@
-"""A disk that is full, read-only, stalled or gone never costs training a step, or the totals a call."""
+"""A disk that is full, read-only, stalled or gone stops no training, and loses no call."""
 
 import shutil
 

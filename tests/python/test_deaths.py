@@ -12,6 +12,7 @@ import pytest
 
 import wattspan
 from launching import (
+    bad_day,
     calls,
     environment,
     eventually,
@@ -80,6 +81,22 @@ def test_an_uncaught_exception_fails_the_run(runs_dir, ending, status):
     report = only_report(runs_dir)
     assert (report["status"], report["open"]) == (status, [])
     assert calls(report)["epoch>step"] == 6
+
+
+@pytest.mark.parametrize(("last_beat", "status"), [("now", "running"), ("back", "crashed")])
+def test_on_another_host_a_stale_heartbeat_tells(runs_dir, tmp_path, last_beat, status):
+    variables, switch = bad_day(tmp_path)
+    switch.write_text("host")
+    with started_python(INSIDE, env=variables) as process:
+        reach_the_inside(process, runs_dir)
+        switch.write_text(last_beat)
+        tell(process, "time.sleep(1.2); run.flush(); os._exit(0)")
+        process.wait()
+    (file,) = only_run(runs_dir).iterdir()
+    if last_beat == "back":
+        os.utime(file, (time.time() - 3600,) * 2)
+    report = only_report(runs_dir)
+    assert (report["status"], inside(report)) == (status, WHERE)
 
 
 def test_a_trainer_that_hangs_holding_the_gil_still_shows_where_it_is(runs_dir):

@@ -19,6 +19,7 @@ from launching import (
     together,
 )
 from programs import WATTSPAN, checked
+from stand_ins import Sysfs, steady
 
 MPIRUNS = {
     "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
@@ -276,3 +277,22 @@ def test_a_slurm_requeue_continues_the_run(runs_dir, train):
     together(*tasks, env=environment(**slurm, SLURM_RESTART_COUNT=1))
     assert attempts(only_run(runs_dir)) == {(0, 0): 3, (0, 1): 3, (1, 0): 3, (1, 1): 3}
     assert list(wattspan.RunReader(only_run(runs_dir)).scalars("loss")[0]) == list(range(6))
+
+
+def test_four_ranks_on_one_package_count_it_once(runs_dir, tmp_path):
+    source = """
+        import time, wattspan
+
+        with wattspan.init("job") as run, run.timer("step"):
+            time.sleep(2)
+    """
+    sysfs = Sysfs(tmp_path / "sys")
+    sysfs.zone("intel-rapl:0", "package-0", steady(100))
+    command = [*MPIRUNS["mpich"], "-n", 4, sys.executable, script(tmp_path, source)]
+    with sysfs.running():
+        launch(WATTSPAN, "run", "--", *command, env=environment(WATTSPAN_SYSFS=sysfs.root))
+    report = only_report(runs_dir)
+    assert (report["ranks"], len(report["channels"])) == (4, 1)
+    assert report["joules"] == pytest.approx(100 * report["seconds"], rel=0.15)
+    parts = report["timers"][0]["self_joules"] + report["untimed"]["joules"]
+    assert parts == pytest.approx(report["joules"])

@@ -146,6 +146,12 @@ def test_a_used_id_is_refused_before_the_command_starts():
     again = cli("run", "--", "echo", "ran", env=given, status=2)
     assert "already used" in again.stderr
     assert again.stdout == ""
+    assert cli("run", "--resume", "--", "echo", "ran", env=given).stdout == "ran\n"
+
+
+def test_a_wrapper_on_each_host_without_an_id_warns(runs_dir, tmp_path):
+    host = ["env", "RANK=1", "WORLD_SIZE=2", "LOCAL_WORLD_SIZE=1", sys.executable]
+    assert "WATTSPAN_RUN_ID" in cli("run", "--", *host, script(tmp_path, TRAIN)).stderr
 
 
 @pytest.mark.parametrize("variable", ["WATTSPAN_DISABLE=1", "WATTSPAN_DIR=/dev/null/runs"])

@@ -44,6 +44,28 @@ def test_dataloader_workers_neither_hang_nor_repeat_the_parents_spans(runs_dir, 
     assert (report["status"], report["ranks"], report["damaged"]) == ("finished", 1, 0)
 
 
+def test_workers_that_ask_for_it_add_to_the_run_as_helpers(runs_dir):
+    source = """
+        import multiprocessing, wattspan
+
+        def work():
+            wattspan.init("job", run_id=run.id, job="loader")
+            with wattspan.timer("decode"):
+                pass
+
+        with wattspan.init("job") as run:
+            workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(4)]
+            for worker in workers:
+                worker.start()
+            for worker in workers:
+                worker.join()
+    """
+    python(source)
+    report = only_report(runs_dir)
+    assert (report["status"], report["ranks"]) == ("finished", 1)
+    assert calls(report) == {"loader/decode": 4}
+
+
 def test_forks_amid_busy_threads_that_leave_in_every_way(runs_dir):
     source = """
         import os, sys, threading, wattspan

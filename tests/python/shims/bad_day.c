@@ -2,7 +2,8 @@
  *   f  the disk under $WATTSPAN_DIR is full, after taking half of one more write
  *   r  it is read-only
  *   s  writes to it stall
- *   b  the wall clock is an hour back */
+ *   b  the wall clock is an hour back
+ *   h  this is another host */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -62,6 +63,8 @@ int open64(const char *path, int flags, ...) {
     va_start(arguments, flags);
     mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
+    if (strstr(path, "random/boot_id") && trouble() == 'h')
+        path = "/proc/sys/kernel/random/uuid";
     if ((flags & O_CREAT) && is_ours(path) && refuses())
         return -1;
     return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
