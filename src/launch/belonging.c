@@ -43,7 +43,7 @@ static bool is_of_this_task(const ws_launch *launch, const ws_process_record *ot
            other->pid_started >= launch->ancestry.at[task_depth(launch)].started;
 }
 
-static bool is_earlier_attempt(const ws_launch *launch, const ws_member *member) {
+static bool is_earlier_attempt(const ws_launch *launch, const ws_member *member, bool named) {
     const ws_process_record *other = &member->header->process;
     if (same_job(launch, other) && ws_requeues(launch->restart) > ws_requeues(other->restart))
         return true;
@@ -57,19 +57,20 @@ static bool is_earlier_attempt(const ws_launch *launch, const ws_member *member)
                      (!launch->one_host && !ws_member_finished(member));
     if (same_agent)
         return regrouped;
-    return launch->agreement == WS_BY_REUSABLE_ID && ws_same_launch(launch, other) &&
+    return launch->agreement == WS_BY_REUSABLE_ID &&
+           (named ? same_job(launch, other) : ws_same_launch(launch, other)) &&
            (regrouped || launch->restart > other->restart) &&
            !ws_ended_before(launch, member, launch->depth);
 }
 
-static ws_verdict judge_taken(const ws_launch *launch, const ws_member *member) {
+static ws_verdict judge_taken(const ws_launch *launch, const ws_member *member, bool named) {
     const ws_process_record *other = &member->header->process;
     int depth = ws_find_ancestor(launch, other);
     if (depth > 0)
         return (size_t)depth < launch->depth ? WS_IS_CHILD : WS_IS_LAUNCHED;
     if (depth == 0 || is_of_this_task(launch, other))
         return WS_HAS_BEEN;
-    return is_earlier_attempt(launch, member) ? WS_CONTINUES : WS_FOREIGN;
+    return is_earlier_attempt(launch, member, named) ? WS_CONTINUES : WS_FOREIGN;
 }
 
 static bool sizes_clash(const ws_launch *launch, const ws_process_record *other) {
@@ -113,7 +114,7 @@ static ws_verdict judge_free(const ws_launch *launch, const ws_member *member, b
                        : ws_same_launch(launch, other) && !is_over(launch, member));
     if (fits && ws_requeues(launch->restart) == ws_requeues(other->restart))
         return WS_JOINS;
-    return is_earlier_attempt(launch, member) ? WS_CONTINUES : WS_FOREIGN;
+    return is_earlier_attempt(launch, member, named) ? WS_CONTINUES : WS_FOREIGN;
 }
 
 static int likeness(const ws_process_record *ours, const ws_process_record *other) {
@@ -139,7 +140,7 @@ ws_judgement ws_judge(const ws_applicant *applicant, const char *folder, bool na
     }
     const ws_process_record *other = &member.header->process;
     judgement.verdict =
-        judgement.files ? judge_taken(launch, &member) : judge_free(launch, &member, named);
+        judgement.files ? judge_taken(launch, &member, named) : judge_free(launch, &member, named);
     judgement.start_wall = other->start_wall;
     if (judgement.verdict == WS_CONTINUES) {
         judgement.likeness = likeness(applicant->header, other);

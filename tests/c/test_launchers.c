@@ -98,6 +98,11 @@ static const scene scenes[] = {
      "ID=x; hosts 'torchrun 0 1 1 \"$RANKED crash init\"; : >$go.1; torchrun 0 2 1 \"$I\"' 'until "
      "[ -e $go.1 ]; do sleep .01; done; torchrun 1 2 1 \"$I\"'",
      "0 0 1"},
+    {"hosts swap ranks on a new port",
+     "ID=x; export WATTSPAN_RUN_ID=x; node() { torchrun $1 2 1 \"$RANKED crash init\"; : >$go.$1; "
+     "until [ -e $go.$2 ]; do sleep .01; done; PORT=7; torchrun $2 2 1 \"$I\"; }; hosts 'node 0 1' "
+     "'node 1 0'",
+     "0 0 1 1", NULL, 20},
     {"nothing to agree on",
      "for n in 0 1; do (plain $n 2 \"LOCAL_RANK=0 LOCAL_WORLD_SIZE=1 $I\"); done", "0|1",
      "WATTSPAN_RUN_ID"},
