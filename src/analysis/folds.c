@@ -60,13 +60,13 @@ void ws_fold_begin(ws_sweep *sweep, ws_replay *replay, const ws_operation *opera
 }
 
 static ws_folded *entry_at(const ws_sweep *sweep, const ws_replay *replay, uint32_t node) {
-    uint32_t entry = sweep->delivery->slots[node].entry;
+    uint32_t entry = sweep->scratch->slots[node].entry;
     bool found = entry < replay->folded_count && replay->folded[entry].node == node;
     return found ? &replay->folded[entry] : NULL;
 }
 
 static ws_stacked *open_at(const ws_sweep *sweep, const ws_replay *replay, uint32_t node) {
-    uint32_t depth = sweep->delivery->slots[node].depth;
+    uint32_t depth = sweep->scratch->slots[node].depth;
     bool found = depth && depth <= replay->depth && replay->stack[depth].node == node;
     return found ? &replay->stack[depth] : NULL;
 }
@@ -129,7 +129,7 @@ static void credit(ws_sweep *sweep, ws_replay *replay, const ws_folded *folded, 
 }
 
 void ws_fold_end(ws_sweep *sweep, ws_replay *replay) {
-    ws_fold_slot *slots = sweep->delivery->slots;
+    ws_fold_slot *slots = sweep->scratch->slots;
     ws_ledger_catch_up(sweep, replay, replay->reader.at.time);
     double claim = replay->group->claim - replay->claim;
     mark_busy(sweep, replay, -1);

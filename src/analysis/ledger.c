@@ -134,7 +134,7 @@ static void book(ws_account *account, int64_t time, double joules) {
     if (elapsed <= 0)
         return;
     double level = account->open ? 1 : WS_MIN(account->folded, 1);
-    account->busy += account->open ? elapsed : llround((double)elapsed * level);
+    account->busy += (uint64_t)(account->open ? elapsed : llround((double)elapsed * level));
     account->joules += (joules - account->since_joules) * level;
     account->since = time;
     account->since_joules = joules;
@@ -158,10 +158,10 @@ static void add_lane(const ws_sweep *sweep, const ws_lane *lane, ws_usage *usage
 }
 
 bool ws_ledger_totals(ws_sweep *sweep, int64_t time, ws_totals *totals) {
-    ws_delivery *delivery = sweep->delivery;
-    if (!WS_RESERVE(delivery->usage, delivery->usage_capacity, sweep->tree->count))
+    ws_scratch *scratch = sweep->scratch;
+    if (!WS_RESERVE(scratch->usage, scratch->usage_capacity, sweep->tree->count))
         return ws_sweep_fail_memory(sweep);
-    ws_usage *usage = memset(delivery->usage, 0, sweep->tree->count * sizeof *usage);
+    ws_usage *usage = memset(scratch->usage, 0, sweep->tree->count * sizeof *usage);
     advance(sweep, time);
     for (const ws_lane *lane = &sweep->host; lane; lane = lane->next)
         add_lane(sweep, lane, usage);

@@ -295,9 +295,9 @@ bool ws_reporter_update(ws_reporter *reporter, const ws_subscriber *also, size_t
 }
 
 /* Findings compare ranks, so the walk is over all of them even for a report on one. */
-static ws_reporter *open_reporter(const ws_run *run, int64_t rank, bool follow,
+static ws_reporter *open_reporter(const ws_run *run, int64_t rank, ws_walk_options options,
                                   wattspan_error *error) {
-    ws_walk_options options = {.rank = WS_ALL_RANKS, .follow = follow};
+    options.rank = WS_ALL_RANKS;
     ws_walk *walk = ws_run_check_rank(run, rank, error) ? ws_walk_open(run, options, error) : NULL;
     if (!walk)
         return NULL;
@@ -314,7 +314,7 @@ static ws_reporter *open_reporter(const ws_run *run, int64_t rank, bool follow,
 }
 
 ws_reporter *ws_reporter_open(const ws_run *run, int64_t rank, wattspan_error *error) {
-    return open_reporter(run, rank, true, error);
+    return open_reporter(run, rank, (ws_walk_options){.follow = true}, error);
 }
 
 void ws_reporter_close(ws_reporter *reporter) {
@@ -332,7 +332,8 @@ void ws_reporter_close(ws_reporter *reporter) {
 bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
                     ws_report *report, wattspan_error *error) {
     *report = (ws_report){0};
-    ws_reporter *reporter = open_reporter(run, rank, false, error);
+    ws_reporter *reporter =
+        open_reporter(run, rank, (ws_walk_options){.parallel = also_count == 0}, error);
     bool made = reporter && ws_reporter_update(reporter, also, also_count, report, error);
     ws_reporter_close(reporter);
     return made;

@@ -2,18 +2,19 @@
  *
  * walk.c    reads frames, and picks the track whose turn it is
  * replay.c  applies one track's operations to its open spans
+ * alone.c   does the same, faster, in the usual case
  * folds.c   does the same for a fold
  * ledger.c  divides each instant's energy among the tracks that have a span open */
 #pragma once
 
+#include "analysis/delivery.h"
 #include "analysis/file.h"
 #include "analysis/meter.h"
-#include "analysis/walk.h"
 
 #include <math.h>
 
 /* A span's id is its track's number and its serial. Folded rows are numbered apart. */
-enum { WS_SERIAL_BITS = 40, WS_BATCH = 128 };
+enum { WS_SERIAL_BITS = 40 };
 #define WS_FOLD_SERIAL (UINT64_C(1) << (WS_SERIAL_BITS - 1))
 
 /* One node, on the host or on one GPU. `busy` and `joules` count each instant once. */
@@ -22,7 +23,7 @@ typedef struct ws_account {
     double folded; /* the busy fractions of the folds in progress */
     int64_t since; /* what came before is in `busy` and `joules` */
     double since_joules;
-    int64_t busy;
+    uint64_t busy;
     uint64_t self;
     double joules;
     double self_joules;
@@ -116,6 +117,16 @@ typedef struct ws_fold_slot {
     uint32_t depth;
 } ws_fold_slot;
 
+/* Working space that the sweeps of a walk share. */
+typedef struct ws_scratch {
+    ws_open_span *state;
+    size_t state_capacity;
+    ws_fold_slot *slots; /* by node */
+    size_t slot_capacity;
+    ws_usage *usage;
+    size_t usage_capacity;
+} ws_scratch;
+
 typedef struct ws_sweep {
     const ws_process *process;
     const ws_tree *tree;
@@ -136,39 +147,9 @@ typedef struct ws_sweep {
     size_t queued_bytes;
     uint64_t offset; /* of the first frame not yet queued */
 
-    struct ws_delivery *delivery;
+    ws_delivery *delivery;
+    ws_scratch *scratch;
 } ws_sweep;
-
-/* What the sweeps of a walk share. */
-typedef struct ws_delivery {
-    const ws_subscriber *subscribers;
-    size_t subscriber_count;
-    int64_t from; /* the window, on the clock of the process in hand */
-    int64_t to;
-    bool failed;
-    wattspan_error *error;
-    ws_open_span *state; /* scratch space, as are the next two */
-    size_t state_capacity;
-    ws_fold_slot *slots;
-    size_t slot_capacity;
-    ws_usage *usage;
-    size_t usage_capacity;
-    size_t owned_count; /* metadata to free after the batch */
-    char *owned[WS_BATCH];
-    size_t count;
-    ws_span batch[WS_BATCH];
-} ws_delivery;
-
-/* walk.c */
-
-void ws_deliver(ws_delivery *delivery);
-
-/* The next place in the batch. */
-static inline ws_span *ws_next_span(ws_delivery *delivery) {
-    if (delivery->count == WS_BATCH)
-        ws_deliver(delivery);
-    return &delivery->batch[delivery->count++];
-}
 
 static inline bool ws_sweep_fail_memory(ws_sweep *sweep) {
     if (!sweep->delivery->failed)
@@ -206,12 +187,39 @@ static inline double ws_known_joules(const ws_sweep *sweep, double joules) {
 
 /* replay.c */
 
+static inline uint64_t ws_span_id(const ws_replay *replay, uint64_t serial) {
+    return serial ? replay->id_base | (serial & (WS_FOLD_SERIAL - 1)) : 0;
+}
+
+static inline ws_span ws_call_of(const ws_replay *replay, const ws_stacked *span, int64_t end,
+                                 double joules, int64_t step, int64_t tail) {
+    return (ws_span){.node = span->node,
+                     .kind = WS_SPAN_CALL,
+                     .start = span->start,
+                     .duration = end - span->start,
+                     .self = span->self,
+                     .gap = span->gap,
+                     .tail = tail,
+                     .step = step,
+                     .calls = 1,
+                     .joules = joules,
+                     .id = span->id,
+                     .parent_id = span->parent_id,
+                     .track = &replay->track,
+                     .metadata = span->metadata};
+}
+
 /* Applies the track's operations up to `limit`, and sets `next_time`. */
 void ws_replay_run(ws_sweep *sweep, ws_replay *replay, int64_t limit);
 
 /* Makes the open spans those of the state that the reader stands at. */
 void ws_replay_restate(ws_sweep *sweep, ws_replay *replay);
 void ws_replay_free(ws_replay *replay);
+
+/* alone.c */
+
+/* Goes on from a start or a stop, as far as it is simple. It may do nothing. */
+void ws_replay_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit);
 
 /* folds.c */
 

@@ -21,32 +21,8 @@ struct ws_walk {
     progress *processes; /* by index */
     size_t process_capacity;
     ws_delivery delivery;
+    ws_scratch scratch;
 };
-
-static size_t keep_in_window(ws_delivery *delivery) {
-    size_t kept = 0;
-    for (size_t i = 0; i < delivery->count; i++) {
-        const ws_span *span = &delivery->batch[i];
-        int64_t end = span->kind == WS_SPAN_FOLD    ? span->fold->end
-                      : span->kind == WS_SPAN_TALLY ? span->start
-                                                    : span->start + span->duration;
-        if (span->start <= delivery->to && end >= delivery->from)
-            delivery->batch[kept++] = *span;
-    }
-    return kept;
-}
-
-void ws_deliver(ws_delivery *delivery) {
-    size_t count = delivery->to == INT64_MAX ? delivery->count : keep_in_window(delivery);
-    for (size_t i = 0; count && i < delivery->subscriber_count && !delivery->failed; i++) {
-        const ws_subscriber *each = &delivery->subscribers[i];
-        if (each->spans && !each->spans(each->context, delivery->batch, count, delivery->error))
-            delivery->failed = true;
-    }
-    while (delivery->owned_count)
-        free(delivery->owned[--delivery->owned_count]);
-    delivery->count = 0;
-}
 
 static bool wait_in_turn(ws_sweep *sweep, ws_replay *replay) {
     if (!WS_RESERVE(sweep->waiting, sweep->waiting_capacity, sweep->waiting_count + 1))
@@ -264,7 +240,8 @@ static bool walk_process(ws_walk *walk, const ws_process *process, progress *sta
     delivery->from = windowed ? ws_process_time(process, walk->options.from_wall) : 0;
     delivery->to = windowed ? ws_process_time(process, walk->options.to_wall) : INT64_MAX;
     if (!state->sweep && (state->sweep = malloc(sizeof *state->sweep)))
-        *state->sweep = (ws_sweep){process, &walk->run->tree, .delivery = delivery};
+        *state->sweep =
+            (ws_sweep){process, &walk->run->tree, .delivery = delivery, .scratch = &walk->scratch};
     if (!state->sweep)
         return ws_fail_memory(delivery->error);
     for (const ws_subscriber *each = delivery->subscribers; each < last; each++)
@@ -297,7 +274,7 @@ bool ws_walk_advance(ws_walk *walk, const ws_subscriber *subscribers, size_t cou
     delivery->subscriber_count = count;
     delivery->error = error;
     if (!WS_RESERVE(walk->processes, walk->process_capacity, run->process_count) ||
-        !WS_RESERVE(delivery->slots, delivery->slot_capacity, run->tree.count))
+        !WS_RESERVE(walk->scratch.slots, walk->scratch.slot_capacity, run->tree.count))
         return ws_fail_memory(error);
     for (size_t i = 0; i < run->process_count && !delivery->failed; i++) {
         const ws_process *process = run->processes[i];
@@ -315,7 +292,8 @@ ws_walk *ws_walk_open(const ws_run *run, ws_walk_options options, wattspan_error
         return NULL;
     }
     ws_walk *walk = calloc(1, sizeof *walk);
-    if (!walk) {
+    if (!walk || !ws_delivery_open(&walk->delivery, options.parallel)) {
+        free(walk);
         (void)ws_fail_memory(error);
         return NULL;
     }
@@ -329,10 +307,11 @@ void ws_walk_close(ws_walk *walk) {
         return;
     for (size_t i = 0; i < walk->process_capacity; i++)
         free_sweep(walk->processes[i].sweep);
+    ws_delivery_close(&walk->delivery);
     free(walk->processes);
-    free(walk->delivery.state);
-    free(walk->delivery.slots);
-    free(walk->delivery.usage);
+    free(walk->scratch.state);
+    free(walk->scratch.slots);
+    free(walk->scratch.usage);
     free(walk);
 }
 

@@ -89,6 +89,7 @@ typedef struct ws_walk_options {
     /* For a walk that is advanced again after each ws_run_refresh. It stays a moment behind a
      * running process, where all tracks and readings are in. */
     bool follow;
+    bool parallel; /* `spans` callbacks may come on another thread, though still one at a time */
 } ws_walk_options;
 
 bool ws_walk_run(const ws_run *run, ws_walk_options options, const ws_subscriber *subscribers,
