@@ -1,9 +1,7 @@
-#include "analysis/find.h"
-#include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/html_report.h"
+#include "cli/run_logs.h"
 #include "output/report_text.h"
-#include <stdlib.h>
 
 #include <math.h>
 #include <sys/ioctl.h>
@@ -14,13 +12,24 @@ enum { NO_RANK_GIVEN = INT32_MIN, WATCH_SECONDS = 1 };
 typedef struct request {
     ws_words run;
     int64_t rank;
+    ws_words logs;
+    ws_log_arguments log_arguments;
+    bool add;
     bool json;
     bool watch;
     const char *html;
     ws_tariff tariff;
 } request;
 
+static bool has_log_options(const ws_log_options *log) {
+    ws_log_arguments unset;
+    ws_log_arguments_init(&unset);
+    return log->column || log->channel || log->unit || log->dates || log->tz || log->offset != 0 ||
+           !isnan(log->period) || log->devices != unset.options.devices;
+}
+
 static const char *mistake_in(const request *asked) {
+    bool log_options = asked->add || has_log_options(&asked->log_arguments.options);
     if (asked->rank < 0 && asked->rank != NO_RANK_GIVEN)
         return "--rank cannot be negative";
     if (asked->tariff.grams_per_kwh < 0)
@@ -29,6 +38,8 @@ static const char *mistake_in(const request *asked) {
         return "--price cannot be negative";
     if (asked->tariff.pue < 1)
         return "--pue is at least 1: the facility's energy over its computers'";
+    if (log_options && !asked->logs.count)
+        return "--add and the options for reading a log need --power-log";
     if (asked->html && asked->watch)
         return "--html cannot be combined with --watch";
     return NULL;
@@ -36,12 +47,15 @@ static const char *mistake_in(const request *asked) {
 
 static bool parse(int argc, char **argv, request *asked) {
     const ws_option options[] = {{"--rank", .integer = &asked->rank},
+                                 {"--power-log", .list = &asked->logs},
+                                 {"--add", .flag = &asked->add},
                                  {"--json", .flag = &asked->json},
                                  {"--watch", .flag = &asked->watch},
                                  {"--html", .text = &asked->html},
                                  {"--carbon", .number = &asked->tariff.grams_per_kwh},
                                  {"--price", .number = &asked->tariff.price_per_kwh},
                                  {"--pue", .number = &asked->tariff.pue},
+                                 {.group = ws_log_arguments_init(&asked->log_arguments)},
                                  {0}};
     if (!ws_parse_arguments(argc, argv, options, &asked->run, 1))
         return false;
@@ -101,6 +115,9 @@ static int watch(const request *asked, ws_run *run) {
 
 static int report_on(request *asked, ws_run *run) {
     wattspan_error error;
+    if (!ws_cli_add_logs(run, asked->logs.items, asked->logs.count, &asked->log_arguments,
+                         (ws_log_use){.add = asked->add}, &error))
+        return ws_cli_error(&error);
     int status = asked->watch ? watch(asked, run) : WS_EXIT_DONE;
     if (status != WS_EXIT_DONE)
         return status;
@@ -119,9 +136,7 @@ static int run_report(int argc, char **argv) {
     if (!parse(argc, argv, &asked))
         return WS_EXIT_BAD_INPUT;
     wattspan_error error;
-    char *folder = ws_find_run(asked.run.items[0], NULL, &error);
-    ws_run *run = folder ? ws_run_open(folder, WS_INDEXED, &error) : NULL;
-    free(folder);
+    ws_run *run = ws_cli_open_run(asked.run.items[0], WS_INDEXED, &error);
     int status = run ? report_on(&asked, run) : ws_cli_error(&error);
     ws_run_close(run);
     return status;
@@ -141,7 +156,10 @@ const ws_command ws_command_report = {
     "  --carbon G      add emissions, at G grams of CO2e per kWh\n"
     "  --price P       add the cost, at P per kWh\n"
     "  --pue X         multiply the energy by X for those two, for cooling and losses\n\n"
-    "\nexamples:\n"
+    "  --power-log [HOST=]FILE\n"
+    "                  take the energy from a power log; may be repeated\n"
+    "  --add           add the logs to the recorded channels, rather than replace "
+    "them\n" WS_LOG_OPTIONS_HELP "\nexamples:\n"
     "  wattspan report\n"
     "  wattspan report baseline --rank 3\n"
     "  wattspan report --carbon 380 --price 0.25 --pue 1.2\n"
