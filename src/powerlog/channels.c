@@ -215,10 +215,17 @@ static void warn_of_assumptions(const candidates *all, const ws_candidate *candi
                        : reading->scale == 1                ? "watts"
                        : reading->scale == 1e-3             ? "milliwatts, from its size,"
                                                             : "microwatts, from its size,";
-    const char *name = *candidate->column ? candidate->column : candidate->channel.name;
+    char numbered[32];
+    snprintf(numbered, sizeof numbered, "column %zu", reading->column + 1);
+    const char *name = *candidate->column ? candidate->column : numbered;
     if (reading->unit_assumed)
         ws_log_warn(all->notes, "'%s' names no unit, so %s were assumed; --unit sets another", name,
                     unit);
+    if (reading->mark_assumed)
+        ws_log_warn(all->notes,
+                    "in '%s', a mark before three digits could group thousands or start decimals: "
+                    "the %s was taken as the decimal mark",
+                    name, reading->decimal_mark == ',' ? "comma" : "point");
     if (reading->steps_assumed)
         ws_log_warn(
             all->notes,

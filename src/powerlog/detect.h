@@ -13,6 +13,8 @@ typedef struct ws_facts {
     size_t fractional;
     size_t changes; /* from one row to the next */
     int decimals;   /* if all have as many; else -1 */
+    char decimal_mark;
+    bool mark_assumed;
     double median;
     double highest;
     ws_cell example;

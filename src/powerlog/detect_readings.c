@@ -135,7 +135,10 @@ static bool has_nvidia_times(const ws_layout *layout) {
 static bool add_untitled(ws_detector *detector) {
     ws_layout *layout = detector->layout;
     size_t fractional = 0;
-    for (size_t i = 0; i < layout->width; i++)
+    size_t width = layout->width;
+    while (width > 1 && !detector->facts[width - 1].present)
+        width--;
+    for (size_t i = 0; i < width; i++)
         if (is_free(detector, i) && ws_is_numeric(&detector->facts[i])) {
             add_reading(layout, i);
             fractional += detector->facts[i].decimals != 0;
@@ -143,8 +146,7 @@ static bool add_untitled(ws_detector *detector) {
     if (!layout->reading_count)
         return true;
     if (layout->time.kind == WS_EPOCH && layout->time.unit == WS_SECOND &&
-        layout->time.column == 0 && fractional + 1 == layout->width &&
-        !has_unit(&detector->facts[1])) {
+        layout->time.column == 0 && fractional + 1 == width && !has_unit(&detector->facts[1])) {
         layout->format = &ws_zeus_columns;
         for (size_t i = 1; i < layout->width; i++) {
             layout->traits[i].index = (int)i - 1;
@@ -168,7 +170,9 @@ static bool add_untitled(ws_detector *detector) {
     if (layout->reading_count > 1)
         return refuse_with_columns(detector,
                                    "there is no header, and several columns could be power");
-    if (candidates > 1)
+    if (has_nvidia_times(layout) && has_two_decimals(&detector->facts[layout->readings[0].column]))
+        layout->traits[layout->readings[0].column].scale = 1;
+    if (candidates > 1 || !marked)
         ws_log_warn(detector->notes,
                     "with no header, column %zu was taken as the power; --column "
                     "chooses another",
@@ -213,7 +217,7 @@ static void find_unit(const ws_detector *detector, ws_log_reading *reading) {
     const ws_facts *facts = &detector->facts[reading->column];
     ws_traits *traits = &reading->traits;
     ws_number number;
-    if (ws_scan_number(facts->example, detector->layout->decimal_mark, &number) &&
+    if (ws_scan_number(facts->example, facts->decimal_mark, &number) &&
         ws_parse_unit(number.suffix, &traits->quantity, &traits->scale)) {
         const char *start = number.suffix.start - (number.suffix.start[-1] == ' ');
         memcpy(reading->suffix, start, (size_t)(number.suffix.end - start));
@@ -253,7 +257,10 @@ static void describe_reading(ws_detector *detector, size_t index) {
     ws_log_reading *reading = &layout->readings[index];
     const char *name = layout->names[reading->column];
     reading->traits = layout->traits[reading->column];
-    reading->decimals = detector->facts[reading->column].decimals;
+    const ws_facts *facts = &detector->facts[reading->column];
+    reading->decimals = facts->decimals;
+    reading->decimal_mark = facts->decimal_mark;
+    reading->mark_assumed = facts->mark_assumed;
     if (!reading->traits.kind)
         reading->traits.kind = layout->format->kind;
     for (size_t i = 0; i < index && *name && !layout->format->one_per_row; i++)

@@ -88,8 +88,9 @@ static bool comes_in_bursts(const rehearsal *seen, size_t count, int64_t pause, 
 static bool is_plausible(size_t count, size_t rounds, double within, double between) {
     if (count > MOST_TURNS_ON_THIN_EVIDENCE && (rounds < 8 || within == 0))
         return false;
-    return rounds >= 4 ? within <= 1e9 && (between < 300e9 || within <= 5e7)
-                       : within <= 5e7 && between <= 60e9;
+    if (within > 0.05e9)
+        return rounds >= 4 && within <= 0.3e9 && between <= 11e9;
+    return rounds >= 4 || between <= 60e9;
 }
 
 static bool find_bursts(const ws_detector *detector, const rehearsal *seen, ws_turns *turns) {
@@ -144,11 +145,27 @@ static bool find_naming_column(ws_detector *detector, size_t count) {
     return false;
 }
 
+/* nvidia-smi writes a row for each GPU, which only the values show if the times do not. */
+static void warn_of_hidden_turns(const ws_detector *detector, const rehearsal *seen) {
+    if (detector->layout->format != &ws_nvidia_smi_format)
+        return;
+    for (size_t count = 2; count <= MOST_TURNS_ON_THIN_EVIDENCE && 8 * count <= seen->count;
+         count++)
+        if (3 * mean_change(seen, count) < mean_change(seen, 1)) {
+            ws_log_warn(detector->notes,
+                        "the rows were read as one GPU's, but their values go round in %zu rows: "
+                        "if that many GPUs take turns, give --devices %zu",
+                        count, count);
+            return;
+        }
+}
+
 static void find_turns(ws_detector *detector, const rehearsal *seen) {
     ws_layout *layout = detector->layout;
     size_t given = (size_t)detector->notes->options->devices;
     size_t key = layout->keys[WS_DEVICE_KEY];
-    if (key != WS_NO_COLUMN && (detector->facts[key].changes || layout->format->kind || !given)) {
+    if (key != WS_NO_COLUMN &&
+        (detector->facts[key].changes || layout->format->kind || (!given && !layout->labelled))) {
         if (given)
             ws_log_warn(detector->notes, "the log names its devices, so --devices was ignored");
         return;
@@ -158,7 +175,9 @@ static void find_turns(ws_detector *detector, const rehearsal *seen) {
         layout->time.kind && !layout->format->summary_rows && find_bursts(detector, seen, &turns);
     if (given) {
         layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
-    } else if (!bursts || find_naming_column(detector, turns.count)) {
+    } else if (!bursts) {
+        warn_of_hidden_turns(detector, seen);
+    } else if (find_naming_column(detector, turns.count)) {
         return;
     } else if (is_one_device_on_a_coarse_clock(layout, seen, turns.count)) {
         ws_log_warn(detector->notes,

@@ -83,37 +83,50 @@ static bool gather_rows(ws_detector *detector) {
 }
 
 /* A mark is surely decimal where it could not group thousands; 1,234 alone could be either. */
-static void find_decimal_mark(ws_detector *detector) {
-    ws_layout *layout = detector->layout;
-    size_t points = 0;
-    size_t commas = 0;
-    size_t doubtful_commas = 0;
-    size_t hundreds = 0;
-    for (size_t i = 0; i < detector->rows * layout->width; i++) {
+typedef struct marks {
+    size_t points;
+    size_t commas;
+    size_t doubtful_points;
+    size_t doubtful_commas;
+    size_t hundreds; /* common among grouped numbers, and rare among those with three decimals */
+} marks;
+
+static void count_marks(const ws_detector *detector, size_t column, marks *seen) {
+    for (size_t row = 0; row < detector->rows; row++) {
+        ws_cell cell = ws_sampled_cell(detector, row, column);
         ws_number point;
         ws_number comma;
-        if (!ws_scan_number(detector->sample[i], '.', &point) ||
-            !ws_scan_number(detector->sample[i], ',', &comma))
+        if (!ws_scan_number(cell, '.', &point) || !ws_scan_number(cell, ',', &comma))
             continue;
         bool sure = point.decimal_mark == comma.decimal_mark;
-        bool reading = ws_is_reading(&layout->traits[i % layout->width]);
-        points += sure && point.decimal_mark == '.';
-        commas += sure && point.decimal_mark == ',';
-        doubtful_commas += reading && !sure && comma.decimal_mark == ',';
-        hundreds +=
-            reading && sure && !point.decimal_mark && point.digits >= 100 && point.digits < 1000;
+        seen->points += sure && point.decimal_mark == '.';
+        seen->commas += sure && point.decimal_mark == ',';
+        seen->doubtful_points += !sure && point.decimal_mark == '.';
+        seen->doubtful_commas += !sure && comma.decimal_mark == ',';
+        seen->hundreds += sure && !point.decimal_mark && point.digits >= 100 && point.digits < 1000;
     }
-    /* Whole hundreds are common among grouped numbers, and rare among those with three decimals. */
-    bool guess = doubtful_commas && !points && !commas;
-    bool grouped = layout->splitter.separator == ',' || hundreds * 20 > doubtful_commas;
-    layout->decimal_mark = commas > points || (guess && !grouped) ? ',' : '.';
-    if (guess)
-        ws_log_warn(detector->notes, "a comma before three digits was read as %s",
-                    grouped ? "a thousands separator" : "a decimal comma");
 }
 
-static ws_facts facts_of(const ws_detector *detector, size_t column) {
+/* By the column's own values, else by the other columns', else by a guess. */
+static void find_decimal_mark(const ws_detector *detector, size_t column, const marks *table,
+                              ws_facts *facts) {
+    marks own = {0};
+    count_marks(detector, column, &own);
+    bool comma = own.commas > own.points;
+    if (!own.commas && !own.points && own.doubtful_commas) {
+        comma = table->commas || table->points ? table->commas > table->points
+                                               : detector->layout->splitter.separator != ',' &&
+                                                     own.hundreds * 20 <= own.doubtful_commas;
+        facts->mark_assumed = !comma || !table->commas;
+    } else if (!own.commas && !own.points && own.doubtful_points) {
+        facts->mark_assumed = comma = table->commas > table->points;
+    }
+    facts->decimal_mark = comma ? ',' : '.';
+}
+
+static ws_facts facts_of(const ws_detector *detector, size_t column, const marks *table) {
     ws_facts facts = {0};
+    find_decimal_mark(detector, column, table, &facts);
     ws_cell previous = {0};
     for (size_t row = 0; row < detector->rows; row++) {
         ws_cell cell = ws_sampled_cell(detector, row, column);
@@ -122,19 +135,23 @@ static ws_facts facts_of(const ws_detector *detector, size_t column) {
         facts.changes += facts.present++ && !ws_cell_equal(cell, previous);
         previous = cell;
         ws_number number;
-        if (!ws_scan_number(cell, detector->layout->decimal_mark, &number))
+        if (!ws_scan_number(cell, facts.decimal_mark, &number))
             continue;
         double value = ws_number_value(&number);
         ws_quantity quantity;
         double scale;
         bool suffix = ws_cell_size(number.suffix);
         bool unit = suffix && ws_parse_unit(number.suffix, &quantity, &scale);
-        if (!facts.numbers || (unit && !facts.with_unit))
+        if (!facts.numbers || (unit && !facts.with_unit)) {
             facts.example = cell;
+            facts.decimals = number.decimals;
+        }
+        if (facts.decimals != number.decimals && (unit || !facts.with_unit))
+            facts.decimals = -1;
         facts.with_unit += unit;
         facts.with_other_suffix += suffix && !unit;
         facts.fractional += value != floor(value);
-        facts.decimals = !facts.numbers || facts.decimals == number.decimals ? number.decimals : -1;
+
         facts.highest = fmax(facts.highest, value);
         detector->scratch[facts.numbers++] = value;
     }
@@ -163,8 +180,11 @@ bool ws_detect_sample(ws_detector *detector) {
                     layout->least_cells, titles);
     if (!gather_rows(detector))
         return false;
-    find_decimal_mark(detector);
+    marks table = {0};
     for (size_t i = 0; i < layout->width; i++)
-        detector->facts[i] = facts_of(detector, i);
+        if (!layout->traits[i].time)
+            count_marks(detector, i, &table);
+    for (size_t i = 0; i < layout->width; i++)
+        detector->facts[i] = facts_of(detector, i, &table);
     return true;
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_HEADERS_TRIED = 200, MOST_LINES_SCORED = 300 };
+enum { MOST_TITLES_TRIED = 2 * WS_MOST_COLUMNS, MOST_LINES_SCORED = 300 };
 
 /* In order of preference, where all else is equal. */
 static const ws_splitter splitters[] = {
@@ -52,25 +52,25 @@ bool ws_names_reading(const ws_detector *detector, ws_cell name) {
 static line_shape shape_of(const ws_cell *cells, size_t count) {
     line_shape shape = {.count = count, .filled = ws_filled_cells(cells, count)};
     bool words = false;
-    bool later_number = false;
+    bool has_values = false;
     for (size_t i = 0; i < count; i++) {
         ws_number number;
         ws_stamp stamp;
         bool numeric = ws_scan_number(cells[i], '.', &number);
         shape.data |= numeric;
-        later_number |= numeric && i;
+        has_values |= (numeric && i) || ws_cell_among(cells[i], ": =");
         if (numeric || ws_parse_stamp(cells[i], &stamp))
             for (const char *p = cells[i].start; p < cells[i].end; p++)
                 shape.digits += ws_is_digit(*p);
         else
             words |= !ws_cell_is_figure(cells[i]);
     }
-    shape.titles = words && !later_number;
+    shape.titles = words && !has_values;
     return shape;
 }
 
 static bool is_as_wide(const line_shape *row, const line_shape *header) {
-    return row->data && row != header && row->count >= header->filled &&
+    return row->data && !(row->titles && header->data) && row->count >= header->filled &&
            row->filled <= header->count;
 }
 
@@ -121,12 +121,16 @@ static int header_score(const ws_detector *detector, const attempt *tried, size_
 
 static void find_header(const ws_detector *detector, attempt *tried, size_t lines) {
     int best = 0;
-    for (size_t i = 0, looked_at = 0; i < lines && looked_at < MOST_HEADERS_TRIED; i++) {
+    for (size_t i = 0, looked_at = 0; i < lines && looked_at < MOST_TITLES_TRIED; i++) {
         const line_shape *shape = &tried->shapes[i];
-        if (!shape->titles || shape->count > WS_MOST_COLUMNS ||
+        /* Rows follow a header soon, past its units and a rule. */
+        bool near_rows = false;
+        for (size_t below = i + 1; below < lines && below <= i + 4; below++)
+            near_rows |= tried->shapes[below].data;
+        if (!shape->titles || !near_rows || shape->count > WS_MOST_COLUMNS ||
             (shape->filled == 1 && tried->usual_count > 2))
             continue;
-        looked_at += tried->header != WS_NO_COLUMN || shape->data;
+        looked_at += shape->count;
         bool reads;
         int score = header_score(detector, tried, i, lines, &reads);
         if (score > best) {
@@ -356,6 +360,14 @@ static bool check_width(const ws_detector *detector, const attempt *best, size_t
     return true;
 }
 
+static bool is_surely_table(const attempt *best) {
+    if (!best->fitting)
+        return false;
+    const line_shape *header = &best->shapes[best->header];
+    return (best->header_reads && !header->data) ||
+           ((best->header_reads || header->filled > 1) && best->fitting * 2 > best->data_lines);
+}
+
 bool ws_detect_shape(ws_detector *detector) {
     line_shape *shapes = calloc(2 * detector->head.count, sizeof *shapes);
     if (!shapes)
@@ -367,9 +379,7 @@ bool ws_detect_shape(ws_detector *detector) {
         best = find_splitter(detector, shapes, lines = detector->head.count);
     bool labelled = false;
     bool ok = check_width(detector, &best, lines) &&
-              ((best.header_reads && best.fitting && !best.shapes[best.header].data) ||
-               (best.header_reads && best.fitting * 2 > best.data_lines) ||
-               try_labels(detector, &labelled)) &&
+              (is_surely_table(&best) || try_labels(detector, &labelled)) &&
               (labelled || take_table(detector, &best, lines));
     free(shapes);
     return ok;

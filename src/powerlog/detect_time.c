@@ -52,8 +52,8 @@ static double usual_rise(const ws_detector *detector, size_t column) {
     double previous = NAN;
     for (size_t row = 0; row < detector->rows; row++) {
         ws_number number;
-        if (!ws_scan_number(ws_sampled_cell(detector, row, column), detector->layout->decimal_mark,
-                            &number))
+        if (!ws_scan_number(ws_sampled_cell(detector, row, column),
+                            detector->facts[column].decimal_mark, &number))
             continue;
         double value = ws_number_value(&number);
         falls += value < previous;
@@ -71,6 +71,7 @@ static bool as_numbers(const ws_detector *detector, size_t column, candidate *fo
     bool untitled = !*layout->names[column] && (!layout->titles || column == 0);
     if (!ws_is_numeric(facts) || facts->with_unit || traits->quantity)
         return false;
+    found->time.decimal_mark = facts->decimal_mark;
     found->time.unit = epoch_unit(facts->median);
     if (found->time.unit && (!traits->time_unit || traits->time_unit == found->time.unit ||
                              traits->time_unit == WS_SECOND)) {
@@ -119,7 +120,8 @@ static candidate candidate_at(const ws_detector *detector, size_t column) {
 
 /* For `while true; do date; rocm-smi --csv; done`. */
 static ws_time_layout times_on_own_lines(const ws_detector *detector) {
-    ws_time_layout time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN};
+    ws_time_layout time = {
+        .column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN, .decimal_mark = '.'};
     size_t count = 0;
     for (size_t i = 0; i < detector->head.count; i++) {
         ws_cell line = ws_cell_trim(detector->head.lines[i].text);

@@ -44,7 +44,7 @@ static void close_intervals(coverage *covered, size_t kept) {
         if (count - i <= kept) {
             covered->items[covered->count++] = item;
         } else {
-            covered->closed_nanoseconds += (double)item.end - (double)item.start;
+            covered->closed_nanoseconds += (double)((uint64_t)item.end - (uint64_t)item.start);
             covered->closed_until = item.end;
         }
     }
@@ -131,7 +131,7 @@ static bool integrate_channel(ws_energy *energy, ws_channel_energy *sum, coverag
 
 /* Beyond the logs, any time will do. */
 static int64_t edge_at(double seconds, int64_t first, int64_t last) {
-    double length = (double)last - (double)first;
+    double length = (double)((uint64_t)last - (uint64_t)first);
     if (fabs(seconds) * 1e9 > length + 1e3 || fabs(seconds) > 9e9)
         return seconds < 0 ? first - 1 : last + 1;
     return (seconds < 0 ? last : first) + llround(seconds * 1e9);
@@ -194,7 +194,7 @@ bool ws_integrate(ws_energy *energy, ws_log *const *logs, size_t count, double s
     }
     for (size_t i = 0; i < WS_CURVE_POINTS; i++)
         energy->curve[i] = NAN;
-    double length = ((double)last - (double)energy->first) / 1e9;
+    double length = (double)((uint64_t)last - (uint64_t)energy->first) / 1e9;
     int64_t from = isnan(start) ? energy->first : edge_at(start, energy->first, last);
     int64_t to = isnan(end) ? last : edge_at(end, energy->first, last);
     if (from > last || to < energy->first)

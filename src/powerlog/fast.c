@@ -109,13 +109,13 @@ static inline const char *take_stamp(const ws_fast_plan *plan, const char *p,
     return p + pattern->size;
 }
 
-static inline const char *take_numeric_time(const ws_fast_plan *plan, const char *p,
-                                            int64_t *time) {
+static inline const char *take_numeric_time(const ws_fast_plan *plan, const ws_fast_step *step,
+                                            const char *p, int64_t *time) {
     uint64_t whole = 0;
     uint64_t fraction = 0;
     unsigned digits = take_digits(&p, &whole);
     unsigned decimals = 0;
-    if (*p == plan->decimal_mark) {
+    if (*p == step->decimal_mark) {
         p++;
         decimals = take_digits(&p, &fraction);
     }
@@ -127,12 +127,11 @@ static inline const char *take_numeric_time(const ws_fast_plan *plan, const char
     return *time >= plan->earliest ? p : NULL;
 }
 
-static inline const char *take_value(const ws_fast_plan *plan, const ws_fast_step *step,
-                                     const char *p, double *value) {
+static inline const char *take_value(const ws_fast_step *step, const char *p, double *value) {
     uint64_t digits = 0;
     unsigned count = take_digits(&p, &digits);
     double number = (double)(int64_t)digits;
-    if (*p == plan->decimal_mark) {
+    if (*p == step->decimal_mark) {
         p++;
         unsigned decimals = take_digits(&p, &digits);
         if ((count += decimals) > MOST_DIGITS)
@@ -161,7 +160,7 @@ static inline const char *take_row(const ws_fast_plan *plan, const char *text, c
         while (*p == ' ')
             p++;
         if (step->kind == WS_VALUE_CELL)
-            p = take_value(plan, step, p, &row->values[step->value]);
+            p = take_value(step, p, &row->values[step->value]);
         else if (step->kind == WS_STAMP_CELL)
             p = take_stamp(plan, p, pattern, &row->time);
         else if (step->kind == WS_SKIP_CELL)
@@ -169,7 +168,7 @@ static inline const char *take_row(const ws_fast_plan *plan, const char *text, c
         else if (step->kind == WS_KEY_CELL)
             p = take_key(plan, text, p, &row->key);
         else
-            p = take_numeric_time(plan, p, &row->time);
+            p = take_numeric_time(plan, step, p, &row->time);
         if (WS_UNLIKELY(!p))
             return NULL;
         if (step == last)
@@ -216,14 +215,14 @@ bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
     char separator = layout->splitter.separator;
     if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || layout->labelled || !separator ||
         layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->format->summary_rows ||
-        separator == layout->decimal_mark || !has_fast_time(layout) ||
+        separator == layout->time.decimal_mark || !has_fast_time(layout) ||
         layout->keys[WS_HOST_KEY] != WS_NO_COLUMN || layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
         return false;
     *plan = (ws_fast_plan){
         .step_count = layout->width,
         .row_size = sizeof(ws_fast_row) + layout->reading_count * sizeof(double),
         .separator = separator,
-        .decimal_mark = layout->decimal_mark,
+
         .local = layout->time.kind == WS_DATED && !layout->time.example.has_zone,
         .order = layout->time.order,
         .time_unit = layout->time.unit,
@@ -231,6 +230,7 @@ bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
         .stops = {['\0'] = true, ['\n'] = true, ['\r'] = true, ['"'] = true},
     };
     plan->stops[(unsigned char)separator] = true;
+    plan->steps[layout->time.column].decimal_mark = layout->time.decimal_mark;
     plan->steps[layout->time.column].kind =
         layout->time.kind == WS_DATED ? WS_STAMP_CELL : WS_NUMERIC_TIME_CELL;
     if (layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN)
@@ -238,10 +238,12 @@ bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
     for (unsigned i = 0; i < layout->reading_count; i++) {
         const ws_log_reading *reading = &layout->readings[i];
         size_t size = strlen(reading->suffix);
-        if (size > 8 || plan->steps[reading->column].kind != WS_SKIP_CELL)
+        if (size > 8 || reading->decimal_mark == separator ||
+            plan->steps[reading->column].kind != WS_SKIP_CELL)
             return false;
         plan->steps[reading->column] = (ws_fast_step){
-            WS_VALUE_CELL, i, reading->scale, load(reading->suffix), low_bytes(size), size};
+            WS_VALUE_CELL,   i,   reading->decimal_mark, reading->scale, load(reading->suffix),
+            low_bytes(size), size};
     }
     return true;
 }

@@ -24,6 +24,7 @@ typedef struct ws_fast_row {
 typedef struct ws_fast_step {
     enum { WS_SKIP_CELL, WS_STAMP_CELL, WS_NUMERIC_TIME_CELL, WS_KEY_CELL, WS_VALUE_CELL } kind;
     unsigned value; /* its place in the row */
+    char decimal_mark;
     double scale;
     uint64_t suffix;
     uint64_t suffix_mask;
@@ -35,7 +36,6 @@ typedef struct ws_fast_plan {
     size_t step_count;
     size_t row_size;
     char separator;
-    char decimal_mark;
     bool local; /* its times name no zone */
     ws_date_order order;
     int64_t time_unit;

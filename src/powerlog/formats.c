@@ -10,8 +10,11 @@
 const ws_format ws_plain_table = {.name = "table"};
 
 /* Any script may write "Time,Power", so readings.c also looks at the values. */
-const ws_format ws_zeus_format = {
-    "Zeus", {"time", "power"}, {{"power", "mW"}}, .kind = WS_CHANNEL_GPU, .utc = true};
+const ws_format ws_zeus_format = {"Zeus",
+                                  {"time", "power"},
+                                  {{"power", "mW"}, {"*", .place = WS_IGNORED}},
+                                  .kind = WS_CHANNEL_GPU,
+                                  .utc = true};
 
 /* No header: epoch seconds, then watts for each GPU. */
 const ws_format ws_zeus_columns = {"Zeus", .kind = WS_CHANNEL_GPU};
@@ -67,7 +70,7 @@ static const ws_format *const formats[] = {
         {{"vdd_in|pom_5v_in|vin", "mW", WS_WHOLE},
          {"vddq_vdd2_1v8ao", "mW", WS_INSIDE},
          {"vdd*|pom_*|vin_*|gpu|cpu|soc|cv|sys5v", "mW", WS_SUMMAND},
-         {"nc", .place = WS_IGNORED}},
+         {"nc|nc *", .place = WS_IGNORED}},
         .date_order = WS_MONTH_FIRST,
     },
     &(const ws_format){
@@ -152,7 +155,7 @@ const ws_format *ws_find_format(char *const *names, size_t count) {
 static void apply_rule(const ws_column_rule *rule, const char *name, ws_traits *traits) {
     ws_traits named = *traits;
     if (rule->place != WS_AS_NAMED)
-        *traits = (ws_traits){.index = -1,
+        *traits = (ws_traits){.index = rule->place == WS_THE_DEVICE ? named.index : -1,
                               .quantity = named.quantity,
                               .scale = named.scale,
                               .average = named.average,

@@ -6,7 +6,6 @@
 bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_notes *notes) {
     *layout = (ws_layout){
         .format = &ws_plain_table,
-        .decimal_mark = '.',
         .time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN},
         .keys = {WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN},
         .uuid_column = WS_NO_COLUMN,

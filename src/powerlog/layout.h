@@ -27,6 +27,7 @@ typedef struct ws_time_layout {
     size_t column;       /* WS_NO_COLUMN: times have lines of their own, above their rows */
     size_t clock_column; /* beside a date; or WS_NO_COLUMN */
     int64_t unit;        /* of a number, in nanoseconds */
+    char decimal_mark;
     ws_date_order order;
     ws_stamp example;
 } ws_time_layout;
@@ -35,6 +36,8 @@ typedef struct ws_log_reading {
     size_t column;
     ws_traits traits;
     int copy; /* how many earlier columns have the same name */
+    char decimal_mark;
+    bool mark_assumed;
     double scale;
     double ceiling;
     bool unit_given; /* by the user, so a cell's own unit is ignored */
@@ -59,7 +62,6 @@ typedef struct ws_layout {
     size_t least_cells;
     bool split_decimals; /* an unquoted decimal comma cuts the last column in two */
     bool figure_first;   /* rows start with a number or a time */
-    char decimal_mark;
 
     char **names;      /* by column; empty where there is no header */
     ws_traits *traits; /* by column */

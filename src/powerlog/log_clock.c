@@ -28,7 +28,7 @@ static ws_date_order first_guess(const ws_stamp *stamp, int64_t run_start) {
 bool ws_log_clock_init(ws_log_clock *times, const ws_layout *layout, ws_log_notes *notes) {
     const ws_log_options *options = notes->options;
     *times = (ws_log_clock){.layout = layout->time,
-                            .decimal_mark = layout->decimal_mark,
+
                             .zone_assumed = !options->tz,
                             .guess = first_guess(&layout->time.example, options->run_start)};
     bool has_default = options->default_tz && *options->default_tz;
@@ -123,7 +123,7 @@ static bool read_time_of_day(ws_log_clock *times, ws_cell cell, int64_t *time) {
 
 static bool read_number(ws_log_clock *times, ws_cell cell, int64_t *time) {
     ws_number number;
-    if (!ws_scan_number(cell, times->decimal_mark, &number))
+    if (!ws_scan_number(cell, times->layout.decimal_mark, &number))
         return false;
     if (times->layout.kind != WS_SERIAL_DAYS)
         return ws_number_scaled(&number, times->layout.unit, time) &&

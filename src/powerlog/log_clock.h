@@ -6,7 +6,7 @@
 
 typedef struct ws_log_clock {
     ws_time_layout layout;
-    char decimal_mark;
+
     ws_zone zone;
     bool zone_assumed;
     bool started;

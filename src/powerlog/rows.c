@@ -22,11 +22,14 @@ void ws_rows_free(ws_rows *rows) {
     free(rows->usual_values);
 }
 
-static double read_value(const ws_log_reading *reading, char decimal_mark, ws_cell cell) {
+static double read_value(const ws_log_reading *reading, ws_cell cell) {
     ws_number number;
     if (!cell.start)
         return WS_ABSENT;
-    if (!ws_scan_number(cell, decimal_mark, &number))
+    if (!ws_scan_number(cell, reading->decimal_mark, &number))
+        return NAN;
+    /* The "2" of "247.46 W", in a torn row that a spreadsheet has filled up. */
+    if (*reading->suffix && !ws_cell_size(number.suffix) && number.decimals < reading->decimals)
         return NAN;
     double scale = reading->scale;
     if (ws_cell_size(number.suffix) &&
@@ -80,7 +83,7 @@ static ws_line_kind not_a_row(const ws_rows *rows, const ws_line *line, size_t c
     ws_number number;
     bool like_a_row =
         (count && ws_cell_size(rows->cells[0]) && ws_is_digit(*rows->cells[0].start)) ||
-        (column < count && ws_scan_number(rows->cells[column], layout->decimal_mark, &number));
+        (column < count && ws_scan_number(rows->cells[column], '.', &number));
     if (!rows->any_row || *text.start == '#' || (line->ended && !like_a_row) ||
         layout->format->summary_rows)
         return WS_OTHER_LINE;
@@ -100,7 +103,7 @@ static bool looks_torn(const ws_rows *rows, const ws_line *line) {
         ws_number number;
         if (!cell.start || cell.end != end)
             continue;
-        if (!ws_scan_number(cell, layout->decimal_mark, &number))
+        if (!ws_scan_number(cell, reading->decimal_mark, &number))
             return !ws_cell_size(cell) || !ws_cell_is_missing(cell);
         if (ws_cell_size(number.suffix))
             return false;
@@ -133,10 +136,24 @@ static bool read_values(ws_rows *rows) {
     bool any = false;
     for (size_t i = 0; i < layout->reading_count; i++) {
         ws_cell cell = rows->cells[layout->readings[i].column];
-        rows->values[i] = read_value(&layout->readings[i], layout->decimal_mark, cell);
-        any |= cell.start && (timed || !isnan(rows->values[i]) || ws_cell_is_missing(cell));
+        rows->values[i] = read_value(&layout->readings[i], cell);
+        /* A wrapper that stamps every line also stamps the row of units. */
+        any |= cell.start && (!isnan(rows->values[i]) || ws_cell_is_missing(cell) ||
+                              (timed && !ws_is_unit(cell)));
     }
     return any;
+}
+
+/* Among labelled lines, "GPU: 0" may stand above the line with its reading. */
+static void carry_keys(ws_rows *rows) {
+    for (size_t role = 0; role < WS_COUNT(rows->keys); role++) {
+        if (rows->layout->keys[role] == WS_NO_COLUMN)
+            continue;
+        ws_cell *cell = &rows->cells[rows->layout->keys[role]];
+        if (cell->start)
+            ws_cell_copy(*cell, rows->keys[role], sizeof rows->keys[role]);
+        *cell = ws_cell_of(rows->keys[role]);
+    }
 }
 
 static bool counts_as_row(ws_rows *rows) {
@@ -153,6 +170,8 @@ static ws_line_kind read_row(ws_rows *rows, const ws_line *line, size_t count) {
         (!layout->labelled && !ws_filled_cells(rows->cells, count)) ||
         (!timed && layout->figure_first && !ws_cell_is_figure(rows->cells[0])))
         return not_a_row(rows, line, count);
+    if (layout->labelled)
+        carry_keys(rows);
     bool has_values = read_values(rows);
     if (has_values && !line->ended && looks_torn(rows, line))
         return WS_TORN_ROW;

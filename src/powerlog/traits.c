@@ -57,7 +57,8 @@ static const char *const vocabulary[MEANINGS] = {
     [AVERAGE] = "average avg mean smoothed",
     [INSTANT] = "instant instantaneous inst",
     [PLACEHOLDER] = "value reading",
-    [TIME] = "time timestamp timestamps ts t date datetime stamp epoch unix elapsed uptime zeit "
+    [TIME] = "time timestamp timestamps ts t date datetime stamp epoch unix elapsed uptime "
+             "duration zeit "
              "datum uhrzeit",
     [HOST] = "host hostname node machine server",
     [DEVICE] = "gpu card device dev index idx id uuid guid entity bus bdf serial minor socket "
@@ -101,8 +102,9 @@ static const struct {
 };
 
 /* Words that are found inside longer ones, as in "PkgWatt" and "gpupower". */
-static const char *const stems[] = {"power",     "energy", "pwr", "milliwatt", "watt",   "joule",
-                                    "timestamp", "time",   "gpu", "cpu",       "device", "limit"};
+static const char *const stems[] = {"power",  "energy",    "pwr",  "milliwatt", "watt",
+                                    "joule",  "timestamp", "time", "gpu",       "cpu",
+                                    "device", "tile",      "limit"};
 
 typedef struct words {
     ws_cell items[WS_LONGEST_NAME];

@@ -1,0 +1,2 @@
+target_compile_definitions(${program} PRIVATE
+                           SAMPLE_LOGS="${PROJECT_SOURCE_DIR}/tests/fuzz/seeds/powerlog")
