@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_PIDS_TO_PROBE = 2048 };
+enum { MOST_PIDS_TO_PROBE = 2048, PID_BITS = 24 };
 #define LOOK_AT_REAPED_EVERY (WS_SECOND / 2)
 /* A parent that ignores SIGCHLD never takes over its children's time. */
 #define CREDIT_LASTS (2 * WS_SECOND)
@@ -48,7 +48,7 @@ struct ws_process_tree {
 /* A process claims its own time with a shared lock on one byte. Nobody ever waits for it, it leaves
  * no file behind, and it ends with the process. */
 static struct flock claim_of(const ws_process_tree *tree, pid_t pid, short type) {
-    off_t byte = (off_t)((tree->key >> 26 << 24) + (uint64_t)pid);
+    off_t byte = (off_t)((tree->key >> (PID_BITS + 2) << PID_BITS) + (uint64_t)pid);
     return (struct flock){.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
 }
 
@@ -58,8 +58,10 @@ static void set_claim(const ws_process_tree *tree, short type) {
         fcntl(tree->load_file, F_OFD_SETLK, &claim);
 }
 
-static bool has_claimed(const ws_process_tree *tree, pid_t pid) {
-    struct flock claim = claim_of(tree, pid, F_WRLCK);
+/* Whether another process with one of `count` pids from `first` has claimed its time. */
+static bool any_has_claimed(const ws_process_tree *tree, pid_t first, off_t count) {
+    struct flock claim = claim_of(tree, first, F_WRLCK);
+    claim.l_len = count;
     return fcntl(tree->load_file, F_OFD_GETLK, &claim) == 0 && claim.l_type != F_UNLCK;
 }
 
@@ -156,16 +158,22 @@ static void measure(ws_process_tree *tree, member *process, bool look_at_reaped)
     int64_t reaped = process->reaped;
     if (process == tree->members) {
         reaped = reaped_by_self();
-    } else {
-        const member *parent = member_with(tree, process->parent);
-        process->left_out = (parent && parent->left_out) || has_claimed(tree, process->pid);
+    } else if (process->own == 0 || look_at_reaped) {
         /* The costly part, and it tells only of the last moments of their children. */
-        if (process->own == 0 || look_at_reaped)
-            reaped = reaped_by(process->pid);
+        reaped = reaped_by(process->pid);
     }
     process->reaped_growth = WS_MAX(reaped - process->reaped, 0);
     process->own += process->own_growth;
     process->reaped += process->reaped_growth;
+}
+
+static void leave_out_claimants(ws_process_tree *tree) {
+    bool any = tree->count > 1 && any_has_claimed(tree, 0, 1 << PID_BITS);
+    for (member *process = tree->members + 1; process < tree->members + tree->count; process++) {
+        const member *parent = any ? member_with(tree, process->parent) : NULL;
+        process->left_out =
+            any && ((parent && parent->left_out) || any_has_claimed(tree, process->pid, 1));
+    }
 }
 
 /* Children go first, so that a credit passes up through parents that are gone too. */
@@ -192,6 +200,7 @@ int64_t ws_process_tree_cpu_time(ws_process_tree *tree) {
     for (size_t i = 0; i < tree->count; i++)
         measure(tree, &tree->members[i], look_at_reaped);
     remove_the_gone(tree, now);
+    leave_out_claimants(tree);
     for (member *process = tree->members; process < tree->members + tree->count; process++) {
         int64_t counted_before = WS_MIN(process->credit, process->reaped_growth);
         process->credit = now < process->credit_until ? process->credit - counted_before : 0;

@@ -92,9 +92,9 @@ static void cover_next_round(ws_sampler *sampler) {
         sampler->waiting++;
 }
 
-/* What never counts is read half as often. */
+/* What never counts, or is no measurement, is read half as often. */
 static uint64_t rounds_between_readings(const ws_sensor *sensor) {
-    return sensor->flags & WS_CHANNEL_UNCOUNTED ? 2 : 1;
+    return sensor->flags & (WS_CHANNEL_UNCOUNTED | WS_CHANNEL_ESTIMATED) ? 2 : 1;
 }
 
 static bool is_due(const ws_sampler *sampler, const ws_sampled_channel *channel) {
