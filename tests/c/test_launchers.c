@@ -213,7 +213,8 @@ static void act_out(void **state) {
     const scene *acted = next_scene++;
     char script[4096];
     char output[4096] = "";
-    snprintf(script, sizeof script, "RANKED=%.1000s\n%s%s", program, prelude, acted->script);
+    snprintf(script, sizeof script, "RANKED='" EMULATOR " %.1000s'\n%s%s", program, prelude,
+             acted->script);
     FILE *shell = popen(script, "r"); // NOLINT(cert-env33-c)
     assert_true(fread(output, 1, sizeof output - 1, shell) < sizeof output - 1);
     assert_int_equal(pclose(shell), 0);
