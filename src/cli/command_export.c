@@ -1,6 +1,7 @@
 #include "analysis/find.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/file_progress.h"
 #include "output/export.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -111,16 +112,16 @@ static int write_file(const request *asked, const ws_run *run, const char *path)
     if (!ws_staged_open(&file, path, asked->format->is_event_folder, &error))
         return ws_cli_error(&error);
     file.name = asked->output;
-    int status = WS_EXIT_DONE;
-    if (!asked->format->write)
-        status = write_by_python(asked, run->folder);
-    else if (!asked->format->write(run, asked->rank, &file, &error))
-        status = ws_cli_error(&error);
-    if (status != WS_EXIT_DONE) {
-        ws_staged_discard(&file);
-        return status;
-    }
-    return ws_staged_commit(&file, &error) ? WS_EXIT_DONE : ws_cli_error(&error);
+    ws_file_progress progress;
+    ws_file_progress_start(&progress, file.descriptor);
+    ws_exporter *write = asked->format->write;
+    bool filled = write ? write(run, asked->rank, &file, &error)
+                        : write_by_python(asked, run->folder) == WS_EXIT_DONE;
+    ws_file_progress_stop(&progress);
+    if (filled)
+        return ws_staged_commit(&file, &error) ? WS_EXIT_DONE : ws_cli_error(&error);
+    ws_staged_discard(&file);
+    return write ? ws_cli_error(&error) : WS_EXIT_BAD_INPUT; /* the helper has said why */
 }
 
 /* One file, named after the run: exporting again replaces it, and nothing else in the folder. */

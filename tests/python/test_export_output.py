@@ -75,6 +75,20 @@ def test_a_signal_leaves_all_as_it_was(run, folder, tmp_path, number):
     assert contents(folder) == {folder / "old": b"precious"}
 
 
+def test_a_terminal_shows_progress_on_long_work(run, folder, tmp_path):
+    screen, terminal = os.openpty()
+    with subprocess.Popen(
+        [WATTSPAN, "export", "--format", "parquet", "-o", folder / "out"],
+        env=with_module(tmp_path, "pyarrow", "import time; time.sleep(600)"),
+        stderr=terminal,
+    ) as export:
+        os.close(terminal)
+        shown = os.read(screen, 100)
+        export.terminate()
+    os.close(screen)
+    assert shown.startswith(b"writing 0.0 MB\r")
+
+
 def test_a_helper_that_dies_leaves_nothing(run, folder, tmp_path):
     killed = with_module(tmp_path, "pyarrow", "import os; os.kill(os.getpid(), 9)")
     result = cli("export", "--format", "parquet", "-o", folder / "out", status=2, env=killed)
