@@ -38,11 +38,17 @@ class Machine:
         self.around[name] += (after - before) / 1e9
 
     def write_log(self, path, start, end):
-        samples = [(start, IDLE_WATTS)]
+        """A sample on each side of every change, and one at least every 0.1 s."""
+        levels = []
         for before, after, watts in self.stretches:
-            samples += [(before - 1, IDLE_WATTS), (before, watts)]
-            samples += [(after, watts), (after + 1, IDLE_WATTS)]
-        samples.append((end, IDLE_WATTS))
+            levels += [(start, before - 1, IDLE_WATTS), (before, after, watts)]
+            start = after + 1
+        levels.append((start, end, IDLE_WATTS))
+        samples = [
+            (at, watts)
+            for first, last, watts in levels
+            for at in [*range(first, last, 10**8), last]
+        ]
         rows = [f"{np.datetime64(at, 'ns')},{1000 * watts}" for at, watts in samples]
         path.write_text("Time,Power\n" + "\n".join(rows).replace("T", " ") + "\n")
 
