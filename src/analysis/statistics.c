@@ -60,9 +60,20 @@ ws_estimate ws_middle_mean(double *values, size_t count) {
     return (ws_estimate){mean_of(values + cut, kept), sqrt(variance)};
 }
 
-/* Student's 97.5% point by its series in 1/freedom: within 3% from two degrees on. */
+/* Student's 95% point by its series in 1/freedom: within 2% from two degrees on. */
 static double student(double freedom) {
-    return 1.96 + (2.372 + (2.822 + 2.556 / freedom) / freedom) / freedom;
+    return 1.645 + (1.524 + (1.420 + 0.983 / freedom) / freedom) / freedom;
+}
+
+/* Between the means of neighbouring stretches of this length, if the values are an AR(1) series. */
+static double stretch_correlation(const double *values, size_t count, double length) {
+    double mean = mean_of(values, count);
+    double products = 0;
+    for (size_t i = 1; i < count; i++)
+        products += (values[i - 1] - mean) * (values[i] - mean);
+    double memory = fmin(fmax(products / squares_about_mean(values, count), 0), 0.95);
+    double faded = 1 - pow(memory, length);
+    return memory * faded * faded / (length * (1 - memory * memory) - 2 * memory * faded);
 }
 
 double ws_margin_of_mean(const double *values, size_t count) {
@@ -73,6 +84,7 @@ double ws_margin_of_mean(const double *values, size_t count) {
         means[i] = mean_of(values + first, (i + 1) * count / stretches - first);
     }
     double freedom = (double)stretches - 1;
-    return student(freedom) *
-           sqrt(squares_about_mean(means, stretches) / freedom / (double)stretches);
+    double variance = squares_about_mean(means, stretches) / freedom / (double)stretches;
+    double correlation = stretch_correlation(values, count, (double)count / (double)stretches);
+    return student(freedom) * sqrt(variance * (1 + 2 * correlation));
 }

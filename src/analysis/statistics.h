@@ -15,6 +15,6 @@ double ws_quantile(double *values, size_t count, double fraction);
  * overwrites them. */
 ws_estimate ws_middle_mean(double *values, size_t count);
 
-/* Half the width of the 95% interval of the mean of values in time order. Neighbours may be
+/* Half the width of the 90% interval of the mean of values in time order. Neighbours may be
  * alike, so it goes by the means of ten stretches. Needs three. */
 double ws_margin_of_mean(const double *values, size_t count);

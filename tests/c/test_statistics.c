@@ -30,7 +30,7 @@ static void the_margin_covers_the_mean_of_correlated_noise(void **state) {
             sum += values[i] = level = level / 2 + uniform(&seed) - 0.5;
         covered += fabs(sum / 100) < ws_margin_of_mean(values, WS_COUNT(values));
     }
-    assert_in_range(covered, 910, 970);
+    assert_in_range(covered, 850, 930);
 }
 
 static void a_series_keeps_its_mean_and_its_peak(void **state) {

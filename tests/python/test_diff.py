@@ -25,7 +25,7 @@ def gate(base, new, percent=5):
     return cli("diff", base, new, "--fail-above", percent, status=None).returncode
 
 
-@pytest.mark.parametrize(("spread", "memory"), [(0.02, 0.9), (0.05, 0.8), (0.08, 0.5)])
+@pytest.mark.parametrize(("spread", "memory"), [(0.02, 0.9), (0.05, 0.8), (0.1, 0.5)])
 def test_the_gate_catches_95_of_100_regressions_and_trips_on_at_most_2(runs_dir, spread, memory):
     caught = tripped = 0
     for seed in range(100):

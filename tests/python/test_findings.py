@@ -63,7 +63,7 @@ def test_a_slow_rank_comes_with_its_evidence_and_cost(runs_dir):
     assert finding["joules"] == pytest.approx(60 * 0.01 * 400, rel=0.05)
     for words in ("Rank 2 (node2)", "20.0 ms in 'data'", "against 10.0 ms", "in 'allreduce'"):
         assert words in finding["message"]
-    assert "20.0 ms in 'data'" in cli("report", job).stdout
+    assert "20.0 ms in 'data'" in " ".join(cli("report", job).stdout.split())
 
 
 def test_every_slow_rank_of_a_host_is_named(runs_dir):

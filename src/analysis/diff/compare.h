@@ -5,11 +5,11 @@
 
 enum { WS_FEWEST_CALLS = 5 };
 
-/* Two launches of one program differ by about this fraction, which no number of calls averages
- * out, and which one pair of runs cannot measure. */
-#define WS_RUN_TO_RUN_SHIFT 0.03
+/* Two launches of one program differ by up to about this fraction, which no number of calls
+ * averages out, and which one pair of runs cannot measure. */
+#define WS_RUN_TO_RUN_SHIFT 0.04
 
-/* Margins are half the width of a 95% interval, or NAN with too few calls. */
+/* Margins are half the width of a 90% interval, or NAN with too few calls. */
 typedef struct ws_level {
     double mean;
     double margin;

@@ -7,7 +7,7 @@
 
 #define MOST_COVERAGE_APART 0.03
 #define LEAST_IN_LOOP 0.25  /* of a run's joules, to compare runs of different lengths */
-#define ONE_OFF_MARGIN 0.07 /* taken for energy that has no repeated calls to show its spread */
+#define ONE_OFF_MARGIN 0.05 /* taken for energy that has no repeated calls to show its spread */
 
 static unsigned kinds_counted(const ws_run *run) {
     unsigned kinds = 0;

@@ -24,7 +24,9 @@ typedef struct account {
     const ws_stretch *worst;
     double worst_own; /* per call */
     double worst_others;
-    double waited; /* by the others, more than by this rank */
+    double worst_error;
+    double waiting; /* of `loop` */
+    double waited;  /* by the others, more than by this rank */
     const ws_stretch *wait;
     double wait_longer; /* per call */
 } account;
@@ -61,11 +63,16 @@ static double median_without(const double *sorted, size_t count, double own) {
     return (sorted[low + (sorted[low] >= own)] + sorted[high + (sorted[high] >= own)]) / 2;
 }
 
+static double worst_excess(const account *book) {
+    return book->worst ? (book->worst_own - book->worst_others) * book->worst->calls : 0;
+}
+
 static void enter(account *book, const ws_stretch *stretch, ws_estimate own, ws_estimate others) {
     double excess = (own.value - others.value) * stretch->calls;
     book->loop += others.value * stretch->calls;
     book->in_common += own.value > 0 ? others.value * stretch->calls : 0;
     if (stretch->is_wait) {
+        book->waiting += others.value * stretch->calls;
         if (-excess > book->waited) {
             book->waited = -excess;
             book->wait = stretch;
@@ -74,8 +81,10 @@ static void enter(account *book, const ws_stretch *stretch, ws_estimate own, ws_
         return;
     }
     *(excess > 0 ? &book->lost : &book->gained) += fabs(excess);
-    book->variance += pow(hypot(own.error, others.error) * stretch->calls, 2);
-    if (excess > (book->worst ? (book->worst_own - book->worst_others) * book->worst->calls : 0)) {
+    double error = hypot(own.error, others.error) * stretch->calls;
+    book->variance += error * error;
+    if (excess > worst_excess(book)) {
+        book->worst_error = error;
         book->worst = stretch;
         book->worst_own = own.value;
         book->worst_others = others.value;
@@ -132,10 +141,15 @@ static bool is_slow(const ws_lockstep *lockstep, account *book) {
     bool odd_one_out = !lockstep->has_waits && lockstep->rank_count > 2 && book->worst_others > 0;
     book->lost -= odd_one_out ? 0 : book->gained;
     double share = lockstep->has_waits ? LEAST_SHARE : LEAST_SHARE_UNCOUPLED;
+    /* Waits swell on a busy machine, and count only so far as part of a step. */
+    double least = fmax(share * fmax(book->loop - book->waiting, 0.6 * book->loop),
+                        fmax(fmin(LEAST_SECONDS_A_CALL * book->worst->calls, 1), LEAST_SECONDS));
     /* The more ranks there are, the further the slowest is out by chance. */
-    double by_chance = sqrt(2 * log(100.0 * (double)lockstep->rank_count) * book->variance);
-    return book->lost >= fmax(fmax(share * book->loop, by_chance), LEAST_SECONDS) &&
-           book->lost >= fmin(LEAST_SECONDS_A_CALL * book->worst->calls, 1);
+    double errors = sqrt(2 * log(100.0 * (double)lockstep->rank_count));
+    bool clear_in_sum = book->lost >= fmax(least, errors * sqrt(book->variance));
+    /* The jitter of other timers may blur the sum, and leave one timer plain. */
+    bool clear_in_one = worst_excess(book) >= fmax(least, (errors + 2) * book->worst_error);
+    return clear_in_sum || (clear_in_one && book->lost >= least / 2);
 }
 
 static void say_place(ws_inquiry *inquiry, const ws_stretch *stretch) {
