@@ -1,0 +1,363 @@
+/* Every way of reading a run gives the same spans: whole, by window, in rounds, on two threads. */
+#include "helpers/testing.h"
+
+#include "analysis/power.h"
+#include "analysis/report.h"
+#include "format/frame.h"
+#include "store/process.h"
+#include "support/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { TRACKS = 4, GPU_TRACK = 3, DEEPEST = 5, NAMES = 2, PLACES = 62, WATTS = 100 };
+#define START (1700000000 * WS_SECOND)
+#define DRAIN (10 * WS_MILLISECOND)
+
+typedef struct track {
+    ws_spans_writer writer;
+    ws_open_span open[DEEPEST];
+    size_t depth;
+    uint64_t next_serial;
+} track;
+
+/* Writes one rank's file at random, and knows what is in it. */
+typedef struct script {
+    char path[256];
+    uint64_t random;
+    size_t track_count;
+    ws_buffer bytes;
+    uint64_t sequence;
+    track tracks[TRACKS];
+    int64_t now;
+    uint64_t calls;
+    int64_t total;
+} script;
+
+static void put_one(script *s, ws_frame_kind frame, ws_record_kind kind, const void *fields) {
+    size_t start = ws_frame_begin(&s->bytes, frame, s->sequence++);
+    ws_record_put(&s->bytes, kind, fields);
+    ws_frame_end(&s->bytes, start);
+}
+
+static void put_sample(script *s) {
+    put_one(s, WS_FRAME_ENERGY, WS_RECORD_SAMPLE,
+            &(ws_sample_record){0, (uint64_t)s->now, (uint64_t)s->now * WATTS / 1000});
+}
+
+/* The file names this process, so that it reads as running until its last pulse. */
+static void begin_script(script *s, const char *folder, uint64_t seed, size_t track_count) {
+    *s = (script){.random = seed, .track_count = track_count};
+    snprintf(s->path, sizeof s->path, "%s/rank.wsp", folder);
+    ws_host host;
+    ws_process_status self;
+    ws_host_identify(&host);
+    assert_true(ws_process_status_of(getpid(), &self));
+    put_one(s, WS_FRAME_HEADER, WS_RECORD_PROCESS,
+            &(ws_process_record){.version = 1,
+                                 .start_wall = START,
+                                 .pid_space = host.pid_space,
+                                 .pid = (uint64_t)getpid(),
+                                 .pid_started = self.started});
+    for (uint64_t id = 0; id < NAMES; id++)
+        put_one(s, WS_FRAME_NAMES, WS_RECORD_TIMER, &(ws_name_record){id, 0, id ? "b" : "a"});
+    for (uint64_t id = 1; id <= PLACES; id++)
+        put_one(s, WS_FRAME_NAMES, WS_RECORD_PLACE, &(ws_place_record){id, (id - 1) / 2, id % 2});
+    put_one(s, WS_FRAME_ENERGY, WS_RECORD_CHANNEL,
+            &(ws_channel_record){.name = "gpu0", .device = "GPU-0", .kind = WS_CHANNEL_GPU});
+    put_sample(s);
+    for (size_t i = 0; i < TRACKS; i++)
+        s->tracks[i].next_serial = 1;
+}
+
+static void put_state(track *t) {
+    ws_spans_put_state(&t->writer, t->next_serial, t->depth);
+    for (size_t i = 0; i < t->depth; i++)
+        ws_spans_put_open(&t->writer, &t->open[i]);
+}
+
+static uint32_t random_place(script *s, const track *t) {
+    return (t->depth ? 2 * t->open[t->depth - 1].place : 0) + 1 +
+           (uint32_t)(test_random(&s->random) % NAMES);
+}
+
+/* Outer spans seldom stop, so that they reach across many blocks. */
+static void put_operation(script *s, track *t, int64_t time) {
+    uint64_t choice = test_random(&s->random) % 10000;
+    if (t->depth == DEEPEST || choice < (uint64_t[]){0, 2, 40, 2000, 5000}[t->depth]) {
+        s->calls++;
+        s->total += time - t->open[--t->depth].start;
+        ws_spans_put_stop(&t->writer, time, (int64_t)(choice % 3));
+        return;
+    }
+    if (choice % 512 == 0)
+        ws_spans_put_metadata(&t->writer, "{}");
+    uint64_t parent = t->depth ? t->open[t->depth - 1].serial : 0;
+    ws_open_span span = {random_place(s, t), time, t->next_serial++, parent};
+    t->open[t->depth++] = span;
+    ws_spans_put_start(&t->writer, time, span.place);
+}
+
+/* Three calls that take half the time, inside whatever is open. */
+static void put_fold(script *s, track *t, int64_t end) {
+    int64_t range = end - t->writer.at.time;
+    int64_t busy = range / 2;
+    ws_histogram durations = {0};
+    assert_true(ws_histogram_add(&durations, ws_histogram_bucket((uint64_t)busy / 3), 3));
+    ws_spans_put_fold(&t->writer, end, t->depth + 1);
+    ws_spans_put_fold_entry(
+        &t->writer, &(ws_fold_entry){random_place(s, t), 3, 0, busy, busy, busy}, &durations);
+    for (size_t i = 0; i < t->depth; i++) {
+        int64_t self = i + 1 == t->depth ? range - busy : 0;
+        ws_spans_put_fold_entry(&t->writer,
+                                &(ws_fold_entry){t->open[i].place, 0, 0, 0, self, range}, NULL);
+    }
+    t->next_serial += 3;
+    put_state(t);
+    ws_histogram_free(&durations);
+    s->calls += 3;
+    s->total += busy;
+}
+
+static void put_frame(script *s, uint64_t number) {
+    track *t = &s->tracks[number];
+    ws_buffer_truncate(&t->writer.bytes, 0);
+    t->writer.at.time = s->now;
+    put_state(t);
+    if (t->depth < DEEPEST && test_random(&s->random) % 40 == 0)
+        put_fold(s, t, s->now + DRAIN / 2);
+    for (int64_t time = t->writer.at.time;
+         (time += (int64_t)(test_random(&s->random) % 100000)) < s->now + DRAIN;)
+        put_operation(s, t, time);
+    size_t start = ws_frame_begin(&s->bytes, WS_FRAME_SPANS, s->sequence++);
+    ws_spans_put_head(&s->bytes, &(ws_spans_head){.track = number,
+                                                  .kind = number,
+                                                  .host_track = GPU_TRACK + 1,
+                                                  .device = "GPU-0",
+                                                  .start = s->now,
+                                                  .end = t->writer.at.time});
+    ws_buffer_append(&s->bytes, t->writer.bytes.data, t->writer.bytes.size);
+    ws_frame_end(&s->bytes, start);
+}
+
+static void play(script *s, int drains, ws_process_state state) {
+    for (int drain = 1; drain <= drains; drain++) {
+        for (uint64_t number = 0; number < s->track_count; number++)
+            if (test_random(&s->random) % 8)
+                put_frame(s, number);
+        s->now += DRAIN;
+        put_sample(s);
+        put_one(
+            s, WS_FRAME_PULSE, WS_RECORD_PULSE,
+            &(ws_pulse_record){(uint64_t)s->now, .state = drain == drains ? state : WS_RUNNING});
+    }
+    test_write_file(s->path, s->bytes.data, s->bytes.size);
+}
+
+static void end_script(script *s) {
+    for (size_t i = 0; i < TRACKS; i++)
+        ws_buffer_free(&s->tracks[i].writer.bytes);
+    ws_buffer_free(&s->bytes);
+}
+
+static ws_run *open_run(const char *folder, ws_depth depth) {
+    ws_run *run = ws_run_open(folder, depth, NULL);
+    assert_non_null(run);
+    return run;
+}
+
+static void assert_alike(const ws_report *a, const ws_report *b) {
+    assert_int_equal(a->timer_count, b->timer_count);
+    assert_int_equal(a->open_count, b->open_count);
+    assert_near(a->untimed_seconds, b->untimed_seconds, 1e-9);
+    for (const ws_timer_row *row = a->timers; row < a->timers + a->timer_count; row++) {
+        const ws_timer_row *other = ws_report_row(b, row->node);
+        assert_int_equal(row->calls, other->calls);
+        assert_near(row->self, other->self, 1e-8);
+        assert_near(row->share, other->share, 1e-8);
+        assert_near(row->joules, other->joules, 1e-6);
+        assert_near(row->self_joules, other->self_joules, 1e-6);
+    }
+}
+
+static void assert_adds_up(const script *s, const ws_report *report) {
+    uint64_t calls = 0;
+    double total = 0;
+    double joules = 0;
+    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
+         row++) {
+        calls += row->calls;
+        total += row->total;
+        joules += row->self_joules;
+    }
+    assert_int_equal(calls, s->calls);
+    assert_near(total, ws_seconds(s->total), 1e-8);
+    assert_near(report->joules, WATTS * ws_seconds(s->now), 1e-6);
+    assert_near(joules, WATTS * (ws_seconds(s->now) - report->untimed_seconds), 0.01);
+}
+
+static void following_gives_what_reading_afresh_does(void **folder) {
+    for (size_t tracks = 1; tracks <= TRACKS; tracks++) {
+        script s;
+        begin_script(&s, *folder, tracks, tracks);
+        play(&s, 1, WS_RUNNING);
+        ws_run *run = open_run(*folder, WS_INDEXED);
+        ws_reporter *reporter = ws_reporter_open(run, WS_ALL_RANKS, NULL);
+        for (int round = 0; round < 6; round++) {
+            play(&s, 1 + 9 * round, round < 5 ? WS_RUNNING : WS_FAILED);
+            uint64_t version = run->version;
+            assert_true(ws_run_refresh(run, NULL) && ws_run_refresh(run, NULL));
+            assert_int_equal(run->version, version + 1);
+            assert_int_equal(run->status, round < 5 ? WS_STATUS_RUNNING : WS_STATUS_FAILED);
+            ws_report followed;
+            ws_report afresh;
+            assert_true(ws_reporter_update(reporter, NULL, 0, &followed, NULL));
+            assert_true(ws_report_make(run, WS_ALL_RANKS, NULL, 0, &afresh, NULL));
+            assert_alike(&followed, &afresh);
+            assert_adds_up(&s, &afresh);
+            ws_report_free(&followed);
+            ws_report_free(&afresh);
+        }
+        ws_reporter_close(reporter);
+        ws_run_close(run);
+        end_script(&s);
+    }
+}
+
+static void a_second_thread_changes_nothing(void **folder) {
+    script s;
+    begin_script(&s, *folder, 7, 1);
+    play(&s, 3000, WS_FAILED);
+    ws_run *run = open_run(*folder, WS_INDEXED);
+    ws_report parallel;
+    ws_report serial;
+    assert_true(ws_report_make(run, WS_ALL_RANKS, NULL, 0, &parallel, NULL));
+    assert_true(ws_report_make(run, WS_ALL_RANKS, &(ws_subscriber){0}, 1, &serial, NULL));
+    assert_alike(&parallel, &serial);
+    assert_adds_up(&s, &parallel);
+    ws_report_free(&parallel);
+    ws_report_free(&serial);
+    ws_run_close(run);
+    end_script(&s);
+}
+
+typedef struct digest {
+    int64_t from;
+    int64_t to;
+    uint64_t count;
+    uint64_t hash;
+    double joules;
+    uint64_t most; /* it fails after this many, unless 0 */
+} digest;
+
+static bool add_to_digest(void *context, const ws_span *spans, size_t count,
+                          wattspan_error *error) {
+    digest *sum = context;
+    for (const ws_span *span = spans; span < spans + count; span++) {
+        if (span->kind == WS_SPAN_FOLD || span->start > sum->to ||
+            span->start + span->duration < sum->from)
+            continue;
+        uint64_t mixed =
+            span->id * 31 + span->parent_id * 17 + (uint64_t)span->duration + span->kind;
+        sum->hash += test_random(&mixed);
+        sum->joules += span->joules;
+        if (++sum->count == sum->most)
+            return ws_fail(error, WATTSPAN_SYSTEM, "enough");
+    }
+    return true;
+}
+
+static void a_window_gives_the_spans_that_overlap_it(void **folder) {
+    script s;
+    begin_script(&s, *folder, 11, TRACKS);
+    play(&s, 300, WS_FAILED);
+    ws_run *run = open_run(*folder, WS_INDEXED);
+    for (int i = 0; i < 20; i++) {
+        int64_t from = (int64_t)(test_random(&s.random) % (uint64_t)s.now);
+        digest whole = {from, from + (int64_t)test_random_bits(&s.random, 29)};
+        digest part = {0, INT64_MAX};
+        ws_walk_options window = {.from_wall = START + whole.from, .to_wall = START + whole.to};
+        assert_true(ws_walk_run(run, (ws_walk_options){0},
+                                &(ws_subscriber){&whole, .spans = add_to_digest}, 1, NULL));
+        assert_true(
+            ws_walk_run(run, window, &(ws_subscriber){&part, .spans = add_to_digest}, 1, NULL));
+        assert_true(whole.count > 0);
+        assert_int_equal(part.count, whole.count);
+        assert_int_equal(part.hash, whole.hash);
+        assert_near(part.joules, whole.joules, 1e-6);
+    }
+    ws_run_close(run);
+    end_script(&s);
+}
+
+static void a_subscriber_can_stop_the_walk(void **folder) {
+    script s;
+    begin_script(&s, *folder, 13, 1);
+    play(&s, 3000, WS_FAILED);
+    ws_run *run = open_run(*folder, WS_INDEXED);
+    for (uint64_t most = 1000; most < s.calls; most += 30000) {
+        digest sum = {.to = INT64_MAX, .most = most};
+        wattspan_error error = {0};
+        assert_false(ws_walk_run(run, (ws_walk_options){.parallel = true},
+                                 &(ws_subscriber){&sum, .spans = add_to_digest}, 1, &error));
+        assert_string_equal(error.message, "enough");
+        assert_int_equal(sum.count, most);
+    }
+    ws_run_close(run);
+    end_script(&s);
+}
+
+static bool add_reading(void *context, const ws_reading *reading, wattspan_error *error) {
+    (void)error;
+    *(double *)context += reading->watts * ws_seconds(reading->duration);
+    return true;
+}
+
+static void an_outline_has_the_figures_of_a_file_cut_anywhere(void **folder) {
+    script s;
+    begin_script(&s, *folder, 17, TRACKS);
+    play(&s, 100, WS_FINISHED);
+    for (int i = 0; i < 40; i++) {
+        size_t size = s.bytes.size / 2 + test_random(&s.random) % (s.bytes.size / 2);
+        test_write_file(s.path, s.bytes.data, size);
+        ws_run *outline = open_run(*folder, WS_OUTLINE);
+        ws_run *indexed = open_run(*folder, WS_INDEXED);
+        double joules = 0;
+        assert_true(ws_walk_power(indexed, 0, 0, 0, add_reading, &joules, NULL));
+        assert_near(outline->seconds, indexed->seconds, 0);
+        assert_near(outline->joules, indexed->joules, 0);
+        assert_near(joules, indexed->joules, 1e-6);
+        assert_null(ws_walk_open(outline, (ws_walk_options){0}, NULL));
+        ws_run_close(outline);
+        ws_run_close(indexed);
+    }
+    end_script(&s);
+}
+
+static void the_public_report_is_json(void **folder) {
+    wattspan_error error;
+    assert_null(wattspan_report_json(NULL, NULL));
+    assert_null(wattspan_report_json(*folder, &error));
+    assert_int_equal(error.code, WATTSPAN_BAD_INPUT);
+    script s;
+    begin_script(&s, *folder, 19, TRACKS);
+    play(&s, 100, WS_FAILED);
+    char *text = wattspan_report_json(*folder, &error);
+    assert_non_null(strstr(text, "\"status\":\"failed\""));
+    assert_non_null(strstr(text, "\"joules\":100.0,"));
+    wattspan_free(text);
+    end_script(&s);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        test_in_folder(following_gives_what_reading_afresh_does),
+        test_in_folder(a_second_thread_changes_nothing),
+        test_in_folder(a_window_gives_the_spans_that_overlap_it),
+        test_in_folder(a_subscriber_can_stop_the_walk),
+        test_in_folder(an_outline_has_the_figures_of_a_file_cut_anywhere),
+        test_in_folder(the_public_report_is_json),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
