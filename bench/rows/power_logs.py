@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+
 from harness import WATTSPAN, Row, median_ratio, paired, run
 
 ROWS = 10_000_000
@@ -90,7 +91,7 @@ def nvidia_by_pyarrow(path: Path) -> float:
 
 def nvidia_by_polars(path: Path) -> float:
     schema = {"time": pl.String, "gpu": pl.Int8, "power": pl.String, "load": pl.String}
-    columns = pl.scan_csv(path, schema=schema).select(
+    columns = pl.scan_csv(path, schema=schema, has_header=False, skip_rows=1).select(
         pl.col("time").str.to_datetime(NVIDIA_TIME, time_unit="ns", cache=False).cast(pl.Int64),
         "gpu",
         pl.col("power").str.strip_chars(" W").cast(pl.Float64),

@@ -6,12 +6,12 @@
 #include <sched.h>
 #include <stdlib.h>
 
-static bool allocate(ws_log_block *block) {
+static bool allocate(const ws_log_blocks *blocks, ws_log_block *block) {
     if (!block->text)
         block->text = calloc(1, WS_LOG_BLOCK + WS_FAST_PADDING);
-    if (!block->rows)
+    if (!block->rows && blocks->plan)
         block->rows = malloc(WS_FAST_ROW_BYTES);
-    return block->text && block->rows;
+    return block->text && (block->rows || !blocks->plan);
 }
 
 static void parse(const ws_log_blocks *blocks, ws_log_block *block) {
@@ -23,10 +23,11 @@ static void parse(const ws_log_blocks *blocks, ws_log_block *block) {
 
 /* With the lock held. False if there is nothing to do just now. */
 static bool fill_one(ws_log_blocks *blocks) {
-    if (blocks->reading || blocks->ended || blocks->claimed - blocks->released == WS_BLOCK_SLOTS)
+    if (blocks->reading || blocks->ended ||
+        blocks->claimed - blocks->released == blocks->slot_count)
         return false;
     uint64_t number = blocks->claimed++;
-    ws_log_block *block = &blocks->slots[number % WS_BLOCK_SLOTS];
+    ws_log_block *block = &blocks->slots[number % blocks->slot_count];
     blocks->reading = !blocks->plain;
     pthread_mutex_unlock(&blocks->lock);
     if (blocks->plain) {
@@ -69,15 +70,18 @@ bool ws_log_blocks_speed_up(ws_log_blocks *blocks, const ws_fast_plan *plan) {
     /* A thread that waits for a pipe could not be stopped. */
     if (blocks->source->size < 4 * WS_LOG_BLOCK)
         return true;
-    for (size_t i = 0; i < WS_BLOCK_SLOTS; i++)
-        if (!allocate(&blocks->slots[i]))
+    size_t cores = spare_cores();
+    size_t wanted = WS_MIN(cores, WS_MOST_HELPERS);
+    blocks->slot_count = 2 * wanted + 3;
+    for (size_t i = 0; i < blocks->slot_count; i++)
+        if (!allocate(blocks, &blocks->slots[i]))
             return false;
     blocks->ahead = true;
     blocks->plain = ws_log_source_is_plain(blocks->source);
     pthread_mutex_init(&blocks->lock, NULL);
     pthread_cond_init(&blocks->changed, NULL);
-    size_t wanted = spare_cores();
-    while (blocks->helper_count < WS_MIN(wanted, WS_MOST_HELPERS) &&
+
+    while (blocks->helper_count < wanted &&
            ws_thread_start(&blocks->helpers[blocks->helper_count], "wattspan-log", help, blocks))
         blocks->helper_count++;
     return true;
@@ -86,7 +90,7 @@ bool ws_log_blocks_speed_up(ws_log_blocks *blocks, const ws_fast_plan *plan) {
 const ws_log_block *ws_log_blocks_next(ws_log_blocks *blocks) {
     ws_log_block *block = &blocks->slots[0];
     if (!blocks->ahead) {
-        if (!allocate(block))
+        if (!allocate(blocks, block))
             return NULL;
         block->size = ws_log_source_read(blocks->source, block->text);
         parse(blocks, block);
@@ -95,12 +99,12 @@ const ws_log_block *ws_log_blocks_next(ws_log_blocks *blocks) {
     pthread_mutex_lock(&blocks->lock);
     /* A file that is being written may have grown since a short block, which ends it here. */
     bool at_end = blocks->given && blocks->plain &&
-                  blocks->slots[(blocks->given - 1) % WS_BLOCK_SLOTS].size < WS_LOG_BLOCK;
+                  blocks->slots[(blocks->given - 1) % blocks->slot_count].size < WS_LOG_BLOCK;
     if (blocks->given)
-        blocks->slots[(blocks->given - 1) % WS_BLOCK_SLOTS].ready = false;
+        blocks->slots[(blocks->given - 1) % blocks->slot_count].ready = false;
     blocks->released = blocks->given;
     pthread_cond_broadcast(&blocks->changed);
-    block = &blocks->slots[blocks->given++ % WS_BLOCK_SLOTS];
+    block = &blocks->slots[blocks->given++ % blocks->slot_count];
     while (!block->ready)
         if (!fill_one(blocks))
             pthread_cond_wait(&blocks->changed, &blocks->lock);

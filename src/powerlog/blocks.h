@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-enum { WS_BLOCK_SLOTS = 8, WS_MOST_HELPERS = 3 };
+enum { WS_MOST_HELPERS = 3, WS_BLOCK_SLOTS = 2 * WS_MOST_HELPERS + 3 };
 
 typedef struct ws_log_block {
     char *text;
@@ -24,7 +24,8 @@ typedef struct ws_log_blocks {
     ws_log_block slots[WS_BLOCK_SLOTS];
     pthread_t helpers[WS_MOST_HELPERS];
     size_t helper_count;
-    bool ahead; /* the rest is guarded by `lock` */
+    size_t slot_count; /* few, to stay in the cache */
+    bool ahead;        /* the rest is guarded by `lock` */
     bool plain;
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LONGEST_WORD = 24 };
+
 ws_cell ws_cell_of(const char *text) { return (ws_cell){text, text + strlen(text)}; }
 
 static bool is_no_break_space(const char *p) { return p[0] == '\xc2' && p[1] == '\xa0'; }
@@ -37,12 +39,16 @@ bool ws_cell_equal(ws_cell a, ws_cell b) {
 bool ws_cell_is(ws_cell cell, const char *text) { return ws_cell_equal(cell, ws_cell_of(text)); }
 
 bool ws_cell_among(ws_cell cell, const char *words) {
-    while (*words) {
-        const char *end = strchrnul(words, ' ');
-        if (ws_cell_equal(cell, (ws_cell){words, end}))
+    char word[LONGEST_WORD + 1];
+    size_t size = ws_cell_size(cell);
+    if (!size || size > LONGEST_WORD || memchr(cell.start, ' ', size))
+        return false;
+    for (size_t i = 0; i < size; i++)
+        word[i] = ws_lower(cell.start[i]);
+    word[size] = '\0';
+    for (const char *p = words; (p = strstr(p, word)); p++)
+        if ((p == words || p[-1] == ' ') && (!p[size] || p[size] == ' '))
             return true;
-        words = end + (*end == ' ');
-    }
     return false;
 }
 

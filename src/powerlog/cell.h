@@ -20,7 +20,7 @@ ws_cell ws_cell_of(const char *text);
 /* Less the spaces, tabs and no-break spaces at both ends. */
 ws_cell ws_cell_trim(ws_cell cell);
 
-/* These three ignore letter case. `words` has a space between its words. */
+/* These three ignore letter case. `words` is in lower case, with a space between its words. */
 bool ws_cell_equal(ws_cell a, ws_cell b);
 bool ws_cell_is(ws_cell cell, const char *text);
 bool ws_cell_among(ws_cell cell, const char *words);

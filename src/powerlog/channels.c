@@ -23,7 +23,7 @@ static ws_traits key_traits(const ws_layout *layout, const ws_log_group *group, 
     ws_traits traits = ws_describe(ws_cell_of(group->uuid[0] && !is_index(key) ? "" : key));
     if (layout->turns.count > 1)
         traits.index = (int)turn;
-    else if (traits.rest && !traits.kind)
+    else if ((traits.rest && !traits.kind) || strchr(key, ':') || strlen(key) > 12)
         traits.index = -1;
     if (!traits.kind && !traits.total && layout->gpu_rows)
         traits.kind = WS_CHANNEL_GPU;
@@ -103,7 +103,7 @@ static bool describe_channel(const ws_layout *layout, ws_candidate *candidate, w
                              traits->average ? layout->format->averaging_window : 0),
         .first = candidate->series->first + shift,
         .last = candidate->series->last + shift,
-        .samples = candidate->series->samples,
+        .samples = candidate->series->tip.samples,
         .seconds = candidate->sum.seconds,
         .joules = candidate->sum.joules,
     };
@@ -177,7 +177,7 @@ static bool refuse_for_no_energy(const candidates *all) {
     uint64_t samples = 0;
     uint64_t steps_back = 0;
     for (size_t i = 0; i < all->count; i++) {
-        samples = WS_MAX(samples, all->items[i].series->samples);
+        samples = WS_MAX(samples, all->items[i].series->tip.samples);
         steps_back += all->items[i].series->steps_back.count + all->items[i].series->falls.count;
     }
     if (!samples)
@@ -211,16 +211,17 @@ static void warn_of_gaps(const candidates *all, const ws_candidate *worst) {
 
 static void warn_of_assumptions(const candidates *all, const ws_candidate *candidate) {
     const ws_log_reading *reading = candidate->reading;
-    const char *unit = reading->traits.quantity != WS_POWER ? "joules"
-                       : reading->scale == 1                ? "watts"
-                       : reading->scale == 1e-3             ? "milliwatts, from its size,"
-                                                            : "microwatts, from its size,";
+    const char *unit = reading->traits.quantity != WS_POWER
+                           ? (reading->scale == 1 ? "joules" : "microjoules")
+                       : reading->scale == 1    ? "watts"
+                       : reading->scale == 1e-3 ? "milliwatts"
+                                                : "microwatts";
     char numbered[32];
     snprintf(numbered, sizeof numbered, "column %zu", reading->column + 1);
     const char *name = *candidate->column ? candidate->column : numbered;
     if (reading->unit_assumed)
-        ws_log_warn(all->notes, "'%s' names no unit, so %s were assumed; --unit sets another", name,
-                    unit);
+        ws_log_warn(all->notes, "'%s' names no unit, so %s were assumed%s; --unit sets another",
+                    name, unit, reading->scale == 1 ? "" : " from the size of its values");
     if (reading->mark_assumed)
         ws_log_warn(all->notes,
                     "in '%s', a mark before three digits could group thousands or start decimals: "
@@ -246,7 +247,7 @@ static void warn_of_incidents(const candidates *all) {
         ws_incidents_add(&seen.failed, each->series->failed);
         ws_incidents_add(&seen.steps_back, each->series->steps_back);
         ws_incidents_add(&seen.falls, each->series->falls);
-        if (each->series->same_time.count > 1 + each->series->samples / 10)
+        if (each->series->same_time.count > 1 + each->series->tip.samples / 10)
             ws_incidents_add(&seen.same_time, each->series->same_time);
         if (each->sum.gaps && (!worst || each->sum.gap_seconds > worst->sum.gap_seconds))
             worst = each;

@@ -68,11 +68,10 @@ static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *
     if (is_power(a) != is_power(b) && !traits_of(a)->part &&
         difference > DISAGREEMENT * watts_of(winner))
         ws_log_warn(group->notes,
-                    "the counter and the power disagree: '%s' was used, and gives %.0f%% "
-                    "of the watts of '%s'",
-                    winner->channel.name,
-                    100 * watts_of(winner) / fmax(watts_of(loser), watts_of(winner) / 1e6),
-                    loser->channel.name);
+                    "the counter and the power disagree: '%s' was used, at %.0f W, and '%s' gives "
+                    "%.0f W (%.0f%% apart)",
+                    winner->channel.name, watts_of(winner), loser->channel.name, watts_of(loser),
+                    100 * difference / fmax(watts_of(winner), watts_of(loser)));
 }
 
 static void drop_repeats(const family *group) {

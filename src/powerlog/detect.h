@@ -12,7 +12,8 @@ typedef struct ws_facts {
     size_t with_other_suffix;
     size_t fractional;
     size_t changes; /* from one row to the next */
-    int decimals;   /* if all have as many; else -1 */
+    size_t falls;
+    int decimals; /* if all have as many; else -1 */
     char decimal_mark;
     bool mark_assumed;
     double median;
@@ -55,6 +56,9 @@ bool ws_name_matches(ws_cell name, ws_cell wanted);
 
 /* How many different values a column goes round, again and again; 0 if it does not. */
 size_t ws_column_cycle(const ws_detector *detector, size_t column);
+
+/* A date, a time of day or a Unix time. */
+bool ws_is_time(ws_cell cell);
 
 bool ws_column_is_taken(const ws_layout *layout, size_t column);
 

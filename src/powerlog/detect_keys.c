@@ -38,6 +38,12 @@ static bool holds_uuids(const ws_detector *detector, size_t column) {
     return ws_cell_size(cell) > 12 && memcmp(cell.start, "GPU-", 4) == 0;
 }
 
+static bool holds_bus_ids(const ws_detector *detector, size_t column) {
+    ws_cell cell = ws_sampled_cell(detector, 0, column);
+    return ws_cell_size(cell) >= 12 && cell.end[-2] == '.' && cell.end[-5] == ':' &&
+           cell.end[-8] == ':' && memcmp(cell.start, "000", 3) == 0;
+}
+
 /* With no header: 0, 1, 2, 0, 1, 2. */
 static bool holds_indexes(const ws_detector *detector, size_t column) {
     const ws_facts *facts = &detector->facts[column];
@@ -77,7 +83,8 @@ static void find_named_keys(ws_detector *detector) {
         if (holds_uuids(detector, column)) {
             role = WS_DEVICE_KEY;
             layout->uuid_column = column;
-        } else if (!*layout->names[column] && !layout->titles && holds_indexes(detector, column)) {
+        } else if (!*layout->names[column] && !layout->titles &&
+                   (holds_indexes(detector, column) || holds_bus_ids(detector, column))) {
             role = WS_DEVICE_KEY;
         }
         if (!role || ws_column_is_taken(layout, column))

@@ -207,8 +207,8 @@ static void confirm_zeus(ws_detector *detector) {
 
 /* NVML gives whole milliwatts and hwmon whole microwatts, and scripts often log them as they come.
  */
-static void assume_unit(const ws_facts *facts, ws_log_reading *reading) {
-    bool raw = reading->traits.quantity == WS_POWER && !facts->fractional;
+static void assume_unit(const ws_facts *facts, bool raw_counter, ws_log_reading *reading) {
+    bool raw = raw_counter || (reading->traits.quantity == WS_POWER && !facts->fractional);
     reading->unit_assumed = true;
     reading->scale = raw && facts->median >= 2e6 ? 1e-6 : raw && facts->median >= 5000 ? 1e-3 : 1;
 }
@@ -222,11 +222,14 @@ static void find_unit(const ws_detector *detector, ws_log_reading *reading) {
         const char *start = number.suffix.start - (number.suffix.start[-1] == ' ');
         memcpy(reading->suffix, start, (size_t)(number.suffix.end - start));
     }
+    /* RAPL's files hold microjoules. */
+    bool raw_counter = !traits->quantity && !facts->fractional && facts->median >= 2e6 &&
+                       facts->falls * 10 < facts->changes;
     if (!traits->quantity)
-        traits->quantity = WS_POWER;
+        traits->quantity = raw_counter ? WS_COUNTER : WS_POWER;
     reading->scale = traits->scale;
     if (reading->scale == 0)
-        assume_unit(facts, reading);
+        assume_unit(facts, raw_counter, reading);
 }
 
 /* The unit is for the columns of its own quantity; with none such, for those that name no unit. */

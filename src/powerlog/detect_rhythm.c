@@ -110,6 +110,18 @@ static bool find_bursts(const ws_detector *detector, const rehearsal *seen, ws_t
     return false;
 }
 
+/* nvidia-smi in a shell loop writes its header before every round. */
+static bool find_headed_rounds(const rehearsal *seen, ws_turns *turns) {
+    size_t count = 1;
+    while (count < seen->count && !seen->after_header[count])
+        count++;
+    for (size_t row = 0; row < seen->count; row++)
+        if (seen->after_header[row] != (row % count == 0))
+            return false;
+    *turns = (ws_turns){count, 0, INT64_MAX};
+    return count > 1 && count <= MOST_TURNS_ON_THIN_EVIDENCE && seen->count > 2 * count;
+}
+
 static double mean_change(const rehearsal *seen, size_t lag) {
     double sum = 0;
     size_t count = 0;
@@ -171,8 +183,9 @@ static void find_turns(ws_detector *detector, const rehearsal *seen) {
         return;
     }
     ws_turns turns;
-    bool bursts =
-        layout->time.kind && !layout->format->summary_rows && find_bursts(detector, seen, &turns);
+    bool bursts = layout->time.kind
+                      ? !layout->format->summary_rows && find_bursts(detector, seen, &turns)
+                      : layout->format == &ws_nvidia_smi_format && find_headed_rounds(seen, &turns);
     if (given) {
         layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
     } else if (!bursts) {

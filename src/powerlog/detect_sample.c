@@ -152,6 +152,7 @@ static ws_facts facts_of(const ws_detector *detector, size_t column, const marks
         facts.with_other_suffix += suffix && !unit;
         facts.fractional += value != floor(value);
 
+        facts.falls += facts.numbers && value < detector->scratch[facts.numbers - 1];
         facts.highest = fmax(facts.highest, value);
         detector->scratch[facts.numbers++] = value;
     }

@@ -1,197 +1,12 @@
-/* Finds the separator, the header and the columns' names. */
-#include "powerlog/detect.h"
+/* Finds whether the lines are a table or labelled, and names the columns. */
+#include "powerlog/detect_splitter.h"
 #include "powerlog/labels.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TITLES_TRIED = 2 * WS_MOST_COLUMNS, MOST_LINES_SCORED = 300 };
-
-/* In order of preference, where all else is equal. */
-static const ws_splitter splitters[] = {
-    {'\t'}, {';'}, {'|'}, {','}, {0}, {0, .join_times = true}, {0, .wide = true}};
-
-typedef struct line_shape {
-    size_t count;
-    size_t filled;
-    size_t digits; /* in the cells that are numbers or times */
-    bool data;     /* has a number */
-    bool titles;   /* could be a header: words, and no number but perhaps a time in front */
-} line_shape;
-
-/* How well one splitter explains the head. */
-typedef struct attempt {
-    const ws_splitter *splitter;
-    line_shape *shapes;
-    size_t data_lines;
-    size_t usual_count;
-    size_t header; /* a line of the head, or WS_NO_COLUMN */
-    bool header_reads;
-    size_t fitting; /* data lines as wide as the header */
-    size_t digits;
-} attempt;
-
-bool ws_name_matches(ws_cell name, ws_cell wanted) {
-    ws_cell bare = name;
-    if (ws_cell_size(name) && memchr("])", name.end[-1], 2))
-        while (bare.end > bare.start && !memchr("[(", *--bare.end, 2)) {
-        }
-    return ws_cell_size(wanted) &&
-           (ws_cell_equal(name, wanted) || ws_cell_equal(ws_cell_trim(bare), wanted));
-}
-
-bool ws_names_reading(const ws_detector *detector, ws_cell name) {
-    const char *wanted = detector->notes->options->column;
-    if (wanted && ws_name_matches(name, ws_cell_of(wanted)))
-        return true;
-    ws_traits traits = ws_describe(name);
-    return traits.quantity || ws_cell_among(name, "totec powinst");
-}
-
-static line_shape shape_of(const ws_cell *cells, size_t count) {
-    line_shape shape = {.count = count, .filled = ws_filled_cells(cells, count)};
-    bool words = false;
-    bool has_values = false;
-    for (size_t i = 0; i < count; i++) {
-        ws_number number;
-        ws_stamp stamp;
-        bool numeric = ws_scan_number(cells[i], '.', &number);
-        shape.data |= numeric;
-        has_values |= (numeric && i) || ws_cell_among(cells[i], ": =");
-        if (numeric || ws_parse_stamp(cells[i], &stamp))
-            for (const char *p = cells[i].start; p < cells[i].end; p++)
-                shape.digits += ws_is_digit(*p);
-        else
-            words |= !ws_cell_is_figure(cells[i]);
-    }
-    shape.titles = words && !has_values;
-    return shape;
-}
-
-static bool is_as_wide(const line_shape *row, const line_shape *header) {
-    return row->data && !(row->titles && header->data) && row->count >= header->filled &&
-           row->filled <= header->count;
-}
-
-static void find_usual_count(const ws_detector *detector, attempt *best, size_t lines) {
-    size_t most = 0;
-    size_t *digits = calloc(WS_MOST_COLUMNS + 2, sizeof *digits);
-    for (size_t i = 0; digits && i < lines; i++) {
-        const line_shape *shape = &best->shapes[i];
-        if (shape->data && (digits[shape->count] += shape->digits) > most) {
-            most = best->digits = digits[shape->count];
-            best->usual_count = shape->count;
-        }
-    }
-    detector->notes->out_of_memory |= !digits;
-    free(digits);
-}
-
-/* A line that names neither readings nor times is a header only right above rows of its width. */
-static int header_score(const ws_detector *detector, const attempt *tried, size_t line,
-                        size_t lines, bool *reads) {
-    const line_shape *shape = &tried->shapes[line];
-    size_t count = ws_split(tried->splitter, detector->head.lines[line].text, detector->cells);
-    bool times = false;
-    *reads = false;
-    for (size_t i = 0; i < count; i++) {
-        ws_cell cell = detector->cells[i];
-        bool word = !ws_cell_is_figure(cell);
-        ws_quantity quantity;
-        double scale;
-        /* "W" alone may be in a row of units, which must not win over the names above it. */
-        if (word && !*reads &&
-            !(line && tried->header == line - 1 && ws_parse_unit(cell, &quantity, &scale)))
-            *reads = ws_names_reading(detector, cell);
-        times = times || (word && ws_describe(cell).time);
-    }
-    bool fits = false;
-    for (size_t i = 0; i < lines && !fits; i++)
-        fits = is_as_wide(&tried->shapes[i], shape) && (i > line || tried->shapes[i].count > 1);
-    bool above_row = line + 1 < lines && is_as_wide(&tried->shapes[line + 1], shape);
-    bool figure_first = ws_cell_size(detector->cells[0]) && ws_cell_is_figure(detector->cells[0]);
-    if (!*reads && (figure_first || shape->data || !(times || above_row)))
-        return 0;
-    if (shape->filled == 1 && tried->usual_count > 1 && !(*reads && tried->usual_count == 2))
-        return 0;
-    return 1 + 8 * (*reads && fits) + 2 * *reads + 2 * times + 2 * fits +
-           (shape->count == tried->usual_count);
-}
-
-static void find_header(const ws_detector *detector, attempt *tried, size_t lines) {
-    int best = 0;
-    for (size_t i = 0, looked_at = 0; i < lines && looked_at < MOST_TITLES_TRIED; i++) {
-        const line_shape *shape = &tried->shapes[i];
-        /* Rows follow a header soon, past its units and a rule. */
-        bool near_rows = false;
-        for (size_t below = i + 1; below < lines && below <= i + 4; below++)
-            near_rows |= tried->shapes[below].data;
-        if (!shape->titles || !near_rows || shape->count > WS_MOST_COLUMNS ||
-            (shape->filled == 1 && tried->usual_count > 2))
-            continue;
-        looked_at += shape->count;
-        bool reads;
-        int score = header_score(detector, tried, i, lines, &reads);
-        if (score > best) {
-            best = score;
-            tried->header = i;
-            tried->header_reads = reads;
-        }
-    }
-    size_t digits = 0;
-    for (size_t i = 0; best && i < lines; i++)
-        if (is_as_wide(&tried->shapes[i], &tried->shapes[tried->header])) {
-            tried->fitting++;
-            digits += tried->shapes[i].digits;
-        }
-    if (tried->fitting && tried->header_reads)
-        tried->digits = digits;
-}
-
-static attempt try_splitter(const ws_detector *detector, const ws_splitter *splitter,
-                            line_shape *shapes, size_t lines) {
-    attempt tried = {splitter, shapes, .header = WS_NO_COLUMN};
-    for (size_t i = 0; i < lines; i++) {
-        size_t count = ws_split(splitter, detector->head.lines[i].text, detector->cells);
-        shapes[i] = shape_of(detector->cells, count);
-        tried.data_lines += shapes[i].data;
-    }
-    find_usual_count(detector, &tried, lines);
-    if (tried.data_lines)
-        find_header(detector, &tried, lines);
-    return tried;
-}
-
-static bool is_better(const attempt *a, const attempt *b) {
-    const attempt *both[] = {a, b};
-    size_t ranks[2][5];
-    for (size_t i = 0; i < 2; i++) {
-        const attempt *tried = both[i];
-        bool headed = tried->header_reads && tried->shapes[tried->header].filled > 1;
-        ranks[i][0] = headed && tried->fitting;
-        ranks[i][1] = tried->digits;
-        ranks[i][2] = tried->header_reads && tried->fitting;
-        ranks[i][3] = tried->fitting;
-        ranks[i][4] = tried->usual_count > 1;
-    }
-    for (size_t i = 0; i < WS_COUNT(ranks[0]); i++)
-        if (ranks[0][i] != ranks[1][i])
-            return ranks[0][i] > ranks[1][i];
-    return false;
-}
-
-/* `shapes` has room for two attempts, and the best one's stay in it. */
-static attempt find_splitter(const ws_detector *detector, line_shape *shapes, size_t lines) {
-    attempt best = try_splitter(detector, &splitters[0], shapes, lines);
-    for (size_t i = 1; i < WS_COUNT(splitters); i++) {
-        attempt tried =
-            try_splitter(detector, &splitters[i], shapes + (best.shapes == shapes) * lines, lines);
-        if (is_better(&tried, &best))
-            best = tried;
-    }
-    return best;
-}
+enum { MOST_LINES_SCORED = 300 };
 
 static bool make_names(ws_detector *detector, size_t width) {
     ws_layout *layout = detector->layout;
@@ -239,13 +54,13 @@ static bool try_labels(ws_detector *detector, bool *found) {
     return ok;
 }
 
-static bool name_columns(ws_detector *detector, const attempt *best) {
+static bool name_columns(ws_detector *detector, const ws_attempt *best) {
     ws_layout *layout = detector->layout;
     size_t below = best->header + 1;
     bool has_units = layout->titles && below < detector->head.count;
     if (has_units) {
         size_t count = ws_split(best->splitter, detector->head.lines[below].text, detector->cells);
-        has_units = count == layout->title_count && !shape_of(detector->cells, count).data;
+        has_units = count == layout->title_count && !ws_shape_of(detector->cells, count).data;
     }
     for (size_t i = 0; i < layout->width; i++) {
         size_t title = i - layout->untitled;
@@ -265,7 +80,7 @@ static bool name_columns(ws_detector *detector, const attempt *best) {
     return true;
 }
 
-static bool is_time(ws_cell cell) {
+bool ws_is_time(ws_cell cell) {
     ws_stamp stamp;
     ws_number number;
     return ws_parse_stamp(cell, &stamp) ||
@@ -274,7 +89,7 @@ static bool is_time(ws_cell cell) {
 
 /* Rows have more cells than the header. Two causes are harmless: a time put in front of each row,
  * and a decimal comma in the only column of numbers. */
-static bool explain_extra_cells(ws_detector *detector, const attempt *best, size_t lines) {
+static bool explain_extra_cells(ws_detector *detector, const ws_attempt *best, size_t lines) {
     ws_layout *layout = detector->layout;
     size_t titles = ws_filled_cells(layout->titles, layout->title_count);
     size_t timed_titles = 0;
@@ -293,7 +108,7 @@ static bool explain_extra_cells(ws_detector *detector, const attempt *best, size
         if (ws_split(best->splitter, detector->head.lines[i].text, detector->cells) != titles + 1)
             continue;
         ws_number number;
-        timed += is_time(cells[0]);
+        timed += ws_is_time(cells[0]);
         decimal +=
             ws_scan_number((ws_cell){cells[titles - 1].start, cells[titles].end}, ',', &number);
         milliseconds +=
@@ -317,7 +132,7 @@ static bool explain_extra_cells(ws_detector *detector, const attempt *best, size
     return true;
 }
 
-static bool take_header(ws_detector *detector, const attempt *best, size_t lines) {
+static bool take_header(ws_detector *detector, const ws_attempt *best, size_t lines) {
     ws_layout *layout = detector->layout;
     const ws_line *line = &detector->head.lines[best->header];
     size_t count = layout->title_count = ws_split(best->splitter, line->text, detector->cells);
@@ -333,9 +148,33 @@ static bool take_header(ws_detector *detector, const attempt *best, size_t lines
     return make_names(detector, WS_MIN(count + layout->untitled, WS_MOST_COLUMNS));
 }
 
-static bool take_table(ws_detector *detector, const attempt *best, size_t lines) {
+/* `echo "$(date +%s),$(nvidia-smi ...)"` puts a time before the first GPU's row alone. */
+static void find_time_once(const ws_detector *detector, ws_attempt *best, size_t lines) {
+    size_t timed = 0;
+    size_t followed = 0;
+    size_t width = 0;
+    for (size_t i = 0, previous = 0; i < lines; i++) {
+        size_t count = best->shapes[i].data
+                           ? ws_split(best->splitter, detector->head.lines[i].text, detector->cells)
+                           : 0;
+        bool has_time = count > 1 && ws_is_time(detector->cells[0]);
+        if (count && !has_time && count + 1 == previous) {
+            followed++;
+            width = previous;
+        }
+        timed += has_time;
+        previous = has_time ? count : 0;
+    }
+    if (followed >= 2 && followed * 5 >= timed * 4) {
+        detector->layout->time_once = true;
+        best->usual_count = width;
+    }
+}
+
+static bool take_table(ws_detector *detector, ws_attempt *best, size_t lines) {
     ws_layout *layout = detector->layout;
     layout->splitter = *best->splitter;
+    find_time_once(detector, best, lines);
     if (!best->data_lines)
         return ws_log_refuse(
             detector->notes, 0,
@@ -352,7 +191,7 @@ static bool take_table(ws_detector *detector, const attempt *best, size_t lines)
            name_columns(detector, best);
 }
 
-static bool check_width(const ws_detector *detector, const attempt *best, size_t lines) {
+static bool check_width(const ws_detector *detector, const ws_attempt *best, size_t lines) {
     for (size_t i = 0; i < lines; i++)
         if (best->shapes[i].count > WS_MOST_COLUMNS)
             return ws_log_refuse(detector->notes, detector->head.lines[i].number,
@@ -360,23 +199,23 @@ static bool check_width(const ws_detector *detector, const attempt *best, size_t
     return true;
 }
 
-static bool is_surely_table(const attempt *best) {
+static bool is_surely_table(const ws_attempt *best) {
     if (!best->fitting)
         return false;
-    const line_shape *header = &best->shapes[best->header];
+    const ws_line_shape *header = &best->shapes[best->header];
     return (best->header_reads && !header->data) ||
            ((best->header_reads || header->filled > 1) && best->fitting * 2 > best->data_lines);
 }
 
 bool ws_detect_shape(ws_detector *detector) {
-    line_shape *shapes = calloc(2 * detector->head.count, sizeof *shapes);
+    ws_line_shape *shapes = calloc(2 * detector->head.count, sizeof *shapes);
     if (!shapes)
         return ws_fail_memory(detector->notes->error);
     size_t lines = WS_MIN(detector->head.count, MOST_LINES_SCORED);
-    attempt best = find_splitter(detector, shapes, lines);
+    ws_attempt best = ws_find_splitter(detector, shapes, lines);
     bool headed = best.header_reads && best.fitting * 2 > 3;
     if (!headed && lines < detector->head.count) /* past a long preamble, perhaps */
-        best = find_splitter(detector, shapes, lines = detector->head.count);
+        best = ws_find_splitter(detector, shapes, lines = detector->head.count);
     bool labelled = false;
     bool ok = check_width(detector, &best, lines) &&
               (is_surely_table(&best) || try_labels(detector, &labelled)) &&

@@ -162,6 +162,32 @@ static ws_time_layout best_time(const ws_detector *detector) {
     return best.time.kind ? best.time : times_on_own_lines(detector);
 }
 
+/* "hour", "minute" and "second", or "sec" and "nsec". */
+static void find_parts(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    ws_time_layout *time = &layout->time;
+    size_t finest = time->clock_column != WS_NO_COLUMN ? time->clock_column : time->column;
+    const ws_facts *main_facts = &detector->facts[finest];
+    bool repeats = main_facts->changes + 1 < detector->rows && !main_facts->fractional &&
+                   !time->example.decimals;
+    bool on_a_dial =
+        time->kind == WS_ELAPSED && time->unit >= WS_SECOND && main_facts->highest < 60;
+    for (size_t column = 0; column < layout->width && time->part_count < WS_COUNT(time->parts);
+         column++) {
+        ws_cell name = ws_cell_of(layout->names[column]);
+        const ws_facts *facts = &detector->facts[column];
+        int64_t unit = ws_cell_is(name, "day") ? WS_DAY : layout->traits[column].time_unit;
+        bool fraction =
+            repeats && facts->highest * (double)unit < 1e9 && !facts->fractional &&
+            ws_cell_among(name,
+                          "ms msec millis millisecond milliseconds usec tv_usec nsec tv_nsec");
+        bool dial = on_a_dial && facts->highest < 60 &&
+                    ws_cell_among(name, "day hour minute min second sec");
+        if (unit && column != finest && facts->numbers && (fraction || dial))
+            time->parts[time->part_count++] = (ws_time_part){column, unit};
+    }
+}
+
 static bool settle_order(ws_detector *detector) {
     ws_time_layout *time = &detector->layout->time;
     const char *asked = detector->notes->options->dates;
@@ -181,6 +207,8 @@ static bool settle_order(ws_detector *detector) {
 bool ws_detect_time(ws_detector *detector) {
     ws_layout *layout = detector->layout;
     layout->time = best_time(detector);
+    if (layout->time.kind && layout->time.column != WS_NO_COLUMN)
+        find_parts(detector);
     if (detector->notes->options->period > 0) {
         if (layout->time.kind)
             ws_log_warn(detector->notes,

@@ -146,9 +146,35 @@ static ws_log_group *look_up(const ws_devices *devices, const char *text, size_t
     return number == WS_NO_NAME ? NULL : devices->groups[number];
 }
 
+/* For a log of one channel: takes the rows that extend its open stretch, but never the last before
+ * a declined one, which Zeus's rule may have to hold back. */
+static size_t extend(ws_log_series *series, const ws_fast_plan *plan, const ws_fast_row *rows,
+                     ws_zone *zone) {
+    if (plan->local && zone->east != zone->east_after)
+        return 0;
+    const int64_t from = plan->local ? zone->from : INT64_MIN;
+    const int64_t to = plan->local ? zone->to : INT64_MAX;
+    const int64_t east = plan->local ? zone->east : 0;
+    const size_t size = plan->row_size;
+    ws_log_tip tip = series->tip;
+    for (const ws_fast_row *row = rows, *next;; row = next) {
+        next = (const ws_fast_row *)((const char *)row + size);
+        if (next->time == WS_DECLINED || row->time < from || row->time >= to ||
+            !ws_log_series_extend(series, &tip, row->time - east, row->values[0]))
+            break;
+    }
+    size_t count = tip.samples - series->tip.samples;
+    series->tip = tip;
+    if (count && plan->local)
+        zone->previous = tip.time;
+    return count;
+}
+
 size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const char *text,
                             const ws_fast_row *rows, ws_zone *zone, uint64_t line) {
     bool keyed = devices->layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN;
+    bool one_channel = !keyed && devices->layout->reading_count == 1 &&
+                       devices->layout->turns.count == 1 && devices->period == 0;
     ws_log_group *group = devices->latest;
     size_t count = 0;
     for (const ws_fast_row *row = rows, *next; group && row->time != WS_DECLINED;
@@ -163,10 +189,14 @@ size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const
                 break;
             devices->latest = group = group->successor = found;
         }
-        next = ws_fast_row_at(plan, row, 1);
-        int64_t time = plan->local ? ws_zone_to_unix(zone, row->time) : row->time;
         if (WS_UNLIKELY(devices->held))
             ws_devices_skip_row(devices);
+        if (one_channel) {
+            count += extend(group->series, plan, row, zone);
+            row = ws_fast_row_at(plan, rows, count);
+        }
+        next = ws_fast_row_at(plan, row, 1);
+        int64_t time = plan->local ? ws_zone_to_unix(zone, row->time) : row->time;
         /* A declined row always ends a block's rows. */
         if (WS_LIKELY(next->time != WS_DECLINED))
             deliver(devices, group, time, row->values, line + count);

@@ -6,6 +6,7 @@
 
 enum { PATTERN_WORDS = 5, MOST_DIGITS = 18 };
 
+#define HOT static inline __attribute__((always_inline))
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* The latest stamp with its seconds blanked. The next ones of its minute differ only there. */
@@ -92,8 +93,8 @@ static const char *learn_stamp(const ws_fast_plan *plan, const char *start, stam
     return end;
 }
 
-static inline const char *take_stamp(const ws_fast_plan *plan, const char *p,
-                                     stamp_pattern *pattern, int64_t *time) {
+HOT const char *take_stamp(const ws_fast_plan *plan, const char *p, stamp_pattern *pattern,
+                           int64_t *time) {
     uint64_t differs = 0;
     for (size_t i = 0; i < PATTERN_WORDS; i++)
         differs |= (load(p + 8 * i) & pattern->masks[i]) ^ pattern->words[i];
@@ -127,7 +128,7 @@ static inline const char *take_numeric_time(const ws_fast_plan *plan, const ws_f
     return *time >= plan->earliest ? p : NULL;
 }
 
-static inline const char *take_value(const ws_fast_step *step, const char *p, double *value) {
+HOT const char *take_value(const ws_fast_step *step, const char *p, double *value) {
     uint64_t digits = 0;
     unsigned count = take_digits(&p, &digits);
     double number = (double)(int64_t)digits;
@@ -151,7 +152,11 @@ static inline const char *take_key(const ws_fast_plan *plan, const char *text, c
     return end - p < 256 ? end : NULL;
 }
 
-/* Returns the start of the next line, or NULL. */
+static inline const char *take_line_end(const char *p) {
+    return WS_LIKELY(*p == '\n') ? p + 1 : *p == '\r' && p[1] == '\n' ? p + 2 : NULL;
+}
+
+/* These return the start of the next line, or NULL. */
 static inline const char *take_row(const ws_fast_plan *plan, const char *text, const char *p,
                                    stamp_pattern *pattern, ws_fast_row *row) {
     if (WS_UNLIKELY(*p == '#'))
@@ -172,39 +177,58 @@ static inline const char *take_row(const ws_fast_plan *plan, const char *text, c
         if (WS_UNLIKELY(!p))
             return NULL;
         if (step == last)
-            break;
+            return take_line_end(p);
         if (WS_UNLIKELY(*p++ != plan->separator))
             return NULL;
     }
-    return WS_LIKELY(*p == '\n') ? p + 1 : *p == '\r' && p[1] == '\n' ? p + 2 : NULL;
+}
+
+static inline const char *take_stamp_and_value(const ws_fast_plan *plan, const char *p,
+                                               stamp_pattern *pattern, ws_fast_row *row) {
+    p = take_stamp(plan, p, pattern, &row->time);
+    if (WS_UNLIKELY(!p || *p++ != plan->separator))
+        return NULL;
+    while (*p == ' ')
+        p++;
+    p = take_value(&plan->steps[1], p, row->values);
+    return WS_LIKELY(p) ? take_line_end(p) : NULL;
+}
+
+/* Inlined twice, so that the commonest shape of row has a loop of its own. */
+HOT ws_fast_row *take_rows(const ws_fast_plan *restrict plan, const char *text, const char *p,
+                           const char *end, ws_fast_row *restrict row, bool stamp_and_value) {
+    const ws_fast_row *last = ws_fast_row_at(plan, row, WS_FAST_ROW_BYTES / plan->row_size - 2);
+    stamp_pattern pattern = {.words = {1}};
+    for (; p < end && row < last; row = ws_fast_row_at(plan, row, 1)) {
+        const char *next = stamp_and_value ? take_stamp_and_value(plan, p, &pattern, row)
+                                           : take_row(plan, text, p, &pattern, row);
+        if (WS_UNLIKELY(!next)) {
+            next = (const char *)memchr(p, '\n', (size_t)(end - p)) + 1;
+            row->time = WS_DECLINED;
+        }
+        p = next;
+        row->end = (uint32_t)(p - text);
+    }
+    return row;
 }
 
 size_t ws_fast_parse(const ws_fast_plan *plan, const char *text, size_t size, ws_fast_row *rows) {
     /* The first line may have begun in the block before, and the last may go on in the next. */
     const char *first_end = memchr(text, '\n', size);
+    const char *start = first_end ? first_end + 1 : text;
     const char *end = first_end ? (const char *)memrchr(text, '\n', size) + 1 : text;
-    const char *p = first_end ? first_end + 1 : text;
-    const ws_fast_row *last = ws_fast_row_at(plan, rows, WS_FAST_ROW_BYTES / plan->row_size - 1);
-    stamp_pattern pattern = {.words = {1}};
-    ws_fast_row *row = rows;
-    for (const char *next = NULL; row < last; row = ws_fast_row_at(plan, row, 1)) {
-        if (row > rows && p == end)
-            break;
-        if (row > rows && WS_LIKELY(next = take_row(plan, text, p, &pattern, row))) {
-            p = next;
-        } else {
-            p = row > rows ? (const char *)memchr(p, '\n', (size_t)(end - p)) + 1 : p;
-            row->time = WS_DECLINED;
-        }
-        row->end = (uint32_t)(p - text);
-    }
+    *rows = (ws_fast_row){.time = WS_DECLINED, .end = (uint32_t)(start - text)};
+    ws_fast_row *row = ws_fast_row_at(plan, rows, 1);
+    row = plan->step_count == 2 && plan->steps[0].kind == WS_STAMP_CELL
+              ? take_rows(plan, text, start, end, row, true)
+              : take_rows(plan, text, start, end, row, false);
     *row = (ws_fast_row){.time = WS_DECLINED, .end = (uint32_t)size};
     return (size_t)((char *)row - (char *)rows) / plan->row_size + 1;
 }
 
 static bool has_fast_time(const ws_layout *layout) {
     const ws_time_layout *time = &layout->time;
-    if (time->column == WS_NO_COLUMN || time->clock_column != WS_NO_COLUMN)
+    if (time->column == WS_NO_COLUMN || time->clock_column != WS_NO_COLUMN || time->part_count)
         return false;
     if (time->kind == WS_DATED)
         return !time->example.swappable || time->order;
@@ -214,9 +238,10 @@ static bool has_fast_time(const ws_layout *layout) {
 bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
     char separator = layout->splitter.separator;
     if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || layout->labelled || !separator ||
-        layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->format->summary_rows ||
-        separator == layout->time.decimal_mark || !has_fast_time(layout) ||
-        layout->keys[WS_HOST_KEY] != WS_NO_COLUMN || layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
+        layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->time_once ||
+        layout->format->summary_rows || separator == layout->time.decimal_mark ||
+        !has_fast_time(layout) || layout->keys[WS_HOST_KEY] != WS_NO_COLUMN ||
+        layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
         return false;
     *plan = (ws_fast_plan){
         .step_count = layout->width,

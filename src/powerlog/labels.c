@@ -84,9 +84,12 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
             return true;
         }
         bool in_label = word.start && !marked && continues_label(token, *rest);
-        if (word.start && !in_label && take_value(token, rest, &pair->value))
-            return true;
         rest->start = token.end;
+        /* A value with no label takes its unit along, which must not pass as the next one's label.
+         */
+        if (!in_label && (word.start || ws_is_digit(*p)) && take_value(token, rest, &pair->value) &&
+            word.start)
+            return true;
         bool is_word =
             in_label || ws_is_letter(*p) ||
             (word.start && memchr("[(", *p, 2) && !(token.end - p > 1 && ws_is_digit(p[1])));

@@ -2,6 +2,7 @@
 #include "powerlog/labels.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_notes *notes) {
     *layout = (ws_layout){
@@ -50,6 +51,10 @@ size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells) {
         count--;
         cells[count - 1].end = cells[count].end;
     }
+    if (layout->time_once && count && count + 1 == layout->width && !ws_is_time(cells[0])) {
+        memmove(cells + 1, cells, count++ * sizeof *cells);
+        cells[0] = (ws_cell){0};
+    }
     for (size_t i = count; i < layout->width; i++)
         cells[i] = (ws_cell){0};
     return count;
@@ -65,6 +70,9 @@ bool ws_layout_fits(const ws_layout *layout, const ws_cell *cells, size_t count)
 bool ws_column_is_taken(const ws_layout *layout, size_t column) {
     for (size_t role = 0; role < WS_COUNT(layout->keys); role++)
         if (layout->keys[role] == column)
+            return true;
+    for (size_t i = 0; i < layout->time.part_count; i++)
+        if (layout->time.parts[i].column == column)
             return true;
     return column == layout->time.column || column == layout->time.clock_column;
 }

@@ -22,6 +22,11 @@ typedef enum ws_time_kind {
     WS_ELAPSED
 } ws_time_kind;
 
+typedef struct ws_time_part {
+    size_t column;
+    int64_t unit;
+} ws_time_part;
+
 typedef struct ws_time_layout {
     ws_time_kind kind;
     size_t column;       /* WS_NO_COLUMN: times have lines of their own, above their rows */
@@ -30,6 +35,8 @@ typedef struct ws_time_layout {
     char decimal_mark;
     ws_date_order order;
     ws_stamp example;
+    ws_time_part parts[4]; /* further columns of whole units, which add to the time */
+    size_t part_count;
 } ws_time_layout;
 
 typedef struct ws_log_reading {
@@ -61,6 +68,7 @@ typedef struct ws_layout {
     size_t width;
     size_t least_cells;
     bool split_decimals; /* an unquoted decimal comma cuts the last column in two */
+    bool time_once;      /* of the rows of a round, only the first has a time in front */
     bool figure_first;   /* rows start with a number or a time */
 
     char **names;      /* by column; empty where there is no header */

@@ -18,8 +18,7 @@ typedef struct reader {
     ws_lines lines;
     ws_line head[HEAD_LINES];
     size_t head_count;
-    char *head_text;
-    size_t head_size;
+    ws_buffer head_text; /* a NUL after each line */
     bool has_layout;
     ws_layout layout;
     ws_fast_plan plan;
@@ -45,6 +44,11 @@ static bool take_row(reader *self, const ws_line *line) {
 
 static bool start_rows(reader *self) {
     self->has_layout = true;
+    if (self->head_text.failed)
+        return ws_fail_memory(self->notes.error);
+    for (size_t i = 0; i < self->head_count; i++)
+        self->head[i].text =
+            ws_cell_of(i ? self->head[i - 1].text.end + 1 : (const char *)self->head_text.data);
     if (!ws_find_layout(&self->layout, (ws_head){self->head, self->head_count}, &self->notes) ||
         !ws_rows_init(&self->rows, &self->layout, &self->notes) ||
         !ws_devices_init(&self->devices, &self->layout, &self->notes))
@@ -59,11 +63,10 @@ static bool take_line(void *context, const ws_line *line) {
     reader *self = context;
     if (self->has_layout)
         return take_row(self, line);
-    size_t size = ws_cell_size(line->text);
-    char *copy = memcpy(self->head_text + self->head_size, line->text.start, size);
-    self->head_size += size;
-    self->head[self->head_count++] = (ws_line){{copy, copy + size}, line->number, line->ended};
-    return (self->head_count < HEAD_LINES && self->head_size < HEAD_BYTES) || start_rows(self);
+    ws_buffer_append(&self->head_text, line->text.start, ws_cell_size(line->text));
+    ws_buffer_byte(&self->head_text, 0);
+    self->head[self->head_count++] = *line;
+    return (self->head_count < HEAD_LINES && self->head_text.size < HEAD_BYTES) || start_rows(self);
 }
 
 static bool take_block(reader *self, const ws_log_block *block) {
@@ -124,9 +127,9 @@ static bool finish(reader *self) {
         return ws_log_refuse(notes, 0, "this is a binary file of NUL bytes");
     if (!ws_lines_finish(&self->lines) || (!self->has_layout && !start_rows(self)))
         return false;
-    if (self->broken.count > self->good_rows)
+    if (self->broken.count > 2 && self->broken.count * 2 > self->good_rows)
         return ws_log_refuse(notes, self->broken.line,
-                             "most rows, from this one on, have another number of "
+                             "many rows, from this one on, have another number of "
                              "cells than the rest or no time that can be read");
     if (self->source.cut_short)
         ws_log_warn(notes, "the gzip data ends early, so the log's end may be lost");
@@ -171,7 +174,7 @@ static void free_reader(reader *self) {
     ws_devices_free(&self->devices);
     ws_rows_free(&self->rows);
     ws_layout_free(&self->layout);
-    free(self->head_text);
+    ws_buffer_free(&self->head_text);
 }
 
 static bool read_into(ws_log *log, const char *path, const ws_log_options *options,
@@ -182,9 +185,9 @@ static bool read_into(ws_log *log, const char *path, const ws_log_options *optio
     self->notes = (ws_log_notes){.log = log, .options = options, .error = error};
     self->lines = (ws_lines){.notes = &self->notes, .take = take_line, .context = self};
     self->blocks.source = &self->source;
-    self->head_text = malloc(HEAD_BYTES + WS_LONGEST_LINE);
-    bool ok = ws_log_source_open(&self->source, path, &self->notes) &&
-              (self->head_text || ws_fail_memory(error)) && read_blocks(self) && finish(self);
+
+    bool ok =
+        ws_log_source_open(&self->source, path, &self->notes) && read_blocks(self) && finish(self);
     free_reader(self);
     free(self);
     return ok;

@@ -121,12 +121,21 @@ static bool looks_torn(const ws_rows *rows, const ws_line *line) {
 static bool read_time(ws_rows *rows) {
     const ws_time_layout *time = &rows->layout->time;
     if (time->column == WS_NO_COLUMN ||
-        (rows->layout->labelled && !rows->cells[time->column].start))
+        ((rows->layout->labelled || rows->layout->time_once) && !rows->cells[time->column].start))
         return !time->kind || rows->has_time;
     ws_cell clock =
         time->clock_column == WS_NO_COLUMN ? (ws_cell){0} : rows->cells[time->clock_column];
-    return rows->has_time =
-               ws_log_clock_read(&rows->times, rows->cells[time->column], clock, &rows->time);
+    rows->has_time = ws_log_clock_read(&rows->times, rows->cells[time->column], clock, &rows->time);
+    for (const ws_time_part *part = time->parts;
+         rows->has_time && part < time->parts + time->part_count; part++) {
+        ws_number number;
+        int64_t more = 0;
+        rows->has_time = ws_scan_number(rows->cells[part->column], '.', &number) &&
+                         ws_number_scaled(&number, part->unit, &more) && more >= 0 &&
+                         more <= 31 * WS_DAY;
+        rows->time += rows->has_time ? more : 0;
+    }
+    return rows->has_time;
 }
 
 /* False if no reading has a cell that is a number, or that stands for a missing one. */

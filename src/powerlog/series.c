@@ -12,29 +12,30 @@ enum {
 };
 
 static void close_open_stretch(ws_log_series *series) {
-    if (series->time > series->open_start) {
-        double watts = series->open_energy / 2 / (double)(series->time - series->open_start);
+    if (series->tip.time > series->open_start) {
+        double watts =
+            series->tip.open_energy / 2 / (double)(series->tip.time - series->open_start);
         ws_store_append(series->store, &series->chain,
-                        (ws_stretch){series->open_start, series->time, watts, NAN});
+                        (ws_stretch){series->open_start, series->tip.time, watts, NAN});
     }
-    series->open_start = series->time;
-    series->open_energy = 0;
-    series->room = 0;
-    series->last = WS_MAX(series->last, series->time);
+    series->open_start = series->tip.time;
+    series->tip.open_energy = 0;
+    series->tip.room = 0;
+    series->last = WS_MAX(series->last, series->tip.time);
 }
 
 static void move_to(ws_log_series *series, int64_t time) {
     close_open_stretch(series);
-    series->time = series->open_start = time;
+    series->tip.time = series->open_start = time;
     series->first = WS_MIN(series->first, time);
 }
 
 static void add_stretch(ws_log_series *series, int64_t time, double start_watts, double end_watts) {
-    int64_t step = time - series->time;
+    int64_t step = time - series->tip.time;
     if (!ws_histogram_add(&series->steps, ws_histogram_bucket((uint64_t)step), 1))
         series->store->failure_errno = ENOMEM;
     if (!series->merging || step > WS_SHORTEST_GAP) {
-        int64_t start = series->time;
+        int64_t start = series->tip.time;
         move_to(series, time);
         ws_store_append(series->store, &series->chain,
                         (ws_stretch){start, time, start_watts, end_watts});
@@ -42,45 +43,45 @@ static void add_stretch(ws_log_series *series, int64_t time, double start_watts,
     }
     if (series->quantity == WS_POWER) {
         close_open_stretch(series);
-        series->room = series->samples / MERGED_SHARE;
-    } else if ((series->time - series->open_start) / step >=
-               (int64_t)series->samples / MERGED_SHARE) {
+        series->tip.room = series->tip.samples / MERGED_SHARE;
+    } else if ((series->tip.time - series->open_start) / step >=
+               (int64_t)series->tip.samples / MERGED_SHARE) {
         close_open_stretch(series);
     }
-    series->open_energy += (start_watts + end_watts) * (double)step;
-    series->time = time;
+    series->tip.open_energy += (start_watts + end_watts) * (double)step;
+    series->tip.time = time;
 }
 
 static void add_energy(ws_log_series *series, int64_t time, double joules) {
     series->unplaced += joules;
-    if (time == series->time)
+    if (time == series->tip.time)
         return;
-    double watts = series->unplaced / ws_seconds(time - series->time);
+    double watts = series->unplaced / ws_seconds(time - series->tip.time);
     series->unplaced = 0;
     add_stretch(series, time, watts, watts);
 }
 
 static void add_count(ws_log_series *series, int64_t time, double value, uint64_t line) {
     if (series->fallen && value >= series->value_before_fall &&
-        value - series->value > IMPLAUSIBLE_RISE * series->rise &&
-        value - series->value > IMPLAUSIBLE_RISE * (value - series->value_before_fall)) {
+        value - series->tip.value > IMPLAUSIBLE_RISE * series->rise &&
+        value - series->tip.value > IMPLAUSIBLE_RISE * (value - series->value_before_fall)) {
         series->falls.count--;
-        series->samples--;
+        series->tip.samples--;
         ws_incident(&series->failed, line - 1);
         move_to(series, series->time_before_fall);
-        series->value = series->value_before_fall;
+        series->tip.value = series->value_before_fall;
     }
-    series->fallen = value < series->value;
+    series->fallen = value < series->tip.value;
     if (series->fallen) {
         ws_incident(&series->falls, line);
-        series->time_before_fall = series->time;
-        series->value_before_fall = series->value;
+        series->time_before_fall = series->tip.time;
+        series->value_before_fall = series->tip.value;
         move_to(series, time);
         return;
     }
-    if (value > series->value)
-        series->rise = value - series->value;
-    add_energy(series, time, value - series->value);
+    if (value > series->tip.value)
+        series->rise = value - series->tip.value;
+    add_energy(series, time, value - series->tip.value);
 }
 
 void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value, uint64_t line) {
@@ -88,11 +89,11 @@ void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value,
         ws_incident(&series->failed, line);
         return;
     }
-    if (series->samples && time == series->time)
+    if (series->tip.samples && time == series->tip.time)
         ws_incident(&series->same_time, line);
-    if (!series->samples) {
-        series->time = series->open_start = series->first = series->last = time;
-    } else if (time < series->time) {
+    if (!series->tip.samples) {
+        series->tip.time = series->open_start = series->first = series->last = time;
+    } else if (time < series->tip.time) {
         ws_incident(&series->steps_back, line);
         series->fallen = false;
         move_to(series, time);
@@ -100,11 +101,11 @@ void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value,
         add_count(series, time, value, line);
     } else if (series->quantity == WS_STEP_ENERGY) {
         add_energy(series, time, value);
-    } else if (time > series->time) {
-        add_stretch(series, time, series->value, value);
+    } else if (time > series->tip.time) {
+        add_stretch(series, time, series->tip.value, value);
     }
-    series->value = value;
-    series->samples++;
+    series->tip.value = value;
+    series->tip.samples++;
 }
 
 /* The bucket of the lower median, so that of two steps the shorter is the usual one. */

@@ -11,18 +11,23 @@
 #define WS_SHORTEST_GAP (5 * WS_SECOND)
 enum { WS_GAP_FACTOR = 20 };
 
+/* The latest sample, and what else changes with each. */
+typedef struct ws_log_tip {
+    int64_t time;
+    double value;
+    uint64_t samples;
+    uint64_t room;      /* how many more steps the open stretch of power takes */
+    double open_energy; /* in half nanojoules */
+} ws_log_tip;
+
 typedef struct ws_log_series {
     ws_quantity quantity;
     bool merging;
     double ceiling; /* a higher reading is a sensor's code for a failure */
     ws_log_store *store;
 
-    int64_t time; /* the latest sample */
-    double value;
-    uint64_t samples;
-    uint64_t room;      /* how many more steps the open stretch of power takes */
-    int64_t open_start; /* of the stretch that is being merged; equal to `time` if none is */
-    double open_energy; /* in half nanojoules */
+    ws_log_tip tip;
+    int64_t open_start; /* of the stretch that is being merged; the tip's time if none is */
     ws_histogram steps;
     ws_chain_end chain;
     int64_t first;
@@ -43,21 +48,29 @@ typedef struct ws_log_series {
 
 void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value, uint64_t line);
 
+/* The usual case: an ordinary step of power that the open stretch has room for. It calls nothing,
+ * so that a loop can keep `tip` in registers. */
+static inline bool ws_log_series_extend(const ws_log_series *series, ws_log_tip *tip, int64_t time,
+                                        double value) {
+    uint64_t step = (uint64_t)(time - tip->time);
+    if (WS_UNLIKELY(!tip->room || step - 1 >= WS_SHORTEST_GAP ||
+                    !(value >= 0 && value <= series->ceiling)))
+        return false;
+    unsigned bucket = ws_histogram_bucket(step);
+    uint64_t *counts = series->steps.rows[bucket / WS_HISTOGRAM_ROW];
+    if (WS_UNLIKELY(!counts))
+        return false;
+    counts[bucket % WS_HISTOGRAM_ROW]++;
+    *tip = (ws_log_tip){time, value, tip->samples + 1, tip->room - 1,
+                        tip->open_energy + (tip->value + value) * (double)(int64_t)step};
+    return true;
+}
+
 /* `value` is in watts or joules; NAN if the reading is missing. */
 static inline void ws_log_series_add(ws_log_series *series, int64_t time, double value,
                                      uint64_t line) {
-    uint64_t step = (uint64_t)(time - series->time);
-    if (WS_UNLIKELY(!series->room || step - 1 >= WS_SHORTEST_GAP ||
-                    !(value >= 0 && value <= series->ceiling) ||
-                    !ws_histogram_add(&series->steps, ws_histogram_bucket(step), 1))) {
+    if (WS_UNLIKELY(!ws_log_series_extend(series, &series->tip, time, value)))
         ws_log_series_add_slowly(series, time, value, line);
-        return;
-    }
-    series->open_energy += (series->value + value) * (double)(int64_t)step;
-    series->time = time;
-    series->value = value;
-    series->samples++;
-    series->room--;
 }
 
 typedef struct ws_log_series_sum {

@@ -6,7 +6,7 @@
 #include <iconv.h>
 #include <sys/types.h>
 
-enum { WS_LOG_BLOCK = 256 * 1024 };
+enum { WS_LOG_BLOCK = 128 * 1024 };
 
 typedef struct ws_log_source {
     int descriptor;

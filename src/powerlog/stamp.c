@@ -173,7 +173,7 @@ static bool take_clock(ws_cell *text, bool after_date, ws_stamp *stamp) {
         minute = take_fixed(&rest, 2);
         second = take_fixed(&rest, 2);
         fraction = take_fraction(&rest, stamp);
-    } else if (!take_number(&rest, 1, after_date ? 2 : 4, &hour) || !take_one(&rest, marks) ||
+    } else if (!take_number(&rest, 1, after_date ? 2 : 3, &hour) || !take_one(&rest, marks) ||
                !take_number(&rest, 1, 2, &minute)) {
         return false;
     } else if (take_one(&rest, marks)) {

@@ -88,13 +88,15 @@ void ws_store_open(ws_log_cursor *cursor, const ws_log *log, ws_chain chain) {
 static bool turn_page(ws_log_cursor *cursor) {
     const ws_log_store *store = cursor->log->store;
     uint64_t number = cursor->page.next;
+    ws_stretch_page page;
     if (!number || cursor->failed)
         return false;
     if (number < WS_PAGES_IN_MEMORY)
         cursor->page = *store->pages[number];
+    else if (pread(store->file, &page, sizeof page, file_offset(number)) == (ssize_t)sizeof page)
+        cursor->page = page;
     else
-        cursor->failed = pread(store->file, &cursor->page, sizeof cursor->page,
-                               file_offset(number)) != (ssize_t)sizeof cursor->page;
+        cursor->failed = true;
     cursor->position = cursor->failed ? cursor->page.count : 0;
     return !cursor->failed;
 }

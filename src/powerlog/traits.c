@@ -94,10 +94,10 @@ static const struct {
     int64_t nanoseconds;
 } time_units[] = {
     {"s sec secs second seconds", WS_SECOND},
-    {"ms msec millis milliseconds", WS_MILLISECOND},
+    {"ms msec millis millisecond milliseconds", WS_MILLISECOND},
     {"us \xc2\xb5s usec micros microseconds", WS_MICROSECOND},
     {"ns nsec nanos nanoseconds", 1},
-    {"min mins minutes", WS_MINUTE},
+    {"min mins minute minutes", WS_MINUTE},
     {"h hr hour hours", WS_HOUR},
 };
 

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 import pytest
-from power_logs import EPOCH, SAMPLES, table, timed
-from programs import python
 from pytest import approx
 
+from power_logs import EPOCH, SAMPLES, table, timed
+from programs import python
 from wattspan.analyze import HistoryEntry, PowerLog, avg_power, energy, read_history
 
 

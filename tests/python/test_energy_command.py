@@ -6,9 +6,10 @@ import subprocess
 import time
 
 import pytest
+from pytest import approx
+
 from power_logs import EPOCH, SAMPLES, energy_of, refusal_of, table, timed
 from programs import WATTSPAN, cli, cli_json
-from pytest import approx
 
 RAMP = timed("power_w", range(0, 101, 10))  # 10 t watts, for 10 s
 

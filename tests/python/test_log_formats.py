@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from power_logs import SAMPLES, counted
 from programs import cli, cli_json
 

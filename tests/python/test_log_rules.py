@@ -1,8 +1,9 @@
 """What counts in a log: devices, columns, units, gaps and failed readings."""
 
 import pytest
-from power_logs import EPOCH, counted, energy_of, refusal_of, table, timed, warned
 from pytest import approx
+
+from power_logs import EPOCH, counted, energy_of, refusal_of, table, timed, warned
 
 
 @pytest.mark.parametrize(
@@ -187,3 +188,26 @@ def test_a_key_above_its_labelled_reading():
 
 def test_a_torn_row_that_a_spreadsheet_filled_up():
     assert energy_of(timed("power,note", ["100.00 W,", "100.00 W,", "1,"]))["joules"] == 100
+
+
+@pytest.mark.parametrize(
+    ("header", "round_of_rows"),
+    [
+        ("", "L4, {stamp}.000, 100.25 W, 300.00 W\nL4, {stamp}.002, 49.75 W, 300.00 W"),
+        ("", "{stamp}.000, 00000000:01:00.0, 100.00 W\n{stamp}.500, 00000000:02:00.0, 50.00 W"),
+        ("time,index,power_w", "{unix},0, 100\n1, 30\n2, 20"),
+        ("", "{unix}, 100.00 W\n30.00 W\n20.00 W"),
+        ("time,package-0,package-1", "{unix},{count}00000000,{half}0000000"),
+    ],
+)
+def test_what_scripts_write(header, round_of_rows):
+    rounds = [
+        round_of_rows.format(stamp=f"2026/01/01 10:00:0{i}", unix=EPOCH + i, count=i, half=5 * i)
+        for i in range(1, 6)
+    ]
+    assert energy_of(table(header, rounds))["joules"] == approx(600)
+
+
+def test_a_header_before_every_round():
+    log = "power.draw [W]\n100.00 W\n50.00 W\n" * 3
+    assert energy_of(log, "--period", 1)["joules"] == 300

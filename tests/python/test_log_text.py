@@ -6,9 +6,10 @@ import random
 from datetime import datetime, timedelta
 
 import pytest
+from pytest import approx
+
 from power_logs import EPOCH, energy_of, refusal_of, table, timed, warned
 from programs import cli, cli_json
-from pytest import approx
 
 CLEAN = timed("power_w,temp_°c", ["10.5,40", "20.5,41", "30.5,42"])
 HEADER, *ROWS = CLEAN.splitlines()
@@ -189,3 +190,10 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, content, cause):
 def test_each_column_has_its_own_decimal_mark():
     result = energy_of(table("seconds;GPU0", ["0.5;229,912", "1.5;229,912"]), "--unit", "W")
     assert result["joules"] == approx(229.912) and "comma" in warned(result)
+
+
+def test_a_time_in_parts():
+    dial = [(9, 59, 58, 5), (9, 59, 59, 5), (10, 0, 0, 5), (10, 0, 1, 5), (10, 0, 2, 5)]
+    assert energy_of(table("hour,minute,second,watts", dial))["joules"] == 20
+    halves = [(EPOCH + i // 2, i % 2 * 500_000_000, 5) for i in range(6)]
+    assert energy_of(table("sec,nsec,watts", halves))["joules"] == 12.5

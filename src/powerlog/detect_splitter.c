@@ -1,0 +1,170 @@
+#include "powerlog/detect_splitter.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_TITLES_TRIED = 2 * WS_MOST_COLUMNS };
+
+/* In order of preference, where all else is equal. */
+static const ws_splitter splitters[] = {
+    {'\t'}, {';'}, {'|'}, {','}, {0}, {0, .join_times = true}, {0, .wide = true}};
+
+bool ws_name_matches(ws_cell name, ws_cell wanted) {
+    ws_cell bare = name;
+    if (ws_cell_size(name) && memchr("])", name.end[-1], 2))
+        while (bare.end > bare.start && !memchr("[(", *--bare.end, 2)) {
+        }
+    return ws_cell_size(wanted) &&
+           (ws_cell_equal(name, wanted) || ws_cell_equal(ws_cell_trim(bare), wanted));
+}
+
+bool ws_names_reading(const ws_detector *detector, ws_cell name) {
+    const char *wanted = detector->notes->options->column;
+    if (wanted && ws_name_matches(name, ws_cell_of(wanted)))
+        return true;
+    ws_traits traits = ws_describe(name);
+    return traits.quantity || ws_cell_among(name, "totec powinst");
+}
+
+ws_line_shape ws_shape_of(const ws_cell *cells, size_t count) {
+    ws_line_shape shape = {.count = count, .filled = ws_filled_cells(cells, count)};
+    bool words = false;
+    bool has_values = false;
+    for (size_t i = 0; i < count; i++) {
+        ws_number number;
+        ws_stamp stamp;
+        bool numeric = ws_scan_number(cells[i], '.', &number);
+        shape.data |= numeric;
+        has_values |= (numeric && i) || ws_cell_among(cells[i], ": =");
+        if (numeric || ws_parse_stamp(cells[i], &stamp))
+            for (const char *p = cells[i].start; p < cells[i].end; p++)
+                shape.digits += ws_is_digit(*p);
+        else
+            words |= !ws_cell_is_figure(cells[i]);
+    }
+    shape.titles = words && !has_values;
+    return shape;
+}
+
+static bool is_as_wide(const ws_line_shape *row, const ws_line_shape *header) {
+    return row->data && !(row->titles && header->data) && row->count >= header->filled &&
+           row->filled <= header->count;
+}
+
+static void find_usual_count(const ws_detector *detector, ws_attempt *best, size_t lines) {
+    size_t most = 0;
+    size_t *digits = calloc(WS_MOST_COLUMNS + 2, sizeof *digits);
+    for (size_t i = 0; digits && i < lines; i++) {
+        const ws_line_shape *shape = &best->shapes[i];
+        if (shape->data && (digits[shape->count] += shape->digits) > most) {
+            most = best->digits = digits[shape->count];
+            best->usual_count = shape->count;
+        }
+    }
+    detector->notes->out_of_memory |= !digits;
+    free(digits);
+}
+
+/* A line that names neither readings nor times is a header only right above rows of its width. */
+static int header_score(const ws_detector *detector, const ws_attempt *tried, size_t line,
+                        size_t lines, bool *reads) {
+    const ws_line_shape *shape = &tried->shapes[line];
+    size_t count = ws_split(tried->splitter, detector->head.lines[line].text, detector->cells);
+    bool times = false;
+    *reads = false;
+    for (size_t i = 0; i < count; i++) {
+        ws_cell cell = detector->cells[i];
+        bool word = !ws_cell_is_figure(cell);
+        ws_quantity quantity;
+        double scale;
+        /* "W" alone may be in a row of units, which must not win over the names above it. */
+        if (word && !*reads &&
+            !(line && tried->header == line - 1 && ws_parse_unit(cell, &quantity, &scale)))
+            *reads = ws_names_reading(detector, cell);
+        times = times || (word && ws_describe(cell).time);
+    }
+    bool fits = false;
+    for (size_t i = 0; i < lines && !fits; i++)
+        fits = is_as_wide(&tried->shapes[i], shape) && (i > line || tried->shapes[i].count > 1);
+    bool above_row = line + 1 < lines && is_as_wide(&tried->shapes[line + 1], shape);
+    bool figure_first = ws_cell_size(detector->cells[0]) && ws_cell_is_figure(detector->cells[0]);
+    if (!*reads && (figure_first || shape->data || !(times || above_row)))
+        return 0;
+    if (shape->filled == 1 && tried->usual_count > 1 && !(*reads && tried->usual_count == 2))
+        return 0;
+    return 1 + 8 * (*reads && fits) + 2 * *reads + 2 * times + 2 * fits +
+           (shape->count == tried->usual_count);
+}
+
+static void find_header(const ws_detector *detector, ws_attempt *tried, size_t lines) {
+    int best = 0;
+    for (size_t i = 0, looked_at = 0; i < lines && looked_at < MOST_TITLES_TRIED; i++) {
+        const ws_line_shape *shape = &tried->shapes[i];
+        /* Rows follow a header soon, past its units and a rule. */
+        bool near_rows = false;
+        for (size_t below = i + 1; below < lines && below <= i + 4; below++)
+            near_rows |= tried->shapes[below].data;
+        if (!shape->titles || !near_rows || shape->count > WS_MOST_COLUMNS ||
+            (shape->filled == 1 && tried->usual_count > 2))
+            continue;
+        looked_at += shape->count;
+        bool reads;
+        int score = header_score(detector, tried, i, lines, &reads);
+        if (score > best) {
+            best = score;
+            tried->header = i;
+            tried->header_reads = reads;
+        }
+    }
+    size_t digits = 0;
+    for (size_t i = 0; best && i < lines; i++)
+        if (is_as_wide(&tried->shapes[i], &tried->shapes[tried->header])) {
+            tried->fitting++;
+            digits += tried->shapes[i].digits;
+        }
+    if (tried->fitting && tried->header_reads)
+        tried->digits = digits;
+}
+
+static ws_attempt try_splitter(const ws_detector *detector, const ws_splitter *splitter,
+                               ws_line_shape *shapes, size_t lines) {
+    ws_attempt tried = {splitter, shapes, .header = WS_NO_COLUMN};
+    for (size_t i = 0; i < lines; i++) {
+        size_t count = ws_split(splitter, detector->head.lines[i].text, detector->cells);
+        shapes[i] = ws_shape_of(detector->cells, count);
+        tried.data_lines += shapes[i].data;
+    }
+    find_usual_count(detector, &tried, lines);
+    if (tried.data_lines)
+        find_header(detector, &tried, lines);
+    return tried;
+}
+
+static bool is_better(const ws_attempt *a, const ws_attempt *b) {
+    const ws_attempt *both[] = {a, b};
+    size_t ranks[2][5];
+    for (size_t i = 0; i < 2; i++) {
+        const ws_attempt *tried = both[i];
+        bool headed = tried->header_reads && tried->shapes[tried->header].filled > 1;
+        ranks[i][0] = headed && tried->fitting;
+        ranks[i][1] = tried->digits;
+        ranks[i][2] = tried->header_reads && tried->fitting;
+        ranks[i][3] = tried->fitting;
+        ranks[i][4] = tried->usual_count > 1;
+    }
+    for (size_t i = 0; i < WS_COUNT(ranks[0]); i++)
+        if (ranks[0][i] != ranks[1][i])
+            return ranks[0][i] > ranks[1][i];
+    return false;
+}
+
+ws_attempt ws_find_splitter(const ws_detector *detector, ws_line_shape *shapes, size_t lines) {
+    ws_attempt best = try_splitter(detector, &splitters[0], shapes, lines);
+    for (size_t i = 1; i < WS_COUNT(splitters); i++) {
+        ws_attempt tried =
+            try_splitter(detector, &splitters[i], shapes + (best.shapes == shapes) * lines, lines);
+        if (is_better(&tried, &best))
+            best = tried;
+    }
+    return best;
+}
