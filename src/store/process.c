@@ -24,7 +24,8 @@ void ws_host_identify(ws_host *host) {
 bool ws_process_status_of(pid_t pid, ws_process_status *status) {
     char path[48];
     char line[1024];
-    snprintf(path, sizeof path, "/proc/%d/stat", (int)pid);
+    /* Not /proc/PID/stat: an emulator fakes a process's own, with another start time. */
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", (int)pid, (int)pid);
     if (!ws_read_small_file(path, line, sizeof line))
         return false;
     /* Field 2 is the command's name, which may hold anything. */
