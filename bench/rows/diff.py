@@ -11,7 +11,7 @@ from pathlib import Path
 from harness import WATTSPAN, Row
 
 ROUNDS = 100
-ROWS = 400
+ROWS = 300
 
 # 100 steps of gradient descent on a small network. The regression is 15% more rows in a batch.
 TRAIN = """
@@ -25,7 +25,7 @@ inputs, targets = rng.normal(size=(int(rows), 128)), rng.normal(size=(int(rows),
 first, second = rng.normal(size=(128, 128)) / 12, rng.normal(size=(128, 8)) / 12
 with wattspan.init("bench", dir=folder, run_id=run_id, energy="off") as run:
     for _ in range(100):
-        with run.timer("step"):
+        with run.timer("step", accumulate=True):
             hidden = np.tanh(inputs @ first)
             error = (hidden @ second - targets) / len(inputs)
             first -= 0.01 * inputs.T @ (error @ second.T * (1 - hidden**2))

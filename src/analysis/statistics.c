@@ -77,7 +77,7 @@ static double stretch_correlation(const double *values, size_t count, double len
 }
 
 double ws_margin_of_mean(const double *values, size_t count) {
-    double means[STRETCHES];
+    double means[STRETCHES] = {0};
     size_t stretches = WS_MIN(count, STRETCHES);
     for (size_t i = 0; i < stretches; i++) {
         size_t first = i * count / stretches;

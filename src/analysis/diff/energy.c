@@ -91,7 +91,7 @@ static void add_to_loop(loop *sum, const ws_calls *own, const ws_calls *outermos
 }
 
 static bool sum_loops(const ws_diff *diff, loop *base, loop *new) {
-    const ws_timer_diff **outermost = calloc(diff->tree.count, sizeof *outermost);
+    const ws_timer_diff **outermost = calloc(diff->tree.count + 1, sizeof *outermost);
     if (!outermost)
         return false;
     for (size_t node = WS_ROOT_NODE + 1; node < diff->tree.count; node++) {
