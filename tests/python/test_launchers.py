@@ -99,7 +99,9 @@ FAILS_ONCE = """
         with run.timer("step"):
             run.add_scalar("loss", float(again))
     run.flush()
-    (marks / rank).touch()
+    (marks / f"{rank}{'again' * again}").touch()
+    while again and len(list(marks.glob("*again"))) < 2:
+        time.sleep(0.02)
     while not again:
         if rank == "1" and (marks / "0").exists():
             os._exit(1)
