@@ -170,6 +170,8 @@ static void find_skews(ws_run *run, layout *plan, uint32_t number) {
 
 static bool lay_out(ws_run *run) {
     size_t count = run->process_count;
+    if (count == 0)
+        return false;
     layout plan = {.attempts = calloc(count, sizeof *plan.attempts),
                    .least_attempt = calloc(count, sizeof *plan.least_attempt),
                    .next_of_rank = calloc(count, sizeof *plan.next_of_rank),

@@ -10,14 +10,16 @@ static bool become_histogram(ws_durations *durations) {
     *durations = (ws_durations){.histogram = calloc(1, sizeof(ws_histogram))};
     bool whole = durations->histogram != NULL;
     for (size_t i = 0; whole && i < exact.count; i++)
-        whole = ws_durations_add(durations, exact.exact[i]);
+        whole = ws_histogram_add(durations->histogram,
+                                 ws_histogram_bucket((uint64_t)exact.exact[i]), 1);
     free(exact.exact);
     return whole;
 }
 
 bool ws_durations_add_exact(ws_durations *durations, int64_t duration) {
     if (durations->count == WS_EXACT_CALLS)
-        return become_histogram(durations) && ws_durations_add(durations, duration);
+        return become_histogram(durations) &&
+               ws_histogram_add(durations->histogram, ws_histogram_bucket((uint64_t)duration), 1);
     if (!WS_RESERVE(durations->exact, durations->capacity, durations->count + 1))
         return false;
     durations->exact[durations->count++] = duration;

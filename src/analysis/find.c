@@ -140,7 +140,7 @@ char *ws_find_run(const char *name, const char *dir, wattspan_error *error) {
     wattspan_error cause = {0};
     struct stat status;
     char *folder = search(name, dir, &cause);
-    if (cause.code == WATTSPAN_NOT_FOUND && stat(name, &status) == 0) {
+    if (!folder && cause.code == WATTSPAN_NOT_FOUND && stat(name, &status) == 0) {
         if (!S_ISDIR(status.st_mode))
             ws_error_set(&cause, WATTSPAN_BAD_INPUT, "%s is a file; a wattspan run is a folder",
                          name);

@@ -332,8 +332,10 @@ void ws_reporter_close(ws_reporter *reporter) {
 bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
                     ws_report *report, wattspan_error *error) {
     *report = (ws_report){0};
-    ws_reporter *reporter =
-        open_reporter(run, rank, (ws_walk_options){.parallel = also_count == 0}, error);
+    ws_walk_options options = {.parallel = true};
+    for (size_t i = 0; i < also_count; i++)
+        options.parallel &= also[i].any_thread;
+    ws_reporter *reporter = open_reporter(run, rank, options, error);
     bool made = reporter && ws_reporter_update(reporter, also, also_count, report, error);
     ws_reporter_close(reporter);
     return made;

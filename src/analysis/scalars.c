@@ -223,13 +223,15 @@ static bool has_points_in_spans(const scalar_walk *walk, const ws_named *timer) 
     return timer->name && !(timer->flags & WS_TIMER_ACCUMULATE) && logs_timer(walk, timer->flags);
 }
 
-/* Names are shared, so a pointer finds the process's own timer, whose flags may be its own. */
-static bool is_scalar(const scalar_walk *walk, uint32_t node) {
+/* By the process's own flags, which another attempt may have set otherwise. */
+static void rule_out_nodes(const scalar_walk *walk, key_map *map) {
     const ws_file *file = walk->process->file;
-    for (size_t i = 0; i < file->timer_capacity; i++)
-        if (file->timers[i].name == walk->run->tree.nodes[node].name)
-            return has_points_in_spans(walk, &file->timers[i]);
-    return false;
+    map->keys[WS_LOST_NODE] = UNWANTED;
+    for (uint32_t place = 0; place < file->place_capacity; place++) {
+        uint32_t timer = file->places[place].timer;
+        if (timer >= file->timer_capacity || !has_points_in_spans(walk, &file->timers[timer]))
+            map->keys[ws_file_node(file, place)] = UNWANTED;
+    }
 }
 
 static bool offer_calls(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
@@ -237,9 +239,9 @@ static bool offer_calls(void *context, const ws_span *spans, size_t count, watts
     key_map *map = &walk->maps[__builtin_ctz(WS_POINT_CALL)];
     if (!WS_RESERVE(map->keys, map->capacity, walk->run->tree.count))
         return ws_fail_memory(error);
+    if (map->keys[WS_LOST_NODE] == UNSEEN)
+        rule_out_nodes(walk, map);
     for (const ws_span *span = spans; span < spans + count; span++) {
-        if (map->keys[span->node] == UNSEEN && !is_scalar(walk, span->node))
-            map->keys[span->node] = UNWANTED;
         if (span->kind == WS_SPAN_CALL && map->keys[span->node] != UNWANTED &&
             !offer(walk, span->node, walk->run->tree.nodes[span->node].name,
                    (ws_point){.kind = WS_POINT_CALL,

@@ -77,6 +77,7 @@ typedef struct ws_subscriber {
     bool (*spans)(void *context, const ws_span *spans, size_t count, wattspan_error *error);
     bool (*end)(void *context, const ws_process *process, const ws_totals *totals,
                 wattspan_error *error);
+    bool any_thread; /* `spans` may be called on another thread than the walk's */
 } ws_subscriber;
 
 typedef struct ws_walk_options {
