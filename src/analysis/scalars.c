@@ -28,10 +28,20 @@ typedef struct key_map {
     size_t capacity;
 } key_map;
 
-typedef struct scalar_walk {
+/* How far one process has been read. Zeroed is at its start. */
+typedef struct progress {
+    uint64_t offset;
+    ws_sample_record *samples; /* each channel's last; its `channel` is 0 until there is one */
+    size_t sample_capacity;
+    ws_walk *spans;
+} progress;
+
+typedef struct ws_scalar_walk {
     const ws_run *run;
+    int64_t rank;
     const char *wanted;
     unsigned kinds;
+    bool follow;
     ws_point_visitor *visit;
     void *context;
     wattspan_error *error;
@@ -43,6 +53,8 @@ typedef struct scalar_walk {
     const ws_process *process;
     key_map maps[4]; /* by the bit of the point's kind */
     ws_buffer name;
+    progress *processes; /* by index */
+    size_t process_capacity;
 } scalar_walk;
 
 static int by_attempt_and_step(const void *left, const void *right) {
@@ -166,7 +178,6 @@ static bool offer_power(scalar_walk *walk, const ws_sample_record *sample,
                             .joules = NAN});
 }
 
-/* `samples` has each channel's last; its `channel` is 0 until there is one. */
 static bool offer_record(scalar_walk *walk, const ws_record *record, ws_sample_record *samples) {
     const ws_file *file = walk->process->file;
     if (record->kind == WS_RECORD_SCALAR && walk->kinds & WS_POINT_LOGGED) {
@@ -199,7 +210,7 @@ static bool is_under(const char *key, const char *prefix) {
     return !key || (strncmp(key, prefix, length) == 0 && key[length] == '/');
 }
 
-static bool offer_records(scalar_walk *walk) {
+static bool offer_records(scalar_walk *walk, progress *read) {
     const ws_file *file = walk->process->file;
     bool power = walk->kinds & WS_POINT_POWER &&
                  is_under(walk->wanted, walk->process->header->system_prefix);
@@ -208,14 +219,15 @@ static bool offer_records(scalar_walk *walk) {
     if (!ws_file_open_frames(file, &frames, walk->error))
         return false;
     frames.read_ahead = WS_SKIMMING_READ;
-    ws_sample_record *samples = calloc(file->channel_capacity + 1, sizeof *samples);
-    bool going = samples || ws_fail_memory(walk->error);
+    frames.offset = read->offset;
+    read->offset = frames.size;
+    bool going = WS_RESERVE(read->samples, read->sample_capacity, file->channel_capacity) ||
+                 ws_fail_memory(walk->error);
     ws_frame frame;
     ws_record record;
     while (going && ws_frame_file_next(&frames, wanted, &frame))
         while (going && ws_record_next(&frame.payload, &record) == WS_DECODED)
-            going = offer_record(walk, &record, samples);
-    free(samples);
+            going = offer_record(walk, &record, read->samples);
     return ws_file_close_frames(file, &frames, going ? walk->error : NULL) && going;
 }
 
@@ -267,37 +279,86 @@ static bool needs_spans(scalar_walk *walk) {
     return false;
 }
 
+static void forget(progress *read) {
+    free(read->samples);
+    ws_walk_close(read->spans);
+    *read = (progress){0};
+}
+
 static bool offer_process(scalar_walk *walk, const ws_process *process) {
     walk->process = process;
     for (key_map *map = walk->maps; map < walk->maps + WS_COUNT(walk->maps); map++)
         if (map->keys)
             memset(map->keys, 0, map->capacity * sizeof *map->keys);
-    ws_walk_options options = {.rank = process->rank, .only = process};
+    progress *read = &walk->processes[process->index];
+    ws_walk_options options = {.rank = process->rank, .only = process, .follow = walk->follow};
     ws_subscriber calls = {.context = walk, .spans = offer_calls};
-    return offer_records(walk) &&
-           (!needs_spans(walk) || ws_walk_run(walk->run, options, &calls, 1, walk->error));
+    bool going = offer_records(walk, read);
+    if (going && needs_spans(walk))
+        going = (read->spans || (read->spans = ws_walk_open(walk->run, options, walk->error))) &&
+                ws_walk_advance(read->spans, &calls, 1, walk->error);
+    if (walk->surveying || !walk->follow)
+        forget(read);
+    return going;
+}
+
+static bool offer_attempts(scalar_walk *walk, uint32_t first) {
+    for (size_t i = 0; i < walk->run->process_count; i++) {
+        const ws_process *process = walk->run->processes[i];
+        if (process->rank == walk->rank && process->attempt >= first &&
+            !offer_process(walk, process))
+            return false;
+    }
+    return true;
+}
+
+ws_scalar_walk *ws_scalar_walk_open(const ws_run *run, int64_t rank, const char *key,
+                                    unsigned kinds, bool follow, wattspan_error *error) {
+    scalar_walk *walk = malloc(sizeof *walk);
+    if (walk)
+        *walk = (scalar_walk){run, rank, key, kinds, follow, .surveying = true};
+    else
+        (void)ws_fail_memory(error);
+    return walk;
+}
+
+bool ws_scalar_walk_advance(ws_scalar_walk *walk, ws_point_visitor *visit, void *context,
+                            wattspan_error *error) {
+    walk->visit = visit;
+    walk->context = context;
+    walk->error = error;
+    if (!WS_RESERVE(walk->processes, walk->process_capacity, walk->run->process_count))
+        return ws_fail_memory(error);
+    if (walk->surveying) {
+        if (!offer_attempts(walk, 1))
+            return false;
+        for (size_t i = 0; i < walk->later_capacity; i++)
+            put_in_order(&walk->later[i]);
+        walk->surveying = false;
+    }
+    return offer_attempts(walk, 0);
+}
+
+void ws_scalar_walk_close(ws_scalar_walk *walk) {
+    if (!walk)
+        return;
+    for (size_t i = 0; i < walk->process_capacity; i++)
+        forget(&walk->processes[i]);
+    for (size_t i = 0; i < walk->later_capacity; i++)
+        free(walk->later[i].ranges);
+    for (size_t i = 0; i < WS_COUNT(walk->maps); i++)
+        free(walk->maps[i].keys);
+    free(walk->processes);
+    free(walk->later);
+    ws_names_free(&walk->keys);
+    ws_buffer_free(&walk->name);
+    free(walk);
 }
 
 bool ws_walk_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
                      ws_point_visitor *visit, void *context, wattspan_error *error) {
-    scalar_walk walk = {run, key, kinds, visit, context, error, .surveying = true};
-    bool going = true;
-    for (size_t i = 0; going && i < run->process_count; i++)
-        if (run->processes[i]->rank == rank && run->processes[i]->attempt > 0)
-            going = offer_process(&walk, run->processes[i]);
-    for (size_t i = 0; i < walk.later_capacity; i++)
-        put_in_order(&walk.later[i]);
-    walk.surveying = false;
-    for (size_t i = 0; going && i < run->process_count; i++)
-        if (run->processes[i]->rank == rank)
-            going = offer_process(&walk, run->processes[i]);
-
-    for (size_t i = 0; i < walk.later_capacity; i++)
-        free(walk.later[i].ranges);
-    for (size_t i = 0; i < WS_COUNT(walk.maps); i++)
-        free(walk.maps[i].keys);
-    free(walk.later);
-    ws_names_free(&walk.keys);
-    ws_buffer_free(&walk.name);
-    return going;
+    ws_scalar_walk *walk = ws_scalar_walk_open(run, rank, key, kinds, false, error);
+    bool walked = walk && ws_scalar_walk_advance(walk, visit, context, error);
+    ws_scalar_walk_close(walk);
+    return walked;
 }

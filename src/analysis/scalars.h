@@ -29,3 +29,13 @@ typedef bool ws_point_visitor(void *context, const ws_point *point, wattspan_err
  * in the order in which they were logged, less those that a later attempt replaced. */
 bool ws_walk_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
                      ws_point_visitor *visit, void *context, wattspan_error *error);
+
+/* The same in rounds, for a live run: each gives the points that are new since the one before. See
+ * `follow` in walk.h. Which points a later attempt replaced is settled in the first round. */
+typedef struct ws_scalar_walk ws_scalar_walk;
+
+ws_scalar_walk *ws_scalar_walk_open(const ws_run *run, int64_t rank, const char *key,
+                                    unsigned kinds, bool follow, wattspan_error *error);
+bool ws_scalar_walk_advance(ws_scalar_walk *walk, ws_point_visitor *visit, void *context,
+                            wattspan_error *error);
+void ws_scalar_walk_close(ws_scalar_walk *walk);
