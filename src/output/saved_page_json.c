@@ -62,11 +62,11 @@ static bool put_window(page *saved, ws_window window, wattspan_error *error) {
     return true;
 }
 
-static bool put_epoch(page *saved, const ws_epoch_point *point, wattspan_error *error) {
+static bool put_epoch(page *saved, ws_epoch_point point, wattspan_error *error) {
     /* The tab shows a little on either side. */
-    int64_t margin = (point->end_wall - point->start_wall) / 25;
-    ws_window window = {.from_wall = point->start_wall - margin,
-                        .to_wall = point->end_wall + margin,
+    int64_t margin = (point.end_wall - point.start_wall) / 25;
+    ws_window window = {.from_wall = point.start_wall - margin,
+                        .to_wall = point.end_wall + margin,
                         .pixels = EPOCH_PIXELS,
                         .most_blocks = EPOCH_BLOCKS};
     return put_window(saved, window, error);
@@ -76,21 +76,21 @@ static bool put_epoch(page *saved, const ws_epoch_point *point, wattspan_error *
 static bool put_some_epochs(page *saved, const ws_epochs *epochs, wattspan_error *error) {
     size_t stride = (epochs->point_count + MOST_EPOCHS - 1) / MOST_EPOCHS;
     size_t remaining = epochs->point_count;
-    const ws_epoch_point *slowest = NULL;
-    bool slowest_done = false;
+    ws_epoch_point slowest = {0};
+    bool slowest_done = true;
     for (size_t a = 0; a < epochs->attempt_capacity; a++) {
         for (size_t i = 0; i < epochs->attempts[a].count; i++) {
-            const ws_epoch_point *point = &epochs->attempts[a].points[i];
+            ws_epoch_point point = epochs->attempts[a].points[i];
             bool due = --remaining % stride == 0;
             if (due && !put_epoch(saved, point, error))
                 return false;
-            if (!slowest || point->most > slowest->most) {
+            if (point.most > slowest.most) {
                 slowest = point;
                 slowest_done = due;
             }
         }
     }
-    return !slowest || slowest_done || put_epoch(saved, slowest, error);
+    return slowest_done || put_epoch(saved, slowest, error);
 }
 
 static bool put_timelines(page *saved, const ws_epochs *epochs, size_t count,

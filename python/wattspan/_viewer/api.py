@@ -25,6 +25,15 @@ ALL_RANKS = -1
 AXES = {"step": 0, "time": 1, "number": 2}
 
 
+Query = Callable[[RunFolder, QueryParams], str]
+QUERIES: dict[str, Query] = {}
+
+
+def _query(function: Query) -> Query:
+    QUERIES[function.__name__] = function
+    return function
+
+
 class BadQueryError(Exception):
     pass
 
@@ -74,6 +83,7 @@ def describe(error: Exception) -> str:
     return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
+@_query
 def runs(folder: RunFolder, asked: QueryParams) -> str:
     """As many as fit. If there are more, ask again with `after` set to the reply's `next`."""
     after = asked.get("after", "")
@@ -92,6 +102,7 @@ def runs(folder: RunFolder, asked: QueryParams) -> str:
     return f'{head[:-1]},"runs":[{",".join(rows)}]}}'
 
 
+@_query
 def version(folder: RunFolder, asked: QueryParams) -> str:
     words = []
     for key in asked.getlist("run"):
@@ -100,6 +111,7 @@ def version(folder: RunFolder, asked: QueryParams) -> str:
     return encode({"version": "".join(words)})
 
 
+@_query
 def timing(folder: RunFolder, asked: QueryParams) -> str:
     rank = _rank(asked)
     with folder.view(_text(asked, "run")) as view:
@@ -107,12 +119,14 @@ def timing(folder: RunFolder, asked: QueryParams) -> str:
     return encode(readable_timing(json.loads(text)))
 
 
+@_query
 def epochs(folder: RunFolder, asked: QueryParams) -> str:
     rank = _rank(asked)
     with folder.view(_text(asked, "run")) as view:
         return _views.epochs(view, rank, asked.getlist("timer"))
 
 
+@_query
 def timeline(folder: RunFolder, asked: QueryParams) -> str:
     start, end = (_number(asked, name, -1e9, 1e9) for name in ("start", "end"))
     pixels = int(_number(asked, "pixels", 1, 16384))
@@ -121,6 +135,7 @@ def timeline(folder: RunFolder, asked: QueryParams) -> str:
         return _views.timeline(view, start, end, pixels, first)
 
 
+@_query
 def charts(folder: RunFolder, asked: QueryParams) -> str:
     rank = _rank(asked)
     with folder.view(_text(asked, "run")) as view:
@@ -128,38 +143,39 @@ def charts(folder: RunFolder, asked: QueryParams) -> str:
     return encode(shortened({**reply, "summary": readable_summary(reply["summary"], 0)}))
 
 
+@_query
 def scalar(folder: RunFolder, asked: QueryParams) -> str:
     arguments = _rank(asked), _text(asked, "key"), _smoothing(asked), _range(asked)
     with folder.view(_text(asked, "run")) as view:
         return _views.scalar(view, *arguments)
 
 
+@_query
 def power(folder: RunFolder, asked: QueryParams) -> str:
     arguments = int(_number(asked, "channel", 0, 2**31)), _smoothing(asked), _range(asked)
     with folder.view(_text(asked, "run")) as view:
         return _views.power(view, *arguments)
 
 
+@_query
 def joules(folder: RunFolder, asked: QueryParams) -> str:
     rank, smoothing = _rank(asked), _smoothing(asked)
     with folder.view(_text(asked, "run")) as view:
         return _views.joules(view, rank, asked.getlist("timer"), smoothing)
 
 
+@_query
 def diff(folder: RunFolder, asked: QueryParams) -> str:
-    base, new = (folder.checked_path(_text(asked, name)) for name in ("base", "new"))
-    return encode(shortened(json.loads(_decisions.diff(base, new))))
+    keys = {side: _text(asked, side) for side in ("base", "new")}
+    reply = json.loads(_decisions.diff(*map(folder.checked_path, keys.values())))
+    for side, key in keys.items():
+        reply[side]["estimated"] = folder.summary(key)[0]["estimated"]
+    return encode(shortened(reply))
 
 
+@_query
 def tradeoff(folder: RunFolder, asked: QueryParams) -> str:
-    paths = [folder.checked_path(key) for key in asked.getlist("run")]
-    return encode(shortened(json.loads(tradeoff_json(paths, _number(asked, "eta", 0, 1, 0.5)))))
-
-
-QUERIES: dict[str, Callable[[RunFolder, QueryParams], str]] = {
-    query.__name__: query
-    for query in (
-        *(runs, version, timing, epochs, timeline),
-        *(charts, scalar, power, joules, diff, tradeoff),
-    )
-}
+    keys, eta = asked.getlist("run"), _number(asked, "eta", 0, 1, 0.5)
+    reply = json.loads(tradeoff_json([folder.checked_path(key) for key in keys], eta))
+    reply["estimated"] = any(folder.summary(key)[0]["estimated"] for key in keys)
+    return encode(shortened(reply))

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from wattspan import _views
 
 RUN_FILE_SUFFIX = ".wsp"
+READ_SUFFIXES = (RUN_FILE_SUFFIX, ".wsl")  # the latter is an attached log
 OPEN_RUNS = 32
 
 
@@ -105,21 +106,18 @@ class RunFolder:
                 del self._outlines[gone]
         return keys or ([self.path.name] if self._holds_run(self.path) else [])
 
-    def _files(self, folder: str | Path) -> Iterator[tuple[str, File]]:
+    def _files(self, folder: Path) -> Iterator[tuple[str, File]]:
+        """Those that the reader would open."""
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    yield from self._files(entry.path)
-                elif not entry.name.endswith(RUN_FILE_SUFFIX) or entry.name.startswith("."):
+                if entry.name.startswith(".") or not entry.name.endswith(READ_SUFFIXES):
                     continue
-                elif entry.is_symlink() and not self._is_inside(entry.path):
-                    raise ValueError(
-                        f"{entry.name} is a link that leads out of the viewer's folder"
-                    )
-                elif stat.S_ISREG((status := entry.stat()).st_mode):
-                    yield entry.path, File(status.st_ino, status.st_size, status.st_mtime_ns)
-                else:
+                if entry.is_symlink() and not self._is_inside(entry.path):
+                    raise ValueError(f"{entry.name} is a link that leads out of the folder")
+                status = entry.stat()
+                if not stat.S_ISREG(status.st_mode):
                     raise ValueError(f"{entry.name} is not a plain file")
+                yield entry.name, File(status.st_ino, status.st_size, status.st_mtime_ns)
 
     def _find(self, key: str) -> tuple[Path, dict[str, File]]:
         if self._is_run(key):

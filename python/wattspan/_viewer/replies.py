@@ -42,7 +42,7 @@ def _entries(stored: str | None, room: int) -> list[tuple[str, str]]:
         entries = list(_flatten(json.loads(stored))) if stored else []
     except (ValueError, RecursionError):
         entries = [("", stored or "")]
-    kept = []
+    kept: list[tuple[str, str]] = []
     for name, text in entries:
         if room <= 0:
             return [*kept, ("", f"… and {len(entries) - len(kept)} more")]

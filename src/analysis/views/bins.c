@@ -26,8 +26,10 @@ ws_bins ws_bins_of(const ws_histogram *histogram) {
     bins.edges[0] = ws_histogram_low(from);
     double low = fmax((double)bins.edges[0], 1);
     double ratio = (double)ws_histogram_low(end) / low;
-    /* Bins of one or two buckets by turns would draw a comb. */
-    unsigned wanted = end - from <= WS_MAX_BINS ? 0 : WS_MIN((end - from) / 3, WS_MAX_BINS + 0U);
+    double calls = (double)calls_between(histogram, from, end);
+    unsigned most = (unsigned)fmin(8 + 2 * sqrt(calls), WS_MAX_BINS);
+    /* Bins of one or two buckets by turns would draw a comb. 0 gives a bin for each. */
+    unsigned wanted = end - from <= WS_MAX_BINS ? 0 : WS_MIN((end - from) / 4, most);
     for (unsigned i = 1; from < end; i++) {
         unsigned to = wanted ? end : from + 1;
         if (i < wanted)

@@ -28,7 +28,7 @@ uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row) {
     uint32_t outermost = row->node;
     for (uint32_t at = nodes[row->node].parent; at != WS_ROOT_NODE; at = nodes[at].parent) {
         const ws_timer_row *around = ws_report_row(report, at);
-        if (around && around->calls >= 2 &&
+        if (around && around->calls > report->run->attempt_count &&
             (around->on_gpu == row->on_gpu ||
              row->calls / around->calls >= LEAST_CALLS_ACROSS_CLOCKS))
             outermost = at;
@@ -45,6 +45,12 @@ ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row) {
 
 static double add_known(double a, double b) { return isnan(a) ? b : isnan(b) ? a : a + b; }
 
+/* Ranks that never wait for each other drift apart, and no one window shows their epoch. */
+static bool mostly_together(const ws_epoch_point *a, const ws_epoch_point *b) {
+    int64_t shared = WS_MIN(a->end_wall, b->end_wall) - WS_MAX(a->start_wall, b->start_wall);
+    return shared >= WS_MIN(a->end_wall - a->start_wall, b->end_wall - b->start_wall) / 2;
+}
+
 static void merge(ws_epoch_point *into, const ws_epoch_point *other, bool same_epoch) {
     if (into->epochs == 0 || other->epochs == 0) {
         *into = into->epochs ? *into : *other;
@@ -56,7 +62,7 @@ static void merge(ws_epoch_point *into, const ws_epoch_point *other, bool same_e
     into->own_seconds += other->own_seconds;
     into->joules = add_known(into->joules, other->joules);
     into->least = WS_MIN(into->least, other->least);
-    if (same_epoch) {
+    if (same_epoch && mostly_together(into, other)) {
         into->start_wall = WS_MIN(into->start_wall, other->start_wall);
         into->end_wall = WS_MAX(into->end_wall, other->end_wall);
     } else if (other->most > into->most) {

@@ -1,7 +1,8 @@
 /* One timer over the epochs, on every rank.
  *
- * An epoch is one call of the outermost timer around it that repeats, which may be the timer
- * itself. Ranks are matched by counting those calls in each attempt, as their steps may differ. */
+ * An epoch is one call of the outermost timer around it that repeats within an attempt, which may
+ * be the timer itself. Ranks are matched by counting those calls in each attempt, as their steps
+ * may differ. */
 #pragma once
 
 #include "analysis/report.h"
@@ -20,7 +21,7 @@ typedef struct ws_epoch_point {
     double least;
     double most;
     int64_t slowest_rank;
-    int64_t start_wall; /* of the epoch on all ranks; for a stretch, of the slowest */
+    int64_t start_wall; /* of the epoch on the ranks that keep pace, else of the slowest */
     int64_t end_wall;
 } ws_epoch_point;
 

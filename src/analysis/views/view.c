@@ -16,6 +16,7 @@ typedef struct kept_report {
 } kept_report;
 
 typedef struct kept_charts {
+    ws_scalar_walk *walk;
     int64_t rank;
     bool current;
     ws_charts charts;
@@ -47,13 +48,13 @@ static void forget_report(kept_report *kept) {
 }
 
 static void forget_charts(kept_charts *kept) {
+    ws_scalar_walk_close(kept->walk);
     ws_charts_free(&kept->charts);
     *kept = (kept_charts){0};
 }
 
 static void forget_epochs(kept_epochs *kept) {
-    if (kept->walk)
-        ws_walk_close(kept->walk);
+    ws_walk_close(kept->walk);
     ws_epochs_free(&kept->epochs);
     *kept = (kept_epochs){0};
 }
@@ -138,14 +139,15 @@ const ws_charts *ws_view_charts(ws_view *view, int64_t rank, wattspan_error *err
     if (!ws_run_check_rank(view->run, rank, error))
         return NULL;
     rank = ws_charted_rank(view->run, rank);
-    if (kept->current && kept->rank == rank)
-        return &kept->charts;
-    forget_charts(kept);
-    kept->rank = rank;
-    kept->charts.run = view->run;
-    kept->current =
-        ws_walk_scalars(view->run, rank, NULL, WS_ALL_POINTS & ~(unsigned)WS_POINT_POWER,
-                        ws_charts_add, &kept->charts, error);
+    if (!kept->walk || kept->rank != rank) {
+        forget_charts(kept);
+        kept->rank = rank;
+        kept->charts.run = view->run;
+        unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM;
+        kept->walk = ws_scalar_walk_open(view->run, rank, NULL, kinds, is_live(view->run), error);
+    }
+    if (kept->walk && !kept->current)
+        kept->current = ws_scalar_walk_advance(kept->walk, ws_charts_add, &kept->charts, error);
     return kept->current ? &kept->charts : NULL;
 }
 

@@ -16,6 +16,9 @@ import { colour } from "./theme.js";
 /** @typedef {{line: Line, curve: Curve}} Loaded */
 
 const MARKED_DOTS = 30;
+const DENSE_DOTS = 300;
+// Power swings with every batch, so a long curve needs its trend to be read at all.
+const POWER_SMOOTHING = 0.9;
 
 export class Chart {
   /** @type {Loaded[]} */
@@ -84,7 +87,7 @@ export class Chart {
       const { lines } = this.#spec;
       const [start, end] = this.#zoom ?? [];
       const shared = {
-        smoothing: this.#options.smoothing,
+        smoothing: this.#options.smoothing || (this.#spec.kind === "watts" ? POWER_SMOOTHING : 0),
         axis: this.#zoom && this.#x,
         start,
         end,
@@ -125,6 +128,8 @@ export class Chart {
   #figure() {
     this.#chooseAxis();
     const { log, smoothing } = this.#options;
+    const dense = this.#loaded.some(({ curve }) => curve.dots.length > DENSE_DOTS);
+    const smoothed = smoothing > 0 || (dense && this.#spec.kind === "watts");
     const dots = this.#loaded.flatMap(({ curve }) => curve.dots);
     const xs = dots.map((dot) => dot[this.#x]);
     const x = quantityAxis(this.#x === "time" ? "seconds" : "plain", xs);
@@ -137,13 +142,13 @@ export class Chart {
     /** @type {(smooth: boolean) => Figure["data"]} */
     const traces = (smooth) =>
       this.#loaded.map(({ line, curve }) => {
-        const faint = smoothing > 0 && !smooth;
-        const ink = faded(colour(line.ink), faint ? 0.25 : 1);
+        const faint = smoothed && !smooth;
+        const ink = faded(colour(line.ink), faint ? 0.2 : 1);
         return {
           x: x.scale(curve.dots.map((dot) => dot[this.#x])),
           y: y.scale(curve.dots.map((dot) => (smooth ? (dot.smooth ?? null) : dot.value))),
           mode: curve.dots.length <= MARKED_DOTS && !faint ? "lines+markers" : "lines",
-          line: { color: ink, width: curve.dots.length > 300 && !smooth ? 1 : 1.75 },
+          line: { color: ink, width: dense && !smooth ? 1 : 1.75 },
           marker: { size: 4.5 },
           hoverinfo: smooth ? "skip" : "none",
         };
@@ -153,7 +158,7 @@ export class Chart {
     const range = this.#zoom?.map((edge) => edge / x.size);
     const rangemode = this.#spec.kind === "plain" ? "normal" : "tozero";
     return {
-      data: [...traces(false), ...(smoothing > 0 ? traces(true) : [])],
+      data: [...traces(false), ...(smoothed ? traces(true) : [])],
       layout: {
         xaxis: axis(
           { ...x.own, range, showgrid: false, showline: true, dtick: few ? 1 : undefined },

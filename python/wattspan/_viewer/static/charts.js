@@ -125,7 +125,7 @@ function controls(changed) {
 }
 
 class Sections {
-  element = h("div", { class: "stack" });
+  element = h("div", { class: "sections" });
   /** @type {Map<string, Spec>} */
   specs = new Map();
   /** @type {Map<string, Chart>} */
@@ -178,6 +178,7 @@ class Sections {
     const summary = h("summary", {}, h("h2", {}, name), muted(count(charts.length)));
     const attributes = {
       class: "section",
+      style: `--charts:${charts.length}`,
       open: !this.#closed.has(name),
       ontoggle,
       "aria-label": name,

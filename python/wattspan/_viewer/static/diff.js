@@ -16,7 +16,16 @@ import {
   tile,
   tiles,
 } from "./dom.js";
-import { change, count, joules, percent, place, runNames, seconds } from "./format.js";
+import {
+  ESTIMATED,
+  change,
+  count,
+  markedJoules,
+  percent,
+  place,
+  runNames,
+  seconds,
+} from "./format.js";
 import { advice } from "./selection.js";
 
 /** @import { Figure } from "./types.js" */
@@ -25,8 +34,8 @@ import { advice } from "./selection.js";
  * @typedef {Pair & {name: string, path: string[], verdict: string, noise: Figure, too_few: boolean,
  *   effect: Figure, cause: string[] | null, joules: Pair & {verdict: string}}} TimerChange
  * @typedef {object} Diff what `wattspan diff --json` prints
- * @property {{seconds: number}} base
- * @property {{seconds: number}} new
+ * @property {{seconds: number, estimated?: boolean}} base
+ * @property {{seconds: number, estimated?: boolean}} new
  * @property {TimerChange[]} timers
  * @property {Pair & {verdict: string, same_work_change: Figure}} joules
  * @property {string[]} warnings
@@ -61,7 +70,7 @@ function totals(diff) {
     tile("Duration", `${seconds(diff.base.seconds)} → ${seconds(diff.new.seconds)}`),
     tile(
       "Energy",
-      `${joules(energy.base)} → ${joules(energy.new)}`,
+      `${markedJoules(energy.base, diff.base.estimated)} → ${markedJoules(energy.new, diff.new.estimated)}`,
       energy.same_work_change != null && verdict,
     ),
     tile("Slower timers", count(slower.length), slower[0] && `most of all ${slower[0].name}`),
@@ -70,7 +79,8 @@ function totals(diff) {
 }
 
 /** @param {Diff} diff */
-function timerTable({ timers }) {
+function timerTable(diff) {
+  const { timers } = diff;
   const withEnergy = timers.some((timer) => timer.joules.base != null || timer.joules.new != null);
   const rows = timers.map((timer) => {
     const parents = timer.path
@@ -78,8 +88,8 @@ function timerTable({ timers }) {
       .map((name) => `${name} › `)
       .join("");
     const energy = [
-      joules(timer.joules.base),
-      joules(timer.joules.new),
+      markedJoules(timer.joules.base, diff.base.estimated),
+      markedJoules(timer.joules.new, diff.new.estimated),
       toned(timer.joules.verdict, change(timer.joules.change)),
     ];
     return [
@@ -123,6 +133,7 @@ function result(diff) {
       ["Means per call, largest effect first"],
       diff.timers.length > 0 ? timerTable(diff) : note("Neither run has a timer."),
       note("Effect is the change over all the new run's calls."),
+      (diff.base.estimated || diff.new.estimated) && note(ESTIMATED),
       !!more && note(`${count(more)} with less effect are left out here; wattspan diff has all.`),
     ),
   ];

@@ -19,7 +19,7 @@ const NARROWEST = 0.001;
  */
 function bar({ row, left, width }, name, figure, { style = "", ...attributes }) {
   const position = `--row:${row};left:${100 * left}%;width:${100 * width}%;${style}`;
-  const label = h("span", { class: "label" }, name, " ", h("span", {}, figure));
+  const label = h("span", { class: "label" }, h("span", {}, name), " ", h("span", {}, figure));
   return h("button", { style: position, tabindex: -1, ...attributes }, label);
 }
 
@@ -49,7 +49,7 @@ export class Flame {
       inJoules ? (timer.joules ?? 0) / (report.joules || 1) : timer.share;
     const whole = inJoules ? timers.joules(report.joules) : seconds(report.seconds);
     const top = { row: 0, left: 0, width: 1 };
-    const bars = [bar(top, "whole run", whole, { class: "whole", onpointermove: hideTip })];
+    const bars = [bar(top, "whole run", whole, { onpointermove: hideTip })];
     let rows = 1;
 
     /** @type {(path: string[], parent: Box, parentSize: number) => void} */

@@ -50,6 +50,15 @@ export const joules = (value) => scaled(value, ["µJ", "mJ", "J", "kJ", "MJ", "G
 /** @param {Quantity} value */
 export const watts = (value) => scaled(value, ["mW", "W", "kW", "MW"], 1);
 
+/**
+ * @param {Quantity} value
+ * @param {boolean | undefined} estimated
+ */
+export const markedJoules = (value, estimated) =>
+  (estimated && value != null ? "~" : "") + joules(value);
+
+export const ESTIMATED = "~ estimated, not measured.";
+
 /** @param {number} value in joules */
 export const wattHours = (value) => scaled(value / 3600, ["mWh", "Wh", "kWh", "MWh"], 1);
 
@@ -109,7 +118,7 @@ const AXIS_UNITS = {
  */
 export function axisUnit(kind, largest) {
   const units = AXIS_UNITS[kind];
-  const [size, suffix] = units.findLast(([least]) => (largest || 3) >= 3 * least) ?? units[0];
+  const [size, suffix] = units.findLast(([one]) => (largest || 2) >= 1.2 * one) ?? units[0];
   return { size, suffix };
 }
 

@@ -93,7 +93,10 @@ export function findings(report, look) {
   const none = entries.length === 0;
   return card(
     "Findings",
-    [none && "Nothing stands out."],
+    [
+      none &&
+        (report.open.length > 0 && report.status !== "running" ? "None" : "Nothing stands out"),
+    ],
     !none && h("dl", { class: "entries" }, entries),
     leftOut(report, "findings"),
     report.warnings.map((text) => note(text)),
@@ -129,6 +132,8 @@ export function openSpans(report, unfolded) {
 /** @param {Report} report */
 export function channels(report) {
   if (report.channels.length === 0) return null;
+  /** @type {(source: string, figure: string) => string} */
+  const marked = (source, figure) => (source === "estimated" ? `~${figure}` : figure);
   const rows = report.channels.map((channel) => [
     h(
       "span",
@@ -142,11 +147,16 @@ export function channels(report) {
     channel.host,
     channel.source,
     format.seconds(channel.seconds),
-    format.watts(channel.watts),
-    format.joules(channel.joules),
+    marked(channel.source, format.watts(channel.watts)),
+    marked(channel.source, format.joules(channel.joules)),
   ]);
   const headings = ["Channel", "Host", "Source", ">Read for", ">Mean power", ">Energy"];
-  return card("Energy channels", [], table(headings, rows), leftOut(report, "channels"));
+  return card(
+    "Energy channels",
+    [],
+    h("div", { class: "limited" }, table(headings, rows)),
+    leftOut(report, "channels"),
+  );
 }
 
 /** @param {Summary} run */

@@ -39,6 +39,11 @@ async function load() {
   return /** @type {typeof Plotly} */ (Reflect.get(window, "Plotly"));
 }
 
+/** For a page that is about to plot, while it waits for its data. A failure shows in each plot. */
+export function preloadPlots() {
+  (library ??= load()).catch(() => {});
+}
+
 /**
  * @param {Partial<Plotly.LayoutAxis>} own
  * @param {string} [title]

@@ -3,7 +3,7 @@
 import { link, parameters, remember, selectedRuns } from "./address.js";
 import { keepFresh, listRuns } from "./api.js";
 import { badge, button, fill, h, muted, note, scroller, statusPill } from "./dom.js";
-import { count, counted, date, joules, runName, seconds } from "./format.js";
+import { ESTIMATED, count, counted, date, markedJoules, runName, seconds } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Summary } from "./types.js" */
@@ -47,7 +47,7 @@ function configTexts(runs) {
 }
 
 /** @param {Summary} run */
-const energyCell = (run) => [run.estimated && badge("estimated"), joules(run.joules)];
+const energyCell = (run) => markedJoules(run.joules, run.estimated);
 
 /**
  * @param {(run: Summary) => string} config
@@ -201,7 +201,7 @@ class RunTable {
 
   /** @param {Summary} run */
   #row(run) {
-    const columns = Object.values(this.#columns);
+    const columns = Object.entries(this.#columns);
     const known = run.failure ? columns.slice(0, 3) : columns;
     const box = !run.failure && this.#checkbox([run], `Select ${runName(run)}`, `box ${run.key}`);
     const failure = h("span", { class: "bad wraps" }, run.failure);
@@ -209,7 +209,9 @@ class RunTable {
       "tr",
       {},
       h("td", {}, box),
-      known.map(({ cell, number }) => h("td", { class: number && "number" }, cell(run))),
+      known.map(([name, { cell, number }]) =>
+        h("td", { class: number ? "number" : `of-${name}` }, cell(run)),
+      ),
       run.failure && h("td", { colspan: columns.length - known.length }, failure),
     );
   }
@@ -245,7 +247,11 @@ class RunTable {
       this.#draw();
     };
     const hidden = found.length - shown.length;
-    fill(this.#more, hidden > 0 && [button("Show more", showMore), counted(hidden, "more run")]);
+    fill(
+      this.#more,
+      hidden > 0 && [button("Show more", showMore), counted(hidden, "more run")],
+      shown.some((run) => run.estimated) && note(ESTIMATED),
+    );
     this.#drawActions();
   }
 }

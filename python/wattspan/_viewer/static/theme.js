@@ -46,7 +46,7 @@ export function themePicker() {
   systemDark.addEventListener("change", apply);
   /** @type {[string, string][]} */
   const options = [
-    ["auto", "Auto"],
+    ["auto", "System theme"],
     ["light", "Light"],
     ["dark", "Dark"],
   ];

@@ -91,7 +91,7 @@ export class TimelineCanvas {
     onThemeChange(() => this.#paint(), signal);
     let width = 0;
     const widths = new ResizeObserver(() => {
-      if (this.timeline && width && width !== canvas.clientWidth) this.#load();
+      if (width && width !== canvas.clientWidth && this.timeline) this.#load();
       width = canvas.clientWidth;
     });
     widths.observe(canvas);

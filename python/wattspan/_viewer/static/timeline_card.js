@@ -18,7 +18,7 @@ const HELP =
 export const slowest = (points) => points.reduce((a, b) => (b.most > a.most ? b : a), points[0]);
 
 /**
- * The epoch that the URL names. By default the slowest, or the last if the run has not finished.
+ * The epoch that the URL names. By default the slowest, or the last if the run is inside a span.
  * @param {Epochs | null} epochs
  * @param {Timing} timing
  * @returns {EpochPoint | undefined} none for the whole run
@@ -27,7 +27,7 @@ export function chosenEpoch(epochs, { report }) {
   if (!epochs || parameters().get("epoch") === WHOLE_RUN) return undefined;
   const number = numberParameter("epoch");
   if (number != null) return epochs.points.findLast((point) => point.number <= number);
-  return report.status === "finished" ? slowest(epochs.points) : epochs.points.at(-1);
+  return report.open.length === 0 ? slowest(epochs.points) : epochs.points.at(-1);
 }
 
 export class TimelineCard {
@@ -94,13 +94,16 @@ export class TimelineCard {
     const point = chosenEpoch(epochs, timing);
     const points = this.#points();
     const label = epochs && point && numbering(epochs).label(point);
-    fill(this.#label, point && point.count > 1 ? `slowest of ${label}` : label || "whole run");
+    const name = point && point.count > 1 ? `slowest of ${label}` : label || "whole run";
+    // What a live or dead run is inside comes after its last whole epoch.
+    const onward = point && timing.report.open.length > 0 && !parameters().has("epoch");
+    fill(this.#label, name, onward && ", and since");
     this.#previous.disabled = points.length === 0 || point === points[0];
     this.#next.disabled = points.length === 0 || point === points.at(-1);
     this.#slowest.disabled = points.length === 0;
 
     const canvas = this.#canvas;
-    const home = point ?? { start: 0, end: timing.end };
+    const home = { start: point?.start ?? 0, end: point && !onward ? point.end : timing.end };
     const [start, end] = [numberParameter("from"), numberParameter("to")];
     const lane = timing.ranks.indexOf(numberParameter("lane") ?? timing.report.rank ?? -1);
     canvas.origin = home.start;

@@ -1,6 +1,6 @@
 // What the parts of the Timing tab share: the timers by path, their colours and the marks on joules.
 
-import { joules } from "./format.js";
+import { ESTIMATED, joules } from "./format.js";
 import { paletteName } from "./theme.js";
 
 /** @import { Figure, Report, Timer } from "./types.js" */
@@ -71,7 +71,7 @@ export class Timers {
     const coarse = timers.some((timer) => timer?.coarse && timer.joules != null);
     return [
       coarse && "* coarse: too short for the sensor, so mostly a share by time.",
-      this.estimated && "~ estimated, not measured.",
+      this.estimated && ESTIMATED,
     ]
       .filter(Boolean)
       .join(" ");

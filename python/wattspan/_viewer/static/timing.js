@@ -5,6 +5,7 @@ import { card, fill, h, note, switcher } from "./dom.js";
 import { EpochCharts } from "./epochs.js";
 import { Flame } from "./flame.js";
 import * as overview from "./overview.js";
+import { preloadPlots } from "./plot.js";
 import { TimelineCard, chosenEpoch } from "./timeline_card.js";
 import { Timers, pathKey } from "./timers.js";
 import { Tree } from "./tree.js";
@@ -101,13 +102,17 @@ export class TimingTab {
     this.#detail.firstElementChild?.toggleAttribute("hidden", report.timers.length === 0);
     this.#charts.element.hidden = report.timers.length === 0;
     this.#drawTimers();
+    if (report.timers.length > 0) preloadPlots();
     await this.#loadEpochs();
   }
 
   /** The timer that the URL names; by default the largest that repeats. */
   #chosen() {
     const timers = this.#timing?.report.timers ?? [];
-    const repeating = timers.filter((timer) => timer.calls > 1).sort((a, b) => b.share - a.share);
+    const attempts = this.#timing?.report.attempts ?? 1;
+    const repeating = timers
+      .filter((timer) => timer.calls > attempts)
+      .sort((a, b) => b.share - a.share);
     return (
       (this.#timers.find(parameters().getAll("timer")) ?? repeating[0] ?? timers[0])?.path ?? []
     );

@@ -3,7 +3,7 @@
 import { numberParameter, remember, selectedRuns } from "./address.js";
 import { get } from "./api.js";
 import { badge, card, fill, h, muted, note, problem, table, tile, tiles } from "./dom.js";
-import { count, joules, percent, seconds, watts } from "./format.js";
+import { ESTIMATED, count, markedJoules, percent, seconds, watts } from "./format.js";
 import { Plot, axis, quantityAxis } from "./plot.js";
 import { advice } from "./selection.js";
 import { colour } from "./theme.js";
@@ -19,6 +19,7 @@ import { colour } from "./theme.js";
  * @property {string[]} warnings
  * @property {Point[]} points
  * @property {number} eta
+ * @property {boolean} estimated some of the joules are
  */
 
 const LABELLED_POINTS = 12;
@@ -94,10 +95,14 @@ function figure(tradeoff) {
 }
 
 /** @param {Tradeoff} tradeoff */
-function choices({ best, least_energy: leanest, fastest, eta }) {
+function choices({ best, least_energy: leanest, fastest, eta, estimated }) {
   /** @type {(label: string, point: Point) => Node} */
   const one = (label, point) =>
-    tile(label, setting(point), `${joules(point.energy)} in ${seconds(point.time)}`);
+    tile(
+      label,
+      setting(point),
+      `${markedJoules(point.energy, estimated)} in ${seconds(point.time)}`,
+    );
   return tiles(
     best && one(`Best at η = ${eta}`, best),
     one("Least energy", leanest),
@@ -106,7 +111,7 @@ function choices({ best, least_energy: leanest, fastest, eta }) {
 }
 
 /** @param {Tradeoff} tradeoff */
-function pointTable({ points, front, best }) {
+function pointTable({ points, front, best, estimated }) {
   const rows = points
     .toSorted((a, b) => Number(!a.reached) - Number(!b.reached) || a.time - b.time)
     .map((point) => [
@@ -121,7 +126,7 @@ function pointTable({ points, front, best }) {
       count(point.runs),
       percent(point.reached),
       seconds(point.time),
-      joules(point.energy),
+      markedJoules(point.energy, estimated),
     ]);
   return table(["Configuration", ">Runs", ">Reached", ">Time", ">Energy"], rows);
 }
@@ -147,7 +152,7 @@ export async function tradeoffPage(into, signal) {
           title: setting(point),
           rows: [
             ["Time", seconds(point.time)],
-            ["Energy", joules(point.energy)],
+            ["Energy", markedJoules(point.energy, shown.estimated)],
             ["Reached the target", `${percent(point.reached)} of ${count(point.runs)}`],
           ],
         };
@@ -177,7 +182,8 @@ export async function tradeoffPage(into, signal) {
         "Configurations",
         [],
         pointTable(shown),
-        shown.warnings.map((text) => note(text)),
+        shown.estimated && note(ESTIMATED),
+        shown.warnings.map((text) => h("p", { class: "note sentence" }, text)),
       ),
     );
     await plot.draw(() => figure(shown));

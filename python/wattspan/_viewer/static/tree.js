@@ -13,7 +13,7 @@ const ENERGY_HEADINGS = ["Energy", "Self energy"];
 
 /**
  * A figure with a bar beside it.
- * @param {string} text
+ * @param {Child} text
  * @param {number} fraction
  * @param {"time" | "energy"} ink
  */
@@ -101,8 +101,11 @@ export class Tree {
    */
   #energyCells({ joules: all }, whole, self, path) {
     if (all == null) return [];
-    const bar = meter(this.#timers.joules(whole, path), (whole ?? 0) / (all || 1), "energy");
-    return numberCells([bar, this.#timers.joules(self, path)]);
+    const figure = (/** @type {Figure} */ value) => {
+      const [digits, mark] = this.#timers.joules(value, path).split(/(?=\*$)/);
+      return h("span", {}, digits, mark && h("span", { class: "coarse" }, mark));
+    };
+    return numberCells([meter(figure(whole), (whole ?? 0) / (all || 1), "energy"), figure(self)]);
   }
 
   /**

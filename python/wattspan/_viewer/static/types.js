@@ -46,6 +46,7 @@
  * @property {Figure} joules
  * @property {Figure} rank the one that it is of
  * @property {boolean} estimated
+ * @property {number} attempts
  * @property {number} steps
  * @property {Figure} joules_per_step
  * @property {Figure} [carbon_grams]
