@@ -62,7 +62,7 @@ bool ws_cell_is_missing(ws_cell cell) {
 }
 
 bool ws_cell_is_figure(ws_cell cell) {
-    return ws_cell_is_missing(cell) || ws_is_digit(*cell.start) || memchr("+-.", *cell.start, 3);
+    return ws_cell_is_missing(cell) || ws_is_digit(*cell.start) || ws_is_one_of(*cell.start, "+-.");
 }
 
 void ws_cell_copy(ws_cell cell, char *text, size_t size) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <string.h>
 
 /* `start` is NULL where a row has no such cell at all. */
 typedef struct ws_cell {
@@ -12,6 +12,7 @@ typedef struct ws_cell {
 
 static inline bool ws_is_digit(char c) { return (unsigned char)(c - '0') < 10; }
 static inline bool ws_is_letter(char c) { return (unsigned char)((c | 0x20) - 'a') < 26; }
+static inline bool ws_is_one_of(char c, const char *set) { return c && strchr(set, c); }
 static inline char ws_lower(char c) { return (char)(ws_is_letter(c) ? c | 0x20 : c); }
 static inline size_t ws_cell_size(ws_cell cell) { return (size_t)(cell.end - cell.start); }
 

@@ -21,7 +21,7 @@ static bool set_name(ws_detector *detector, size_t column, ws_cell name, ws_cell
         name = ws_cell_trim((ws_cell){name.start + 1, name.end});
     ws_cell_copy(name, text, WS_LONGEST_NAME);
     if (ws_cell_size(unit)) {
-        bool bracketed = memchr("[(", *unit.start, 2);
+        bool bracketed = ws_is_one_of(*unit.start, "[(");
         snprintf(text + strlen(text), WS_LONGEST_NAME, " %s%.*s%s", bracketed ? "" : "[",
                  (int)WS_MIN(ws_cell_size(unit), 16), unit.start, bracketed ? "" : "]");
     }
@@ -64,7 +64,8 @@ static bool name_columns(ws_detector *detector, const ws_attempt *best) {
     }
     for (size_t i = 0; i < layout->width; i++) {
         size_t title = i - layout->untitled;
-        ws_cell name = title < layout->title_count ? layout->titles[title] : ws_cell_of("");
+        ws_cell name =
+            layout->titles && title < layout->title_count ? layout->titles[title] : ws_cell_of("");
         ws_cell unit =
             has_units && title < layout->title_count ? detector->cells[title] : (ws_cell){0};
         ws_traits traits = ws_describe(unit);

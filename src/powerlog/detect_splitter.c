@@ -11,8 +11,8 @@ static const ws_splitter splitters[] = {
 
 bool ws_name_matches(ws_cell name, ws_cell wanted) {
     ws_cell bare = name;
-    if (ws_cell_size(name) && memchr("])", name.end[-1], 2))
-        while (bare.end > bare.start && !memchr("[(", *--bare.end, 2)) {
+    if (ws_cell_size(name) && ws_is_one_of(name.end[-1], "])"))
+        while (bare.end > bare.start && !ws_is_one_of(*--bare.end, "[(")) {
         }
     return ws_cell_size(wanted) &&
            (ws_cell_equal(name, wanted) || ws_cell_equal(ws_cell_trim(bare), wanted));

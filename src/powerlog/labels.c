@@ -15,7 +15,7 @@ typedef struct labelled_value {
     bool marked; /* by a colon or an equals sign */
 } labelled_value;
 
-static bool ends_token(char c) { return memchr(" \t,;|=:\"'{}", c, 11); }
+static bool ends_token(char c) { return ws_is_one_of(c, " \t,;|=:\"'{}"); }
 
 static const char *token_end(const char *p, const char *end) {
     while (p < end && !ends_token(*p))
@@ -36,7 +36,7 @@ static bool take_value(ws_cell token, ws_cell *rest, ws_cell *value) {
     }
     if (!slash && !ws_cell_size(number.suffix) && token.end < rest->end && *token.end == ' ') {
         ws_cell unit = {token.end + 1, token_end(token.end + 1, rest->end)};
-        if (ws_is_unit(unit) && (unit.end == rest->end || !memchr(":=", *unit.end, 2)))
+        if (ws_is_unit(unit) && (unit.end == rest->end || !ws_is_one_of(*unit.end, ":=")))
             value->end = rest->start = unit.end;
     }
     return true;
@@ -71,7 +71,7 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
         const char *p = rest->start;
         if (ends_token(*p)) {
             marked |= *p == ':' || *p == '=';
-            apart |= memchr(",;|{}", *p, 5) != NULL;
+            apart |= ws_is_one_of(*p, ",;|{}");
             rest->start++;
             continue;
         }
@@ -92,7 +92,7 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
             return true;
         bool is_word =
             in_label || ws_is_letter(*p) ||
-            (word.start && memchr("[(", *p, 2) && !(token.end - p > 1 && ws_is_digit(p[1])));
+            (word.start && ws_is_one_of(*p, "[(") && !(token.end - p > 1 && ws_is_digit(p[1])));
         phrase = is_word ? (ws_cell){phrase.start && !apart ? phrase.start : p, token.end}
                          : (ws_cell){0};
         word = is_word ? token : (ws_cell){0};

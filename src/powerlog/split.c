@@ -50,7 +50,7 @@ static bool belongs_to(ws_cell cell, ws_cell word, bool first_cell) {
     if (cell.end[-1] == ',' || cell.end[-1] == '/')
         return true;
     if (!ws_cell_is_figure(cell))
-        return (!ws_cell_is_missing(word) && memchr("[(", *word.start, 2)) ||
+        return (!ws_cell_is_missing(word) && ws_is_one_of(*word.start, "[(")) ||
                (ws_is_digit(*word.start) && word.start - cell.end == 1 &&
                 ws_cell_among(cell,
                               first_cell ? "gpu gpu-i gpu-ci cpu switch" : "gpu gpu-i gpu-ci"));

@@ -7,7 +7,7 @@
 /* The scanners move `text->start` past what they take, and leave it where they fail. */
 
 static bool take_one(ws_cell *text, const char *characters) {
-    if (text->start == text->end || !*text->start || !strchr(characters, *text->start))
+    if (text->start == text->end || !ws_is_one_of(*text->start, characters))
         return false;
     text->start++;
     return true;

@@ -113,7 +113,7 @@ typedef struct words {
 } words;
 
 bool ws_parse_unit(ws_cell text, ws_quantity *quantity, double *scale) {
-    if (ws_cell_size(text) > 2 && memchr("[(", *text.start, 2))
+    if (ws_cell_size(text) > 2 && ws_is_one_of(*text.start, "[("))
         text = (ws_cell){text.start + 1, text.end - 1};
     for (size_t i = 0; i < WS_COUNT(units); i++)
         if (ws_cell_among(text, units[i].names)) {
@@ -183,7 +183,7 @@ static void find_words(const char *text, words *list) {
 /* The W of "w/s" is no unit: a single letter must come last, or stand in brackets. */
 static bool take_unit(const words *list, size_t i, const char *text, ws_traits *traits) {
     ws_cell word = list->items[i];
-    bool bracketed = word.start > text && memchr("[(", word.start[-1], 2);
+    bool bracketed = word.start > text && ws_is_one_of(word.start[-1], "[(");
     bool before_device = i + 2 == list->count && ws_cell_among(list->items[i + 1], "gpu cpu avg");
     if (ws_cell_size(word) == 1 && i + 1 < list->count && !bracketed && !before_device)
         return false;
