@@ -80,11 +80,13 @@ typedef struct layout {
 
 static bool same_launch(const ws_process_record *a, const ws_process_record *b) {
     bool outgrown = a->world_size > 1 && b->world_size > 1 && a->world_size != b->world_size;
-    return a->restart == b->restart && strcmp(a->shared_key, b->shared_key) == 0 && !outgrown;
+    /* Requeues, in the high half, are counted alike everywhere; restarts by each agent. */
+    int ignored = strcmp(a->local_key, b->local_key) == 0 ? 0 : 32;
+    return a->restart >> ignored == b->restart >> ignored &&
+           strcmp(a->shared_key, b->shared_key) == 0 && !outgrown;
 }
 
-/* Times only break ties, as this host's clock may be off. Restart counts may differ within an
- * attempt, since each of torchrun's agents keeps its own. */
+/* Times only break ties, as this host's clock may be off. */
 static uint32_t choose_attempt(const layout *plan, uint32_t count, uint32_t least,
                                const ws_process *process) {
     uint32_t chosen = count;

@@ -67,8 +67,8 @@ static ws_lane *gpu_lane(ws_sweep *sweep, const char *device) {
 
 bool ws_ledger_enrol(ws_sweep *sweep, ws_replay *replay) {
     const ws_track *track = &replay->track;
-    replay->lane = track->kind == WS_TRACK_GPU ? gpu_lane(sweep, track->device) : &sweep->host;
-    if (!replay->lane)
+    replay->lane = &sweep->host;
+    if (track->kind == WS_TRACK_GPU && !(replay->lane = gpu_lane(sweep, track->device)))
         return ws_sweep_fail_memory(sweep);
     replay->group = track->kind == WS_TRACK_MAIN ? &sweep->main : &replay->lane->group;
     return true;

@@ -232,6 +232,32 @@ static double timed_seconds(const ws_reporter *reporter) {
     return timed;
 }
 
+static bool are_estimates_of_one_host(const ws_channel *a, const ws_channel *b) {
+    return a->record->flags & b->record->flags & WS_CHANNEL_PER_PROCESS &&
+           a->counted == b->counted && strcmp(a->host, b->host) == 0;
+}
+
+/* Each process estimates for itself, and a host's estimates are shown as their sum. */
+static void merge_estimates(ws_report *report) {
+    size_t kept = 0;
+    ws_channel *sum = NULL;
+    for (size_t i = 0; i < report->channel_count; i++) {
+        ws_channel next = report->channels[i];
+        if (!sum || !are_estimates_of_one_host(sum, &next)) {
+            report->channels[kept++] = next;
+            sum = next.record->flags & WS_CHANNEL_PER_PROCESS ? &report->channels[kept - 1] : sum;
+            continue;
+        }
+        sum->joules = isnan(sum->joules) ? next.joules : sum->joules + fmax(next.joules, 0);
+        sum->seconds = fmin(sum->seconds + next.seconds, report->run->seconds);
+        sum->missing = fmax(sum->missing, next.missing);
+        sum->samples += next.samples;
+        sum->late += next.late;
+        sum->failed += next.failed;
+    }
+    report->channel_count = kept;
+}
+
 static bool conclude(ws_reporter *reporter, ws_report *report) {
     const ws_run *run = reporter->run;
     if (!(report->channels = calloc(run->channel_count + 1, sizeof *report->channels)))
@@ -241,6 +267,7 @@ static bool conclude(ws_reporter *reporter, ws_report *report) {
     report->sources = energy.sources;
     report->coverage = energy.coverage;
     report->channel_count = energy.channel_count;
+    merge_estimates(report);
     if (!add_rows(reporter, report))
         return false;
     for (size_t i = 0; i < report->timer_count; i++)

@@ -233,8 +233,8 @@ static void note_clocks(writer *w) {
         if (imaxabs(w->run->processes[i]->skew) > imaxabs(furthest->skew))
             furthest = w->run->processes[i];
     if (furthest->skew)
-        REMARK(w, "Hosts' clocks differ: that of %s seems %s %s, and was allowed for.",
-               furthest->header->host, ws_show_seconds(fabs(ws_seconds(furthest->skew))).text,
+        REMARK(w, "Clocks: that of %s seems %s %s, and was allowed for.", furthest->header->host,
+               ws_show_seconds(fabs(ws_seconds(furthest->skew))).text,
                furthest->skew > 0 ? "ahead" : "behind");
 }
 

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <time.h>
 
 enum { BAR_COLUMNS = 10, DEEPEST_INDENT = 16, MOST_OPEN_LINES = 12, MOST_CHANNELS = 24 };
@@ -268,6 +269,37 @@ static void add_channel(page *p, ws_table *table, const ws_channel *channel, boo
     ws_table_cell(table, WS_DIM, ws_buffer_string(&p->text));
 }
 
+/* One row for each name, summed over the hosts; its mean is one host's. */
+static size_t add_summed_channels(page *p, ws_table *table) {
+    const ws_report *report = p->report;
+    ws_channel sums[MOST_CHANNELS];
+    size_t hosts[MOST_CHANNELS] = {0};
+    size_t count = 0;
+    size_t left_out = 0;
+    for (const ws_channel *each = report->channels; each < report->channels + report->channel_count;
+         each++) {
+        size_t at = 0;
+        while (at < count && (strcmp(sums[at].record->name, each->record->name) != 0 ||
+                              sums[at].counted != each->counted || sums[at].source != each->source))
+            at++;
+        if (at == MOST_CHANNELS) {
+            left_out++;
+        } else if (hosts[at]++ == 0) {
+            sums[count++] = *each;
+        } else if (!isnan(each->joules)) {
+            sums[at].joules = fmax(sums[at].joules, 0) + each->joules;
+            sums[at].seconds += each->seconds;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        char label[32];
+        snprintf(label, sizeof label, "%zu hosts", hosts[i]);
+        sums[i].host = hosts[i] > 1 ? label : sums[i].host;
+        add_channel(p, table, &sums[i], true);
+    }
+    return left_out;
+}
+
 static void print_channels(page *p) {
     static const ws_column columns[] = {{"channel"},    {"host"},   {"energy", true},
                                         {"mean", true}, {"source"}, {"", false, 1}};
@@ -276,15 +308,24 @@ static void print_channels(page *p) {
     bool with_host = false;
     for (size_t i = 0; i < report->channel_count; i++)
         with_host |= strcmp(report->channels[i].host, report->channels[0].host) != 0;
-    for (size_t i = 0; i < WS_MIN(report->channel_count, MOST_CHANNELS); i++)
+    bool summed = report->channel_count > MOST_CHANNELS;
+    size_t left_out = summed ? add_summed_channels(p, &table) : 0;
+    for (size_t i = 0; !summed && i < report->channel_count; i++)
         add_channel(p, &table, &report->channels[i], with_host);
     if (report->channel_count)
         ws_terminal_line(p->terminal);
     ws_table_finish(&table, p->terminal);
-    if (report->channel_count > MOST_CHANNELS)
+    if (left_out)
         ws_terminal_paragraph(&p->prose, WS_DIM, "...",
                               format(p, " and %s more channels; --json lists them all",
-                                     ws_show_count(report->channel_count - MOST_CHANNELS).text));
+                                     ws_show_count(left_out).text));
+}
+
+/* A remark's first word is the mark that it explains, or its heading. */
+static void print_remark(page *p, const char *remark) {
+    size_t length = strcspn(remark, " ") + 1;
+    ws_terminal_paragraph(&p->prose, WS_DIM, format(p, "%.*s", (int)length, remark),
+                          remark + length);
 }
 
 static void print_notes(page *p) {
@@ -295,7 +336,7 @@ static void print_notes(page *p) {
     for (size_t i = 0; i < notes.warnings.count; i++)
         ws_terminal_paragraph(&p->prose, WS_YELLOW, "! ", notes.warnings.texts[i]);
     for (size_t i = 0; i < notes.remarks.count; i++)
-        ws_terminal_paragraph(&p->prose, WS_PLAIN, "", notes.remarks.texts[i]);
+        print_remark(p, notes.remarks.texts[i]);
     ws_notes_free(&notes);
 }
 

@@ -82,7 +82,7 @@ def test_estimates_add_up_and_are_marked(runs_dir):
         rank.finish(10)
     report = cli_json("report")
     assert (report["joules"], report["energy_source"]) == (approx(200), "estimated")
-    assert cli("report").stdout.count("~200 J") == 2
+    assert cli("report").stdout.count("~200 J") == 3
     assert "estimated" in cli("ls").stdout
 
 

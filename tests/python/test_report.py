@@ -64,7 +64,7 @@ def test_text_report(runs_dir):
         "channel     energy   mean  source\n"
         "package-0  1.00 kJ  100 W  measured\n\n"
         "* coarse: too short for readings that resolve 100 ms, so its joules are mostly\n"
-        "a share by time.\n"
+        "  a share by time.\n"
     )
 
 
@@ -224,6 +224,22 @@ def test_a_rank_that_the_first_attempt_lacked_joins_the_second(runs_dir):
     run.process(0, start=START + 11, restart=1).finish(4)
     report = cli_json("report")
     assert (report["attempts"], report["status"], report["seconds"]) == (2, "finished", 10)
+
+
+def test_agents_that_count_restarts_differently_share_an_attempt(runs_dir):
+    run = Run(runs_dir, world_size=2)
+    for number, start, restart in [(0, 0, 0), (1, 0, 0), (0, 10, 1), (1, 12, 0)]:
+        run.process(number, start=START + start, restart=restart, local_key=f"{number}").finish(1)
+    assert cli_json("report")["attempts"] == 2
+
+
+def test_many_hosts_channels_are_summed_by_name(runs_dir):
+    run = Run(runs_dir, world_size=30)
+    for number in range(30):
+        rank = run.process(number, host=f"node{number}")
+        rank.channel("gpu0", 100, period=1)
+        rank.finish(1)
+    assert "gpu0     30 hosts  3.00 kJ  100 W  measured" in cli("report").stdout
 
 
 def test_a_wall_clock_that_steps_changes_no_duration(runs_dir):
