@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_READ_AHEAD = 128 << 10 };
+enum { DEFAULT_READ_AHEAD = 128 << 10, PEEK_READ = 256 };
 
 bool ws_frame_file_open(ws_frame_file *file, const char *path, wattspan_error *error) {
     *file = (ws_frame_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
@@ -87,7 +87,13 @@ static bool is_wanted(unsigned kind, unsigned wanted) {
  * where it leads to the next frame. */
 static bool can_pass(ws_frame_file *file, size_t size) {
     ws_frame next;
-    return file->offset + size == file->size || prefix_at(file, file->offset + size, &next);
+    size_t read_ahead = file->read_ahead;
+    /* A large frame is likely followed by another, which is then not worth fetching. */
+    if (size > read_ahead / 2)
+        file->read_ahead = PEEK_READ;
+    bool sound = file->offset + size == file->size || prefix_at(file, file->offset + size, &next);
+    file->read_ahead = read_ahead;
+    return sound;
 }
 
 bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
