@@ -17,14 +17,18 @@ static void put_channel(ws_json *json, const ws_channel_energy *sum) {
     ws_json_object_end(json);
 }
 
+void ws_put_log_warning(ws_buffer *out, const ws_energy *energy, size_t log, size_t warning) {
+    if (energy->log_count > 1)
+        ws_buffer_printf(out, "%s: ", energy->logs[log]->path);
+    ws_buffer_text(out, energy->logs[log]->warnings[warning]);
+}
+
 static void put_warnings(ws_json *json, const ws_energy *energy) {
     ws_json_list(json, "warnings");
     for (size_t i = 0; i < energy->log_count; i++)
         for (size_t j = 0; j < energy->logs[i]->warning_count; j++) {
             ws_buffer text = {0};
-            if (energy->log_count > 1)
-                ws_buffer_printf(&text, "%s: ", energy->logs[i]->path);
-            ws_buffer_text(&text, energy->logs[i]->warnings[j]);
+            ws_put_log_warning(&text, energy, i, j);
             ws_json_string(json, NULL, ws_buffer_string(&text));
             json->out->failed |= text.failed;
             ws_buffer_free(&text);

@@ -94,9 +94,7 @@ static void put_warnings(ws_terminal *terminal, const ws_energy *energy) {
     for (size_t i = 0; i < energy->log_count; i++)
         for (size_t j = 0; j < energy->logs[i]->warning_count; j++) {
             ws_buffer text = {0};
-            if (energy->log_count > 1)
-                ws_buffer_printf(&text, "%s: ", energy->logs[i]->path);
-            ws_buffer_text(&text, energy->logs[i]->warnings[j]);
+            ws_put_log_warning(&text, energy, i, j);
             if (!any)
                 ws_terminal_line(terminal);
             any = true;

@@ -71,7 +71,7 @@ static void dates_agree_with_libc(void **state) {
         char text[64];
         strftime(text, sizeof text, patterns[i % WS_COUNT(patterns)], gmtime_r(&seconds, &parts));
         ws_stamp stamp;
-        int64_t time;
+        int64_t time = 0;
         assert_true(ws_parse_stamp(ws_cell_of(text), &stamp) &&
                     ws_stamp_local(&stamp, WS_DAY_FIRST, &time));
         assert_int_equal(time, seconds * WS_SECOND);
