@@ -26,7 +26,9 @@ class Recording:
     """
 
     def __init__(self, project: str | None, sync: Sync, options: dict[str, Any]) -> None:
-        inspect.signature(wattspan.init).bind(project, **options)  # a typo fails before training
+        # Now, rather than when the model has been loaded and training begins.
+        if unknown := options.keys() - inspect.signature(wattspan.init).parameters.keys():
+            raise TypeError(f"wattspan.init takes no argument {min(unknown)!r}")
         self.run: wattspan.Run | None = None
         self.active = False
         self._project = project
