@@ -3,6 +3,9 @@
 Steps with and without timers take turns in one process, as two processes differ by more than the
 target. The run's own threads would slow both alike, so their CPU time is measured apart, while
 every step is timed, and added as though all of it were taken from the trainer's core.
+
+The run has the default settings, so it samples only on a machine that has sensors. The row for
+the estimate shows what the threads cost with a sampler on.
 """
 
 from __future__ import annotations
@@ -23,7 +26,7 @@ from harness import Row, paired
 
 STEP_SECONDS = 0.008
 PAIRED_SECONDS = 90
-BACKGROUND_SECONDS = 15
+BACKGROUND_SECONDS = 10
 TIMERS = ("step", "data", "zero", "forward", "body", "head", "loss", "backward", "clip", "update")
 
 
@@ -91,38 +94,47 @@ def fit_batch_size(job: Job) -> None:
         job.batch_size = max(1, round(job.batch_size * STEP_SECONDS / seconds))
 
 
+def take_turns(job: Job) -> dict[str, list[float]]:
+    steps = {
+        "plain": lambda: seconds_of(job.plain_step),
+        "timed": lambda: seconds_of(job.timed_step),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in steps}
+    deadline = time.monotonic() + PAIRED_SECONDS
+    while time.monotonic() < deadline:
+        for name, more in paired(steps, rounds=20).items():
+            seconds[name] += more
+    return seconds
+
+
 def upper_bound_of_median(values: list[float]) -> float:
     """One-sided, at 95%, by the sign test."""
     return sorted(values)[math.ceil(len(values) / 2 + 1.645 * math.sqrt(len(values)) / 2)]
 
 
 def background_share(job: Job) -> float:
-    """The CPU time of every other thread, over the trainer's."""
-    process, trainer = time.process_time(), time.thread_time()
-    for _ in range(round(BACKGROUND_SECONDS / STEP_SECONDS)):
+    """The CPU time of every other thread, as a share of one core."""
+    start, process, trainer = time.perf_counter(), time.process_time(), time.thread_time()
+    while time.perf_counter() < start + BACKGROUND_SECONDS:
         job.timed_step()
     trainer = time.thread_time() - trainer
-    return (time.process_time() - process - trainer) / trainer
+    return (time.process_time() - process - trainer) / (time.perf_counter() - start)
 
 
 def experiment(scratch: Path) -> list[Row]:
     torch.set_num_threads(1)
-    with wattspan.init("whole-job", dir=scratch, energy="estimate") as run:
+    with wattspan.init("whole-job", dir=scratch) as run:
         job = Job(256, run)
         plain_losses = [job.plain_step().item() for _ in range(5)]
         job = Job(256, run)
         assert [job.timed_step().item() for _ in range(5)] == plain_losses
         fit_batch_size(job)
-        seconds = paired(
-            {
-                "plain": lambda: seconds_of(job.plain_step),
-                "timed": lambda: seconds_of(job.timed_step),
-            },
-            rounds=round(PAIRED_SECONDS / STEP_SECONDS / 2),
-        )
+        seconds = take_turns(job)
         background = background_share(job)
     calls = {row["name"]: row["calls"] for row in wattspan.RunReader(run.path).report()["timers"]}
     assert calls == dict.fromkeys(TIMERS, job.timed_steps)
+    with wattspan.init("whole-job", dir=scratch, energy="estimate") as run:
+        estimating = background_share(Job(job.batch_size, run))
 
     slower = [a / b - 1 for a, b in zip(seconds["timed"], seconds["plain"], strict=True)]
     median, bound = statistics.median(slower), upper_bound_of_median(slower)
@@ -130,7 +142,8 @@ def experiment(scratch: Path) -> list[Row]:
     return [
         Row("a step without timers", step, "ms", at_most=10),
         Row("ten timers a step", 100 * median, "% slower", detail=f"{len(slower)} pairs"),
-        Row("the writer's and sampler's threads", 100 * background, "% slower"),
+        Row("the run's own threads", 100 * background, "% slower"),
+        Row('the same with energy="estimate"', 100 * estimating, "% slower"),
         Row("the whole job", 100 * (median + background), "% slower", at_most=0.2),
         Row("the whole job, upper 95% bound", 100 * (bound + background), "% slower", at_most=0.2),
     ]
