@@ -82,15 +82,16 @@ class Job:
         return error
 
 
-def seconds_of(step: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds_of(step: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     step()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def fit_batch_size(job: Job) -> None:
+    """By CPU time, which other work on the machine does not stretch."""
     for _ in range(5):
-        seconds = statistics.median(seconds_of(job.plain_step) for _ in range(15))
+        seconds = statistics.median(seconds_of(job.plain_step, time.thread_time) for _ in range(15))
         job.batch_size = max(1, round(job.batch_size * STEP_SECONDS / seconds))
 
 
