@@ -1,6 +1,6 @@
 #include "output/energy.h"
 #include "output/table.h"
-#include "output/units.h"
+#include "support/units.h"
 #include "support/clock.h"
 
 #include <math.h>
