@@ -16,6 +16,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
 from harness import PROGRAMS, WATTSPAN, Finished, Row, median_ratio, paired, run
 
 TIMERS = ["epoch", "step", "load", "forward", "backward"]

@@ -1,7 +1,7 @@
 #include "output/energy.h"
 #include "output/table.h"
-#include "support/units.h"
 #include "support/clock.h"
+#include "support/units.h"
 
 #include <math.h>
 #include <stdio.h>

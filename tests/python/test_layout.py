@@ -2,9 +2,8 @@
 
 import re
 
-from programs import ROOT, cli
-
 import wattspan
+from programs import ROOT, cli
 
 
 def test_data_flows_one_way():
