@@ -3,17 +3,20 @@
  * hear only of the spans that are left open. */
 #include "analysis/sweep.h"
 #include "format/limits.h"
+#include "support/cpu.h"
 
-/* Field by field: gcc clears a whole struct with a string instruction that costs more than the rest
- * of the span. */
-static inline void begin(ws_stacked *span, uint32_t node, int64_t time, int64_t gap, uint64_t id) {
-    span->node = node;
-    span->start = time;
-    span->gap = gap;
-    span->id = id;
-    span->parent_id = span[-1].id;
-    span->self = 0;
-}
+enum { MOST_BUNDLED = 1 << 30, MOST_PATIENCE = 512 };
+
+/* One stretch of constant power. */
+typedef struct stretch {
+    ws_sweep *sweep;
+    ws_replay *replay;
+    int64_t limit;
+    double per_nanosecond;
+    double shown_per_nanosecond;
+    ws_stacked *floor; /* the innermost span at its start, which it does not end */
+    ws_stacked *top;
+} stretch;
 
 static inline void change_step(ws_spans_position *position, bool swap, uint64_t change) {
     int64_t from = swap ? position->other_step : position->step;
@@ -21,75 +24,182 @@ static inline void change_step(ws_spans_position *position, bool swap, uint64_t 
     position->step = (int64_t)((uint64_t)from + (uint64_t)ws_unzigzag(change));
 }
 
-/* Runs until the span that is innermost now would end. Returns the new innermost. */
-__attribute__((noinline)) static ws_stacked *run(ws_sweep *sweep, ws_replay *replay, int64_t limit,
-                                                 double per_nanosecond,
-                                                 double shown_per_nanosecond) {
-    const uint32_t *const nodes = sweep->process->file->nodes;
-    const uint64_t last_place = sweep->process->file->node_capacity - 1;
-    ws_account *const accounts = sweep->host.accounts;
-    ws_delivery *const delivery = sweep->delivery;
-    ws_stacked *const floor = replay->stack + replay->depth;
+/* False if the call is not within the bundle's terms. */
+WS_INLINE bool add_to_bundle(ws_bundle *bundle, int64_t end, int64_t duration, int64_t self) {
+    if (WS_UNLIKELY(!bundle->terms.calls) || WS_UNLIKELY(duration > bundle->terms.duration) ||
+        WS_UNLIKELY(self > bundle->terms.self))
+        return false;
+    if (bundle->terms.durations &&
+        WS_UNLIKELY(!ws_histogram_add_in_place(bundle->terms.durations, (uint64_t)duration)))
+        return false;
+    bundle->terms.calls--;
+    bundle->total += (uint64_t)duration;
+    bundle->self += (uint64_t)self;
+    bundle->last_end = end;
+    return true;
+}
+
+WS_INLINE void book(const stretch *within, uint32_t node, uint64_t busy, uint64_t self) {
+    ws_account *account = &within->sweep->host.accounts[node];
+    account->busy += busy;
+    account->self += self;
+    account->joules += within->per_nanosecond * (double)(int64_t)busy;
+    account->self_joules += within->per_nanosecond * (double)(int64_t)self;
+}
+
+WS_INLINE ws_span call_of(const stretch *within, const ws_stacked *top, ws_spans_position end,
+                          int64_t tail) {
+    ws_stacked span = *top;
+    span.parent_id = top[-1].id;
+    span.self += tail;
+    span.metadata = NULL;
+    double joules = within->shown_per_nanosecond * (double)(end.time - span.start);
+    book(within, span.node, (uint64_t)(end.time - span.start), (uint64_t)span.self);
+    return ws_call_of(within->replay, &span, end.time, joules, end.step, tail);
+}
+
+/* A node that is open twice at once needs the ledger. */
+WS_INLINE bool is_open_outside(const stretch *within, uint32_t node) {
+    return within->sweep->host.accounts[node].open;
+}
+
+/* Takes calls into their bundles, or else up to `singles` of them into the batch. Returns the node
+ * of the call that did not fit, or WS_NO_NODE at the end of the stretch. */
+WS_INLINE uint32_t take_calls(stretch *within, bool bundling, size_t singles) {
+    ws_replay *const replay = within->replay;
+    const int64_t limit = within->limit;
+    const uint32_t *const nodes = within->sweep->process->file->nodes;
+    const uint64_t last_place = within->sweep->process->file->node_capacity - 1;
+    ws_bundle *const bundles = within->sweep->scratch->bundles;
+    ws_stacked *const floor = within->floor;
     ws_stacked *const ceiling =
         replay->stack + WS_MIN(replay->stack_capacity - 1, WS_MAX_OPEN_SPANS);
-    const uint8_t *const end = replay->reader.bytes.end;
     const uint8_t *at = replay->reader.bytes.at;
     ws_spans_position position = replay->reader.at;
-    ws_stacked *top = floor;
-    ws_span *out = delivery->next;
+    ws_stacked *top = within->top;
+    ws_span *out = within->sweep->delivery->next;
+    const ws_span *const full = out + singles;
     const uint64_t first_id = ws_span_id(replay, replay->next_serial);
     uint64_t id = first_id;
+    bool unfit = false;
 
-    /* The zeros after a frame read as an operation that overruns it. */
+    /* The zeros after a frame read as the start of no place. */
     for (const uint8_t *next = at;; at = next) {
         uint64_t word = ws_varint_get(&next);
         int64_t elapsed = (int64_t)(word >> 2);
         int64_t time = position.time + elapsed;
         if ((word & 3) == WS_CODE_START) {
-            uint64_t place = WS_LIKELY(*next & 1) ? *next++ >> 1U : ws_varint_get(&next);
-            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(next > end) ||
-                WS_UNLIKELY(place - 1 >= last_place) || WS_UNLIKELY(top == ceiling))
-                break;
-            /* A node that is open twice at once needs the ledger. */
-            uint32_t node = nodes[place];
-            if (WS_UNLIKELY(node <= top->node) || WS_UNLIKELY(accounts[node].open))
+            uint64_t place = WS_LIKELY(*next & 1) ? (uint64_t)*next++ >> 1 : ws_varint_get(&next);
+            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(place - 1 >= last_place) ||
+                WS_UNLIKELY(top == ceiling) || WS_UNLIKELY(nodes[place] <= top->node))
                 break;
             top->self += elapsed;
-            begin(++top, node, time, elapsed, id++);
+            /* Field by field: clearing the whole costs more than the rest of the span. */
+            (++top)->node = nodes[place];
+            top->start = time;
+            top->self = 0;
+            top->gap = elapsed;
+            top->id = id++;
         } else if (WS_LIKELY((word & 3) != WS_CODE_OTHER)) {
-            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(next > end) || WS_UNLIKELY(top == floor))
+            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(top == floor) ||
+                (!bundling && WS_UNLIKELY(is_open_outside(within, top->node))))
                 break;
-            if (WS_UNLIKELY(out == delivery->end)) {
-                delivery->next = out;
-                ws_deliver_full(delivery);
-                out = delivery->next;
+            if (WS_UNLIKELY(bundling ? !add_to_bundle(&bundles[top->node], time, time - top->start,
+                                                      top->self + elapsed)
+                                     : out == full)) {
+                unfit = true;
+                break;
             }
-            position.step = (int64_t)((uint64_t)position.step + (word >> 1 & 1));
-            ws_stacked span = *top--;
-            span.self += elapsed;
-            span.metadata = NULL;
-            double duration = (double)(time - span.start);
-            ws_account *account = &accounts[span.node];
-            *out++ = ws_call_of(replay, &span, time, shown_per_nanosecond * duration, position.step,
-                                elapsed);
-            account->busy += (uint64_t)(time - span.start);
-            account->self += (uint64_t)span.self;
-            account->joules += per_nanosecond * duration;
-            account->self_joules += per_nanosecond * (double)span.self;
+            if ((word & 3) == WS_CODE_STOP_NEXT_STEP)
+                position.step = (int64_t)((uint64_t)position.step + 1);
+            if (!bundling)
+                *out++ = call_of(within, top, (ws_spans_position){time, position.step}, elapsed);
+            top--;
         } else {
             uint64_t change = ws_varint_get(&next);
-            if (elapsed > WS_OTHER_SWAP_STEP || next > end)
+            if (elapsed > WS_OTHER_SWAP_STEP)
                 break;
             change_step(&position, elapsed == WS_OTHER_SWAP_STEP, change);
             continue;
         }
         position.time = time;
     }
-    delivery->next = out;
+    within->sweep->delivery->next = out;
+    within->top = top;
     replay->reader.at = position;
-    replay->reader.bytes.at = at;
+    ws_cursor_take(&replay->reader.bytes, (uint64_t)(at - replay->reader.bytes.at));
     replay->next_serial += id - first_id;
-    return top;
+    return unfit ? top->node : WS_NO_NODE;
+}
+
+static uint32_t fill_batch(stretch *within, size_t singles) {
+    return take_calls(within, false, singles);
+}
+
+static uint32_t fill_bundles(stretch *within) { return take_calls(within, true, 0); }
+
+WS_BIT_INSTRUCTIONS static uint32_t fill_bundles_faster(stretch *within) {
+    return take_calls(within, true, 0);
+}
+
+/* Returns the number of its calls. */
+static uint64_t close_bundle(const stretch *within, uint32_t node) {
+    ws_bundle *bundle = &within->sweep->scratch->bundles[node];
+    uint64_t calls = bundle->most_calls - bundle->terms.calls;
+    if (calls) {
+        ws_stacked sum = {.node = node, .start = bundle->last_end, .self = (int64_t)bundle->self};
+        ws_span *span = ws_next_span(within->sweep->delivery);
+        *span = ws_call_of(within->replay, &sum, sum.start + (int64_t)bundle->total, NAN, 0, 0);
+        span->kind = WS_SPAN_BUNDLE;
+        span->calls = calls;
+        book(within, node, bundle->total, bundle->self);
+    }
+    *bundle = (ws_bundle){0};
+    return calls;
+}
+
+/* These two return false at the end of the stretch. */
+
+static bool take_bundles(stretch *within) {
+    ws_sweep *sweep = within->sweep;
+    ws_bundle *bundles = sweep->scratch->bundles;
+    uint32_t (*fill)(stretch *) =
+        ws_cpu_has_bit_instructions() ? fill_bundles_faster : fill_bundles;
+    uint32_t latest = WS_NO_NODE;
+    uint32_t node;
+    ws_deliver(sweep->delivery);
+    while ((node = fill(within)) != WS_NO_NODE && !bundles[node].most_calls) {
+        ws_terms terms = ws_delivery_terms(sweep->delivery, node);
+        terms.calls = WS_MIN(terms.calls, MOST_BUNDLED);
+        if (!terms.calls || is_open_outside(within, node))
+            break;
+        bundles[node] =
+            (ws_bundle){terms, .most_calls = (uint32_t)terms.calls, .opened_before = latest};
+        latest = node;
+    }
+    int64_t gain = 0; /* a bundle costs about as much as two single calls */
+    for (uint32_t before; latest != WS_NO_NODE; latest = before) {
+        before = bundles[latest].opened_before;
+        gain += (int64_t)close_bundle(within, latest) - 2;
+    }
+    if (gain > 0)
+        sweep->patience = 0;
+    else if (gain < 0 || node != WS_NO_NODE)
+        sweep->patience = WS_MIN(2 * sweep->patience + 1, MOST_PATIENCE);
+    sweep->singles = sweep->patience + (node != WS_NO_NODE);
+    return node != WS_NO_NODE;
+}
+
+static bool take_singles(stretch *within, bool until_bundles) {
+    ws_sweep *sweep = within->sweep;
+    ws_delivery *delivery = sweep->delivery;
+    if (delivery->next == delivery->batch + WS_BATCH)
+        ws_deliver(delivery);
+    const ws_span *first = delivery->next;
+    size_t room = (size_t)(delivery->batch + WS_BATCH - first);
+    uint32_t node = fill_batch(within, until_bundles ? WS_MIN(room, sweep->singles) : room);
+    sweep->singles -= until_bundles ? (size_t)(delivery->next - first) : 0;
+    return node != WS_NO_NODE;
 }
 
 static bool is_alone(const ws_sweep *sweep, const ws_replay *replay) {
@@ -104,16 +214,26 @@ void ws_replay_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
     ws_slope slope = ws_meter_slope(sweep->host.meter, sweep->now);
     ws_stacked *floor = replay->stack + replay->depth;
     int64_t self_before = floor->self;
-    limit = WS_MIN(limit, WS_MIN(slope.to - 1, replay->reader.end));
-    ws_stacked *top = run(sweep, replay, limit, slope.per_nanosecond,
-                          slope.per_nanosecond > 0 ? slope.per_nanosecond : sweep->no_joules);
+    stretch within = {.sweep = sweep,
+                      .replay = replay,
+                      .limit = WS_MIN(limit, WS_MIN(slope.to - 1, replay->reader.end)),
+                      .per_nanosecond = slope.per_nanosecond,
+                      .shown_per_nanosecond =
+                          slope.per_nanosecond > 0 ? slope.per_nanosecond : sweep->no_joules,
+                      .floor = floor,
+                      .top = floor};
+    bool bundling = sweep->delivery->takes_bundles && sweep->delivery->to == INT64_MAX;
+    while (bundling && !sweep->singles ? take_bundles(&within) : take_singles(&within, bundling))
+        continue;
 
+    ws_stacked *top = within.top;
     int64_t now = replay->reader.at.time;
     int64_t floor_self = floor->self - self_before;
     floor->self_joules += slope.per_nanosecond * (double)floor_self;
     for (ws_stacked *span = floor + 1; span <= top; span++) {
         span->start_joules = ws_slope_joules(&slope, span->start);
         span->self_joules = slope.per_nanosecond * (double)span->self;
+        span->parent_id = span[-1].id;
         span->metadata = NULL;
         ws_ledger_book(&sweep->host, span->node, span->start);
         sweep->host.accounts[span->node].open++;

@@ -44,6 +44,7 @@ bool ws_file_open_frames(const ws_file *file, ws_frame_file *frames, wattspan_er
     else if (!ws_frame_file_open(frames, file->path, error))
         return false;
     frames->size = file->offset;
+    frames->checked_until = file->checked_until;
     return frames->descriptor >= 0 || ws_fail_errno(error, "cannot read %s", file->path);
 }
 
@@ -127,7 +128,8 @@ static void live_until(ws_file *file, uint64_t time) {
         file->end = WS_MAX(file->end, (int64_t)time);
 }
 
-static bool take_record(ws_file *file, ws_tree *tree, const ws_record *record, uint64_t offset) {
+static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, uint64_t offset) {
+    ws_tree *tree = scan->tree;
     switch (record->kind) {
     case WS_RECORD_PROCESS:
         return take_header(file, record);
@@ -144,7 +146,7 @@ static bool take_record(ws_file *file, ws_tree *tree, const ws_record *record, u
                replace(&file->channels[record->channel.id], record);
     case WS_RECORD_SAMPLE:
         live_until(file, record->sample.time);
-        return ws_sample_index_add(&file->samples, offset, &record->sample);
+        return ws_sample_index_add(&file->samples, offset, &record->sample, &scan->sample_room);
     case WS_RECORD_NOTE:
         return ws_names_add(&file->notes, record->note.text) != WS_NO_NAME;
     case WS_RECORD_PULSE:
@@ -167,7 +169,7 @@ static bool take_records(ws_file *file, ws_scan *scan, ws_frame *frame, uint64_t
         if (decoded != WS_DECODED)
             return true;
         bool misplaced = record.kind == WS_RECORD_SAMPLE && frame->kind != WS_FRAME_ENERGY;
-        if (!misplaced && !take_record(file, scan->tree, &record, offset))
+        if (!misplaced && !take_record(file, scan, &record, offset))
             return ws_fail_memory(error);
     }
 }
@@ -260,6 +262,8 @@ bool ws_file_scan(ws_file *file, ws_scan *scan, wattspan_error *error) {
     file->size = frames.size;
     file->offset = frames.offset;
     file->damaged += frames.damaged;
+    if (scan->index_spans && !file->damaged)
+        file->checked_until = file->offset;
     ws_span_index_settle(&file->spans);
     return ws_file_close_frames(file, &frames, error) && read &&
            (!file->names_changed || find_nodes(file, scan->tree) || ws_fail_memory(error));

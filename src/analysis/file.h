@@ -26,10 +26,11 @@ typedef struct ws_place {
 
 typedef struct ws_file {
     char *path;
-    uint32_t number; /* in the run */
-    int descriptor;  /* of a file that has no name; else -1 */
-    uint64_t size;   /* when it was last scanned */
-    uint64_t offset; /* after the last whole frame; a torn tail lies between the two */
+    uint32_t number;        /* in the run */
+    int descriptor;         /* of a file that has no name; else -1 */
+    uint64_t size;          /* when it was last scanned */
+    uint64_t offset;        /* after the last whole frame; a torn tail lies between the two */
+    uint64_t checked_until; /* all frames before it were found sound */
     int64_t modified;
     uint64_t frames;
     uint64_t damaged;     /* bytes before `offset` */
@@ -65,6 +66,7 @@ typedef struct ws_file {
 typedef struct ws_scan {
     ws_tree *tree;
     uint32_t track_count;
+    size_t sample_room;
     bool index_spans;
 } ws_scan;
 

@@ -81,7 +81,7 @@ static bool add_any(ws_reporter *reporter, const ws_span *span, uint64_t rank) {
     claim_for(node, rank);
     if (span->kind == WS_SPAN_OPEN)
         return add_open(reporter, span);
-    if (span->kind != WS_SPAN_CALL)
+    if (span->kind == WS_SPAN_FOLD || span->kind == WS_SPAN_TALLY)
         reporter->dropped += span->fold ? span->fold->dropped : span->calls;
     if (node->rank != rank)
         return true;
@@ -111,6 +111,17 @@ static bool add_spans(void *context, const ws_span *spans, size_t count, wattspa
         }
     }
     return true;
+}
+
+static void state_terms(void *context, uint32_t number, ws_terms *terms) {
+    const ws_reporter *reporter = context;
+    const tally *node = &reporter->tallies[number];
+    uint64_t rank = reporter->process ? (uint64_t)WS_MAX(reporter->process->rank, 0) : NO_RANK;
+    if (!reporter->process || rank > node->rank)
+        return;
+    terms->durations = node->durations.histogram;
+    if (rank < node->rank || !terms->durations)
+        terms->calls = 0;
 }
 
 static bool end(void *context, const ws_process *process, const ws_totals *totals,
@@ -307,7 +318,7 @@ bool ws_reporter_update(ws_reporter *reporter, const ws_subscriber *also, size_t
     ws_subscriber *subscribers = calloc(OWN_SUBSCRIBERS + also_count, sizeof *subscribers);
     bool made = (subscribers && begin_round(reporter, report)) || ws_fail_memory(error);
     if (made) {
-        subscribers[0] = (ws_subscriber){reporter, begin, add_spans, end};
+        subscribers[0] = (ws_subscriber){reporter, begin, add_spans, end, state_terms};
         subscribers[1] = ws_finder_subscriber(reporter->finder);
         for (size_t i = 0; i < also_count; i++)
             subscribers[OWN_SUBSCRIBERS + i] = also[i];
@@ -359,10 +370,7 @@ void ws_reporter_close(ws_reporter *reporter) {
 bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
                     ws_report *report, wattspan_error *error) {
     *report = (ws_report){0};
-    ws_walk_options options = {.parallel = true};
-    for (size_t i = 0; i < also_count; i++)
-        options.parallel &= also[i].any_thread;
-    ws_reporter *reporter = open_reporter(run, rank, options, error);
+    ws_reporter *reporter = open_reporter(run, rank, (ws_walk_options){0}, error);
     bool made = reporter && ws_reporter_update(reporter, also, also_count, report, error);
     ws_reporter_close(reporter);
     return made;

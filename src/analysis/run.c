@@ -13,6 +13,8 @@
 /* Pulses come every second, but a network file system may hold them back for half a minute. */
 #define STALE_HEARTBEAT (60 * WS_SECOND)
 
+enum { KEPT_SAMPLES = (8 << 20) / sizeof(ws_sample) };
+
 const char *ws_status_name(ws_status status) {
     static const char *const names[] = {"finished", "crashed", "failed", "running"};
     return names[status];
@@ -206,7 +208,9 @@ ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error) {
     }
     for (size_t length = strlen(folder); length > 1 && run->folder[length - 1] == '/';)
         run->folder[--length] = 0;
-    run->files->scan = (ws_scan){.tree = &run->tree, .index_spans = depth == WS_INDEXED};
+    run->files->scan = (ws_scan){.tree = &run->tree,
+                                 .sample_room = depth == WS_INDEXED ? KEPT_SAMPLES : 0,
+                                 .index_spans = depth == WS_INDEXED};
     ws_host_identify(&run->files->here);
     if (ws_run_refresh(run, error))
         return run;

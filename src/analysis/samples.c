@@ -58,7 +58,24 @@ static bool turn_page(ws_sample_index *index, uint64_t offset) {
     return true;
 }
 
-bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record) {
+static bool append(ws_sample_list *samples, ws_sample sample) {
+    if (!WS_RESERVE(samples->items, samples->capacity, samples->count + 1))
+        return false;
+    samples->items[samples->count++] = sample;
+    return true;
+}
+
+static void keep_last(ws_sampled *channel, size_t *room) {
+    if (*room && append(&channel->kept, channel->last)) {
+        --*room;
+        return;
+    }
+    free(channel->kept.items);
+    channel->kept = (ws_sample_list){0};
+}
+
+bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record,
+                         size_t *room) {
     if (record->time > WS_LONGEST_RUN)
         return true;
     if (!turn_page(index, offset) ||
@@ -72,14 +89,18 @@ bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sampl
         channel->first.missed = record->microjoules ? 0 : ws_seconds((int64_t)record->missed);
         channel->first.time = channel->first_read > PROMPT ? channel->first_read : 0;
         channel->last = channel->first;
+        keep_last(channel, room);
     }
-    follow(channel, &channel->last, record, &channel->last);
+    if (follow(channel, &channel->last, record, &channel->last) && channel->kept.count)
+        keep_last(channel, room);
     return true;
 }
 
 void ws_sample_index_free(ws_sample_index *index) {
     for (size_t i = 0; i < index->page_count; i++)
         free(index->pages[i].before);
+    for (size_t i = 0; i < index->channel_count; i++)
+        free(index->channels[i].kept.items);
     free(index->pages);
     free(index->channels);
 }
@@ -91,17 +112,11 @@ const ws_sampled *ws_sample_index_channel(const ws_sample_index *index, size_t c
     return sampled->last.time > sampled->first.time ? sampled : NULL;
 }
 
-typedef struct series {
-    ws_sample *items;
-    size_t count;
-    size_t capacity;
-} series;
-
 typedef struct ws_loaded_page {
     const ws_file *file;
     size_t number;
     uint64_t used;
-    series *channels;
+    ws_sample_list *channels;
     size_t channel_capacity;
 } ws_loaded_page;
 
@@ -111,20 +126,13 @@ static ws_sample sample_before(const ws_sample_index *index, size_t page, size_t
     return sampled ? entry->before[channel] : index->channels[channel].first;
 }
 
-static bool append(series *samples, ws_sample sample) {
-    if (!WS_RESERVE(samples->items, samples->capacity, samples->count + 1))
-        return false;
-    samples->items[samples->count++] = sample;
-    return true;
-}
-
 static bool add_samples(ws_loaded_page *page, ws_cursor payload) {
     ws_record record;
     while (ws_record_next(&payload, &record) == WS_DECODED) {
         if (record.kind != WS_RECORD_SAMPLE ||
             record.sample.channel >= page->file->samples.channel_count)
             continue;
-        series *samples = &page->channels[record.sample.channel];
+        ws_sample_list *samples = &page->channels[record.sample.channel];
         ws_sample next;
         const ws_sampled *channel = &page->file->samples.channels[record.sample.channel];
         if (follow(channel, &samples->items[samples->count - 1], &record.sample, &next) &&
@@ -177,8 +185,10 @@ static ws_loaded_page *page_of(ws_sample_reader *reader, const ws_file *file, si
     return load(page, &reader->error) ? page : NULL;
 }
 
-static const series *series_around(ws_sample_reader *reader, const ws_file *file, size_t channel,
-                                   int64_t time) {
+static const ws_sample_list *list_around(ws_sample_reader *reader, const ws_file *file,
+                                         size_t channel, int64_t time) {
+    if (file->samples.channels[channel].kept.count)
+        return &file->samples.channels[channel].kept;
     size_t low = 0;
     for (size_t high = file->samples.page_count; high - low > 1;) {
         size_t middle = (low + high) / 2;
@@ -194,6 +204,30 @@ static const series *series_around(ws_sample_reader *reader, const ws_file *file
     return &page->channels[channel];
 }
 
+/* Samples come nearly evenly, so the search spreads from a guess. */
+static size_t last_until(const ws_sample_list *samples, int64_t time) {
+    const ws_sample *items = samples->items;
+    size_t last = samples->count - 1;
+    if (time >= items[last].time || time <= items[0].time)
+        return time >= items[last].time ? last : 0;
+    double part = (double)(time - items[0].time) / (double)(items[last].time - items[0].time);
+    size_t low = WS_MIN((size_t)(part * (double)last), last - 1);
+    size_t high = low + 1;
+    for (size_t stride = 1; items[low].time > time; stride *= 2) {
+        high = low;
+        low -= WS_MIN(stride, low);
+    }
+    for (size_t stride = 1; items[high].time <= time; stride *= 2) {
+        low = high;
+        high = WS_MIN(high + stride, last);
+    }
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(items[middle].time <= time ? &low : &high) = middle;
+    }
+    return low;
+}
+
 static void stand_still(ws_sample totals, int64_t from, int64_t to, ws_sample pair[2]) {
     pair[0] = pair[1] = totals;
     pair[0].time = from;
@@ -207,20 +241,13 @@ void ws_samples_around(ws_sample_reader *reader, const ws_file *file, size_t cha
         stand_still(all->first, -WS_MAX_TIME, all->first.time, pair);
         return;
     }
-    const series *samples =
-        time < all->last.time ? series_around(reader, file, channel, time) : NULL;
+    const ws_sample_list *samples =
+        time < all->last.time ? list_around(reader, file, channel, time) : NULL;
     if (!samples) {
         stand_still(all->last, WS_MIN(time, all->last.time), WS_MAX_TIME, pair);
         return;
     }
-    size_t low = 0;
-    for (size_t high = samples->count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        if (samples->items[middle].time <= time)
-            low = middle;
-        else
-            high = middle;
-    }
+    size_t low = last_until(samples, time);
     pair[0] = samples->items[low];
     pair[1] = low + 1 < samples->count ? samples->items[low + 1] : all->last;
 }

@@ -1,5 +1,5 @@
-/* A file's energy samples, indexed by page and read on demand, so that any time of any channel is
- * at hand in bounded memory. */
+/* A file's energy samples, so that any time of any channel is at hand in bounded memory. They are
+ * kept while a run has few, and else indexed by page and read again on demand. */
 #pragma once
 
 #include "format/records.h"
@@ -13,11 +13,18 @@ typedef struct ws_sample {
     double missed; /* seconds */
 } ws_sample;
 
+typedef struct ws_sample_list {
+    ws_sample *items;
+    size_t count;
+    size_t capacity;
+} ws_sample_list;
+
 typedef struct ws_sampled {
     ws_sample first;
     ws_sample last;
     int64_t first_read; /* the true time of `first` */
     uint64_t count;
+    ws_sample_list kept; /* all of them, or none */
 } ws_sampled;
 
 /* The frames from `offset` to the next page's. */
@@ -38,8 +45,10 @@ typedef struct ws_sample_index {
     unsigned doublings;
 } ws_sample_index;
 
-/* `offset` is of the sample's frame. False if out of memory. */
-bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record);
+/* `offset` is of the sample's frame; `room` counts down the samples that may still be kept. False
+ * if out of memory. */
+bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record,
+                         size_t *room);
 void ws_sample_index_free(ws_sample_index *index);
 
 /* NULL unless the channel has two samples. */

@@ -28,8 +28,7 @@ bool ws_series_add_many(ws_series *series, double sum, uint64_t calls) {
     /* A damaged file may claim any number. */
     calls = series->calls >> 62 ? 0 : WS_MIN(calls, UINT64_C(1) << 62);
     while (calls > 0) {
-        uint64_t width = UINT64_C(1) << series->shift;
-        uint64_t room = width - series->calls % width;
+        uint64_t room = ws_series_room(series);
         uint64_t taken = WS_MIN(room, calls);
         series->open.sum += each * (double)taken;
         series->calls += taken;

@@ -43,6 +43,11 @@ static inline bool ws_series_add(ws_series *series, double value, const ws_span 
            ws_series_close_group(series);
 }
 
+/* The calls that the open group still takes. */
+static inline uint64_t ws_series_room(const ws_series *series) {
+    return (~series->calls & ((UINT64_C(1) << series->shift) - 1)) + 1;
+}
+
 /* For calls of which only the sum is known. */
 bool ws_series_add_many(ws_series *series, double sum, uint64_t calls);
 

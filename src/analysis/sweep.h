@@ -117,12 +117,24 @@ typedef struct ws_fold_slot {
     uint32_t depth;
 } ws_fold_slot;
 
+/* A node's calls that are being summed. Zeroed is closed. */
+typedef struct ws_bundle {
+    ws_terms terms; /* `calls` counts down */
+    uint64_t total;
+    uint64_t self;
+    int64_t last_end;
+    uint32_t most_calls;
+    uint32_t opened_before; /* a node */
+} ws_bundle;
+
 /* Working space that the sweeps of a walk share. */
 typedef struct ws_scratch {
     ws_open_span *state;
     size_t state_capacity;
     ws_fold_slot *slots; /* by node */
     size_t slot_capacity;
+    ws_bundle *bundles; /* by node */
+    size_t bundle_capacity;
     ws_usage *usage;
     size_t usage_capacity;
 } ws_scratch;
@@ -138,6 +150,8 @@ typedef struct ws_sweep {
     double least_joules; /* a span with no more than this gets `no_joules` */
     double no_joules;
     uint64_t damaged;
+    size_t singles;  /* calls to deliver before bundles are tried again */
+    size_t patience; /* what that becomes when they do not pay */
 
     ws_replay **replays; /* by index; NULL while a track has nothing open or queued */
     size_t replay_capacity;

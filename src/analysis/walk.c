@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    PADDING = 2 * WS_VARINT_MAX,
+    PADDING = 4 * WS_VARINT_MAX, /* an operation that overruns its frame, and one of zeros */
     /* Past this, tracks go on without waiting for one that lags, at some cost to their shares. */
     MOST_QUEUED_BYTES = 24 << 20
 };
@@ -270,11 +270,10 @@ bool ws_walk_advance(ws_walk *walk, const ws_subscriber *subscribers, size_t cou
     ws_delivery *delivery = &walk->delivery;
     if (delivery->failed)
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "a walk that failed cannot go on");
-    delivery->subscribers = subscribers;
-    delivery->subscriber_count = count;
-    delivery->error = error;
+    ws_delivery_begin(delivery, subscribers, count, error);
     if (!WS_RESERVE(walk->processes, walk->process_capacity, run->process_count) ||
-        !WS_RESERVE(walk->scratch.slots, walk->scratch.slot_capacity, run->tree.count))
+        !WS_RESERVE(walk->scratch.slots, walk->scratch.slot_capacity, run->tree.count) ||
+        !WS_RESERVE(walk->scratch.bundles, walk->scratch.bundle_capacity, run->tree.count))
         return ws_fail_memory(error);
     for (size_t i = 0; i < run->process_count && !delivery->failed; i++) {
         const ws_process *process = run->processes[i];
@@ -292,8 +291,7 @@ ws_walk *ws_walk_open(const ws_run *run, ws_walk_options options, wattspan_error
         return NULL;
     }
     ws_walk *walk = calloc(1, sizeof *walk);
-    if (!walk || !ws_delivery_open(&walk->delivery, options.parallel)) {
-        free(walk);
+    if (!walk) {
         (void)ws_fail_memory(error);
         return NULL;
     }
@@ -307,10 +305,10 @@ void ws_walk_close(ws_walk *walk) {
         return;
     for (size_t i = 0; i < walk->process_capacity; i++)
         free_sweep(walk->processes[i].sweep);
-    ws_delivery_close(&walk->delivery);
     free(walk->processes);
     free(walk->scratch.state);
     free(walk->scratch.slots);
+    free(walk->scratch.bundles);
     free(walk->scratch.usage);
     free(walk);
 }

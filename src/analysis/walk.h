@@ -15,7 +15,9 @@ typedef enum ws_span_kind {
     WS_SPAN_CALL,
     WS_SPAN_FOLD,  /* `calls` that ended from `start` to `fold->end`; `duration` is their total */
     WS_SPAN_TALLY, /* `calls` of which only the total is known: no time, self or joules */
-    WS_SPAN_OPEN   /* not stopped: `calls` is 0, and `duration` runs to the process's end */
+    WS_SPAN_OPEN,  /* not stopped: `calls` is 0, and `duration` runs to the process's end */
+    WS_SPAN_BUNDLE /* see ws_terms: `calls` in a row, their `duration` and `self` summed, the last
+                      of which ended at `start` */
 } ws_span_kind;
 
 typedef struct ws_fold {
@@ -67,6 +69,15 @@ typedef struct ws_totals {
     bool final;       /* false if a later ws_walk_advance may come back to this process */
 } ws_totals;
 
+/* What a subscriber would miss nothing of, if a node's next calls came as one bundle. Most calls
+ * then cost a few additions. */
+typedef struct ws_terms {
+    uint64_t calls; /* at most so many, none with a greater duration or self time than these */
+    int64_t duration;
+    int64_t self;
+    ws_histogram *durations; /* for the walk to count them in, or NULL; one subscriber may set it */
+} ws_terms;
+
 /* Processes come one at a time, in the run's order: `begin`, `spans` any number of times, `end`.
  * Spans come in batches in the order of their ends, so children before parents; then tallies, then
  * the open spans of each track, outermost first. What a batch points to lasts for the call.
@@ -77,7 +88,8 @@ typedef struct ws_subscriber {
     bool (*spans)(void *context, const ws_span *spans, size_t count, wattspan_error *error);
     bool (*end)(void *context, const ws_process *process, const ws_totals *totals,
                 wattspan_error *error);
-    bool any_thread; /* `spans` may be called on another thread than the walk's */
+    /* Narrows `terms`. There are bundles only if all subscribers that have `spans` have this. */
+    void (*terms)(void *context, uint32_t node, ws_terms *terms);
 } ws_subscriber;
 
 typedef struct ws_walk_options {
@@ -90,7 +102,6 @@ typedef struct ws_walk_options {
     /* For a walk that is advanced again after each ws_run_refresh. It stays a moment behind a
      * running process, where all tracks and readings are in. */
     bool follow;
-    bool parallel; /* `spans` callbacks may come on another thread, though still one at a time */
 } ws_walk_options;
 
 bool ws_walk_run(const ws_run *run, ws_walk_options options, const ws_subscriber *subscribers,

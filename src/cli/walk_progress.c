@@ -30,13 +30,17 @@ static bool count_process(void *context, const ws_process *process, const ws_tot
     return true;
 }
 
+static void take_anything(void *context, uint32_t node, ws_terms *terms) {
+    (void)context, (void)node, (void)terms;
+}
+
 ws_subscriber ws_walk_progress_start(ws_walk_progress *progress, const ws_run *run) {
     *progress = (ws_walk_progress){.process_count = run->process_count,
                                    .due = ws_system_time(CLOCK_MONOTONIC_COARSE) + DELAY};
     return (ws_subscriber){.context = progress,
                            .spans = isatty(STDERR_FILENO) ? show : NULL,
                            .end = count_process,
-                           .any_thread = true};
+                           .terms = take_anything};
 }
 
 void ws_walk_progress_stop(const ws_walk_progress *progress) {

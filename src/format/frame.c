@@ -52,8 +52,10 @@ bool ws_frame_peek(const uint8_t *bytes, ws_frame *frame) {
 bool ws_frame_open(const uint8_t *bytes, ws_frame *frame) {
     uint32_t check;
     memcpy(&check, bytes + BODY_CHECK_AT, sizeof check);
-    if (check != body_check(bytes, frame->size))
-        return false;
+    return check == body_check(bytes, frame->size) && ws_frame_reopen(bytes, frame);
+}
+
+bool ws_frame_reopen(const uint8_t *bytes, ws_frame *frame) {
     frame->payload = (ws_cursor){.at = bytes + WS_FRAME_PREFIX, .end = bytes + frame->size};
     frame->sequence = ws_cursor_varint(&frame->payload);
     return !frame->payload.failed;

@@ -39,3 +39,6 @@ bool ws_frame_peek(const uint8_t *bytes, ws_frame *frame);
 
 /* After a peek, with `frame->size` bytes at hand: checks them, and gives the rest. */
 bool ws_frame_open(const uint8_t *bytes, ws_frame *frame);
+
+/* The same without the check, for a frame that has passed it before. */
+bool ws_frame_reopen(const uint8_t *bytes, ws_frame *frame);

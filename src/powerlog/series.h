@@ -50,17 +50,14 @@ void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value,
 
 /* The usual case: an ordinary step of power that the open stretch has room for. It calls nothing,
  * so that a loop can keep `tip` in registers. */
-static inline bool ws_log_series_extend(const ws_log_series *series, ws_log_tip *tip, int64_t time,
+static inline bool ws_log_series_extend(ws_log_series *series, ws_log_tip *tip, int64_t time,
                                         double value) {
     uint64_t step = (uint64_t)(time - tip->time);
     if (WS_UNLIKELY(!tip->room || step - 1 >= WS_SHORTEST_GAP ||
                     !(value >= 0 && value <= series->ceiling)))
         return false;
-    unsigned bucket = ws_histogram_bucket(step);
-    uint64_t *counts = series->steps.rows[bucket / WS_HISTOGRAM_ROW];
-    if (WS_UNLIKELY(!counts))
+    if (WS_UNLIKELY(!ws_histogram_add_in_place(&series->steps, step)))
         return false;
-    counts[bucket % WS_HISTOGRAM_ROW]++;
     *tip = (ws_log_tip){time, value, tip->samples + 1, tip->room - 1,
                         tip->open_energy + (tip->value + value) * (double)(int64_t)step};
     return true;

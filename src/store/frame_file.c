@@ -29,13 +29,8 @@ void ws_frame_file_close(ws_frame_file *file) {
     ws_buffer_free(&file->window);
 }
 
-/* The `size` bytes at `offset`, or NULL if the file ends first. */
-static const uint8_t *bytes_at(ws_frame_file *file, uint64_t offset, size_t size) {
-    if (offset + size > file->size || file->failure)
-        return NULL;
+static const uint8_t *move_window(ws_frame_file *file, uint64_t offset, size_t size) {
     ws_buffer *window = &file->window;
-    if (offset >= file->window_offset && offset + size <= file->window_offset + window->size)
-        return window->data + (offset - file->window_offset);
     size_t wanted = (size_t)WS_MIN(WS_MAX(size, file->read_ahead), file->size - offset);
     ws_buffer_truncate(window, 0);
     file->window_offset = offset;
@@ -57,18 +52,26 @@ static const uint8_t *bytes_at(ws_frame_file *file, uint64_t offset, size_t size
     return window->data;
 }
 
+/* The `size` bytes at `offset`, or NULL if the file ends first. */
+static inline const uint8_t *bytes_at(ws_frame_file *file, uint64_t offset, size_t size) {
+    if (offset + size > file->size || file->failure)
+        return NULL;
+    if (offset >= file->window_offset && offset + size <= file->window_offset + file->window.size)
+        return file->window.data + (offset - file->window_offset);
+    return move_window(file, offset, size);
+}
+
 static bool prefix_at(ws_frame_file *file, uint64_t offset, ws_frame *frame) {
     const uint8_t *bytes = bytes_at(file, offset, WS_FRAME_PREFIX);
     return bytes && ws_frame_peek(bytes, frame);
 }
 
 /* The first sound prefix from `offset` on; else where one could yet begin as the file grows. */
-static uint64_t find_prefix(ws_frame_file *file, uint64_t offset, bool *found) {
+static uint64_t find_prefix(ws_frame_file *file, uint64_t offset, ws_frame *frame, bool *found) {
     const uint8_t *bytes;
-    ws_frame frame;
     *found = false;
     while ((bytes = bytes_at(file, offset, WS_FRAME_PREFIX))) {
-        if ((*found = ws_frame_peek(bytes, &frame)))
+        if ((*found = ws_frame_peek(bytes, frame)))
             break;
         size_t left = (size_t)(file->window_offset + file->window.size - offset) - WS_FRAME_PREFIX;
         const uint8_t *marker = memchr(bytes + 1, WS_FRAME_SYNC_BYTE, left);
@@ -99,18 +102,19 @@ static bool can_pass(ws_frame_file *file, size_t size) {
 bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
     for (;;) {
         bool found;
-        uint64_t offset = find_prefix(file, file->offset, &found);
+        uint64_t offset = find_prefix(file, file->offset, frame, &found);
         file->damaged += offset - file->offset;
         file->offset = offset;
-        if (!found || !prefix_at(file, offset, frame))
+        if (!found)
             return false;
         bool deliver = is_wanted(frame->kind, wanted);
-        if (!deliver && can_pass(file, frame->size)) {
+        bool checked = offset + frame->size <= file->checked_until;
+        if (!deliver && (checked || can_pass(file, frame->size))) {
             file->offset += frame->size;
             continue;
         }
         const uint8_t *bytes = bytes_at(file, offset, frame->size);
-        if (bytes && ws_frame_open(bytes, frame)) {
+        if (bytes && (checked ? ws_frame_reopen : ws_frame_open)(bytes, frame)) {
             file->frame_offset = offset;
             file->offset += frame->size;
             if (deliver)
@@ -118,7 +122,7 @@ bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
             continue;
         }
         if (!bytes) {
-            find_prefix(file, offset + 1, &found);
+            find_prefix(file, offset + 1, frame, &found);
             if (!found)
                 return false;
         }

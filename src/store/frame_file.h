@@ -10,8 +10,10 @@ typedef struct ws_frame_file {
     uint64_t size;         /* where reading stops; the file's size when opened or refreshed */
     uint64_t frame_offset; /* of the frame last returned */
     uint64_t damaged;      /* bytes stepped over so far */
-    size_t read_ahead;     /* bytes to read at once */
-    int failure;           /* errno of a failed read, which ends the file; else 0 */
+    uint64_t
+        checked_until; /* frames before it were checked in an earlier pass, and are not again */
+    size_t read_ahead; /* bytes to read at once */
+    int failure;       /* errno of a failed read, which ends the file; else 0 */
     ws_buffer window;
     uint64_t window_offset;
 } ws_frame_file;

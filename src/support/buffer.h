@@ -13,6 +13,7 @@
 #define WS_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define WS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define WS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define WS_INLINE static inline __attribute__((always_inline))
 
 /* Zeroed is empty. A failed allocation sets `failed` and turns later appends into no-ops, so a
  * writer checks once, at its end. */

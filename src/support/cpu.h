@@ -5,3 +5,13 @@
 
 /* WATTSPAN_PORTABLE=1 turns off every CPU-specific path, so that tests can run both. */
 bool ws_cpu_portable_only(void);
+
+/* Marks the twin of a function that is compiled to count and shift bits in one instruction each.
+ * It may be called only if ws_cpu_has_bit_instructions(). */
+#if defined(__x86_64__)
+#define WS_BIT_INSTRUCTIONS __attribute__((target("bmi,bmi2,lzcnt")))
+#else
+#define WS_BIT_INSTRUCTIONS
+#endif
+
+bool ws_cpu_has_bit_instructions(void);

@@ -15,9 +15,13 @@ typedef struct ws_histogram {
     uint64_t *rows[WS_HISTOGRAM_ROWS];
 } ws_histogram;
 
+static inline uint64_t ws_histogram_shift(uint64_t value) {
+    return 57 - (uint64_t)__builtin_clzll(value | WS_HISTOGRAM_ROW);
+}
+
 static inline unsigned ws_histogram_bucket(uint64_t value) {
-    unsigned shift = 57U - (unsigned)__builtin_clzll(value | WS_HISTOGRAM_ROW);
-    return shift * WS_HISTOGRAM_ROW + (unsigned)(value >> shift);
+    uint64_t shift = ws_histogram_shift(value);
+    return (unsigned)(shift * WS_HISTOGRAM_ROW + (value >> shift));
 }
 
 /* The least value of a bucket, and the middle of its values. */
@@ -33,6 +37,15 @@ static inline bool ws_histogram_add(ws_histogram *histogram, unsigned bucket, ui
         return false;
     histogram->rows[row][bucket % WS_HISTOGRAM_ROW] += count;
     return true;
+}
+
+/* For a loop that must call nothing. False, and not counted, if that would allocate. */
+static inline bool ws_histogram_add_in_place(ws_histogram *histogram, uint64_t value) {
+    uint64_t shift = ws_histogram_shift(value);
+    uint64_t *row = histogram->rows[shift + (value >= WS_HISTOGRAM_ROW)];
+    if (WS_LIKELY(row))
+        row[(value >> shift) % WS_HISTOGRAM_ROW]++;
+    return row != NULL;
 }
 
 /* The first bucket from `bucket` on that holds anything, or WS_HISTOGRAM_BUCKETS. */

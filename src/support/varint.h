@@ -33,9 +33,9 @@ static inline uint64_t ws_varint_get(const uint8_t **at) {
         *at += 9;
         return word;
     }
-    unsigned length = (unsigned)__builtin_ctzll(word) + 1;
+    uint64_t length = (uint64_t)__builtin_ctzll(word) + 1;
     *at += length;
-    return (word << (64 - 8 * length)) >> (64 - 7 * length);
+    return word >> length & ((UINT64_C(1) << 7 * length) - 1);
 }
 
 static inline uint64_t ws_zigzag(int64_t value) {

@@ -1,6 +1,8 @@
-/* Every way of reading a run gives the same spans: whole, by window, in rounds, on two threads. */
+/* Every way of reading a run gives the same spans: whole, by window, in rounds, in bundles. */
 #include "helpers/testing.h"
 
+#include "analysis/file.h"
+#include "analysis/findings/watch.h"
 #include "analysis/power.h"
 #include "analysis/report.h"
 #include "format/frame.h"
@@ -225,20 +227,117 @@ static void following_gives_what_reading_afresh_does(void **folder) {
     }
 }
 
-static void a_second_thread_changes_nothing(void **folder) {
+static bool ignore(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
+    (void)context, (void)spans, (void)count, (void)error;
+    return true;
+}
+
+static void bundles_change_no_report(void **folder) {
     script s;
     begin_script(&s, *folder, 7, 1);
-    play(&s, 3000, WS_FAILED);
+    play(&s, 6000, WS_FAILED);
     ws_run *run = open_run(*folder, WS_INDEXED);
-    ws_report parallel;
-    ws_report serial;
-    assert_true(ws_report_make(run, WS_ALL_RANKS, NULL, 0, &parallel, NULL));
-    assert_true(ws_report_make(run, WS_ALL_RANKS, &(ws_subscriber){0}, 1, &serial, NULL));
-    assert_alike(&parallel, &serial);
-    assert_adds_up(&s, &parallel);
-    ws_report_free(&parallel);
-    ws_report_free(&serial);
+    ws_report bundled;
+    ws_report single;
+    assert_true(ws_report_make(run, WS_ALL_RANKS, NULL, 0, &bundled, NULL));
+    assert_true(
+        ws_report_make(run, WS_ALL_RANKS, &(ws_subscriber){.spans = ignore}, 1, &single, NULL));
+    assert_alike(&bundled, &single);
+    for (const ws_timer_row *row = single.timers; row < single.timers + single.timer_count; row++)
+        if (row->calls)
+            assert_near(ws_report_row(&bundled, row->node)->p95, row->p95, 0);
+    assert_adds_up(&s, &bundled);
+    ws_report_free(&bundled);
+    ws_report_free(&single);
     ws_run_close(run);
+    end_script(&s);
+}
+
+typedef struct watcher {
+    ws_watch watch;
+    const ws_tree *tree;
+    uint64_t bundled;
+} watcher;
+
+static bool watch_spans(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
+    (void)error;
+    watcher *own = context;
+    for (size_t i = 0; i < count; i++)
+        own->bundled += spans[i].kind == WS_SPAN_BUNDLE ? spans[i].calls : 0;
+    return ws_watch_spans(&own->watch, own->tree, spans, count);
+}
+
+static void watch_terms(void *context, uint32_t node, ws_terms *terms) {
+    ws_watch_terms(&((watcher *)context)->watch, node, terms);
+}
+
+static void assert_same_watch(const ws_timer_watch *a, const ws_timer_watch *b) {
+    assert_int_equal(a->later_longest, b->later_longest);
+    assert_int_equal(a->last_end, b->last_end);
+    assert_near(a->later_total, b->later_total, 0);
+    assert_int_equal(a->lap_count, b->lap_count);
+    for (size_t i = 0; i < a->lap_count; i++) {
+        assert_int_equal(a->laps[i].start, b->laps[i].start);
+        assert_near(a->laps[i].parts[WS_GAP], b->laps[i].parts[WS_GAP], 0);
+    }
+    assert_int_equal(a->self.count, b->self.count);
+    for (size_t i = 0; i < a->self.count; i++) {
+        assert_near(a->self.groups[i].sum, b->self.groups[i].sum, 1e-3);
+        assert_int_equal(a->self.groups[i].peak.call, b->self.groups[i].peak.call);
+        assert_int_equal(a->self.groups[i].peak.step, b->self.groups[i].peak.step);
+    }
+}
+
+static void bundles_hide_nothing_from_the_findings(void **folder) {
+    script s;
+    begin_script(&s, *folder, 23, 1);
+    play(&s, 6000, WS_FAILED);
+    ws_run *run = open_run(*folder, WS_INDEXED);
+    watcher both[2];
+    for (int i = 0; i < 2; i++) {
+        both[i] = (watcher){{run->processes[0], .first_start = INT64_MAX}, &run->tree};
+        ws_watch_begin(&both[i].watch, true);
+        ws_subscriber subscriber = {&both[i], .spans = watch_spans,
+                                    .terms = i ? watch_terms : NULL};
+        assert_true(ws_walk_run(run, (ws_walk_options){0}, &subscriber, 1, NULL));
+    }
+    assert_true(both[0].bundled == 0 && both[1].bundled > s.calls / 10);
+    assert_int_equal(both[0].watch.timer_count, both[1].watch.timer_count);
+    for (size_t i = 0; i < both[0].watch.timer_count; i++)
+        assert_same_watch(&both[0].watch.timers[i], &both[1].watch.timers[i]);
+    ws_watch_free(&both[0].watch);
+    ws_watch_free(&both[1].watch);
+    ws_run_close(run);
+    end_script(&s);
+}
+
+/* An outline keeps none, as a run with too many does not. */
+static void kept_samples_are_those_on_disk(void **folder) {
+    script s;
+    begin_script(&s, *folder, 29, 1);
+    enum { SAMPLES = 5000 };
+    static int64_t times[SAMPLES];
+    for (uint64_t i = 1; i < SAMPLES; i++) {
+        times[i] = s.now += 2 + (int64_t)test_random_bits(&s.random, 32);
+        put_one(&s, WS_FRAME_ENERGY, WS_RECORD_SAMPLE,
+                &(ws_sample_record){0, (uint64_t)s.now, i * i});
+    }
+    play(&s, 0, WS_FAILED);
+    for (ws_depth depth = WS_OUTLINE; depth <= WS_INDEXED; depth++) {
+        ws_run *run = open_run(*folder, depth);
+        const ws_file *file = run->processes[0]->file;
+        assert_int_equal(file->samples.channels[0].kept.count, depth == WS_INDEXED ? SAMPLES : 0);
+        ws_sample_reader reader = {.most_pages = 1};
+        for (size_t i = 0; i + 1 < SAMPLES; i++) {
+            ws_sample pair[2];
+            ws_samples_around(&reader, file, 0, i % 2 ? times[i] : times[i + 1] - 1, pair);
+            assert_int_equal(pair[0].time, times[i]);
+            assert_int_equal(pair[1].time, times[i + 1]);
+            assert_near(pair[0].joules, (double)(i * i) * 1e-6, 1e-12);
+        }
+        assert_true(ws_sample_reader_close(&reader, NULL));
+        ws_run_close(run);
+    }
     end_script(&s);
 }
 
@@ -299,7 +398,7 @@ static void a_subscriber_can_stop_the_walk(void **folder) {
     for (uint64_t most = 1000; most < s.calls; most += 30000) {
         digest sum = {.to = INT64_MAX, .most = most};
         wattspan_error error = {0};
-        assert_false(ws_walk_run(run, (ws_walk_options){.parallel = true},
+        assert_false(ws_walk_run(run, (ws_walk_options){0},
                                  &(ws_subscriber){&sum, .spans = add_to_digest}, 1, &error));
         assert_string_equal(error.message, "enough");
         assert_int_equal(sum.count, most);
@@ -353,7 +452,9 @@ static void the_public_report_is_json(void **folder) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(following_gives_what_reading_afresh_does),
-        test_in_folder(a_second_thread_changes_nothing),
+        test_in_folder(bundles_change_no_report),
+        test_in_folder(bundles_hide_nothing_from_the_findings),
+        test_in_folder(kept_samples_are_those_on_disk),
         test_in_folder(a_window_gives_the_spans_that_overlap_it),
         test_in_folder(a_subscriber_can_stop_the_walk),
         test_in_folder(an_outline_has_the_figures_of_a_file_cut_anywhere),

@@ -111,8 +111,9 @@ static void print(ws_report *report) {
 static void read_every_way(const ws_run *run) {
     ws_subscriber spans = {.spans = see_spans};
     ws_report report;
-    if (ws_report_make(run, WS_ALL_RANKS, &spans, 1, &report, NULL))
-        print(&report);
+    for (size_t singly = 0; singly < 2; singly++)
+        if (ws_report_make(run, WS_ALL_RANKS, &spans, singly, &report, NULL))
+            print(&report);
     ws_walk_run(run, (ws_walk_options){.rank = 0, .from_wall = 1020, .to_wall = 1100}, &spans, 1,
                 NULL);
     ws_walk_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, NULL, NULL);

@@ -59,6 +59,10 @@ static bool take_spans(void *context, const ws_span *spans, size_t count, wattsp
            ws_fail_memory(error);
 }
 
+static void state_terms(void *context, uint32_t node, ws_terms *terms) {
+    ws_watch_terms(&((ws_finder *)context)->current->watch, node, terms);
+}
+
 static int most_at_stake_first(const void *left, const void *right) {
     const ws_lead *a = left;
     const ws_lead *b = right;
@@ -99,8 +103,7 @@ static bool end_process(void *context, const ws_process *process, const ws_total
 }
 
 ws_subscriber ws_finder_subscriber(ws_finder *finder) {
-    return (ws_subscriber){
-        .context = finder, .begin = begin_process, .spans = take_spans, .end = end_process};
+    return (ws_subscriber){finder, begin_process, take_spans, end_process, state_terms};
 }
 
 static bool conclude_kind(const ws_finder *finder, ws_inquiry *inquiry, size_t kind) {

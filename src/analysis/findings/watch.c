@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_TIMERS = 4096, LAPS_IN_A_ROW = 4 };
+enum { MOST_TIMERS = 4096, LAPS_IN_A_ROW = 4, MOST_LOOKED_AHEAD = 4096 };
 
 static ws_lane lane_of(const ws_span *span) {
     static const ws_lane lanes[] = {[WS_TRACK_MAIN] = WS_LANE_MAIN,
@@ -59,9 +59,9 @@ static inline bool add_call(const ws_watch *watch, ws_timer_watch *timer, const 
     return ws_series_add(&timer->self, (double)span->self, span);
 }
 
-static bool add_fold(ws_timer_watch *timer, const ws_span *span) {
+static bool add_many(ws_timer_watch *timer, const ws_span *span) {
     timer->later_total += (double)span->duration;
-    timer->last_end = span->fold->end;
+    timer->last_end = span->kind == WS_SPAN_FOLD ? span->fold->end : span->start;
     return ws_series_add_many(&timer->self, (double)span->self, span->calls);
 }
 
@@ -101,7 +101,7 @@ static bool add_rare(ws_watch *watch, const ws_span *span) {
     }
     ws_timer_watch *timer = &watch->timers[watch->slots[span->node] - 1];
     watch->uses_main |= timer->lane == WS_LANE_MAIN;
-    return span->kind == WS_SPAN_CALL ? add_call(watch, timer, span) : add_fold(timer, span);
+    return span->kind == WS_SPAN_CALL ? add_call(watch, timer, span) : add_many(timer, span);
 }
 
 bool ws_watch_spans(ws_watch *watch, const ws_tree *tree, const ws_span *spans, size_t count) {
@@ -115,6 +115,28 @@ bool ws_watch_spans(ws_watch *watch, const ws_tree *tree, const ws_span *spans, 
             return false;
     }
     return true;
+}
+
+static uint64_t calls_before_lap(ws_timer_watch *timer, uint64_t most) {
+    uint64_t call = WS_MAX(timer->no_lap_before, timer->self.calls);
+    while (call - timer->self.calls < most && !is_sampled(call, timer->sampling_shift))
+        call += LAPS_IN_A_ROW - call % LAPS_IN_A_ROW;
+    timer->no_lap_before = call;
+    return WS_MIN(call - timer->self.calls, most);
+}
+
+void ws_watch_terms(ws_watch *watch, uint32_t node, ws_terms *terms) {
+    unsigned slot = node < watch->slot_capacity ? watch->slots[node] : 0;
+    ws_timer_watch *timer = slot ? &watch->timers[slot - 1] : NULL;
+    if (!timer || !timer->self.calls) {
+        terms->calls = 0;
+        return;
+    }
+    terms->calls = WS_MIN(terms->calls, ws_series_room(&timer->self));
+    if (watch->takes_laps)
+        terms->calls = calls_before_lap(timer, WS_MIN(terms->calls, MOST_LOOKED_AHEAD));
+    terms->duration = WS_MIN(terms->duration, timer->later_longest);
+    terms->self = WS_MIN(terms->self, (int64_t)timer->self.open.peak.value);
 }
 
 static double time_in_laps(const ws_timer_watch *timer) {

@@ -31,6 +31,7 @@ typedef struct ws_timer_watch {
     ws_lane lane;
     uint32_t sampling_shift; /* one call in 2^this is a lap */
     uint32_t node;
+    uint64_t no_lap_before; /* this call */
     int64_t first_duration;
     int64_t first_end;
     ws_lap *laps;
@@ -67,6 +68,9 @@ void ws_watch_begin(ws_watch *watch, bool take_laps);
 
 /* False if out of memory. */
 bool ws_watch_spans(ws_watch *watch, const ws_tree *tree, const ws_span *spans, size_t count);
+
+/* A bundle holds no lap, no call that would be a record, and stays within a group of the series. */
+void ws_watch_terms(ws_watch *watch, uint32_t node, ws_terms *terms);
 
 /* For a process that has no more spans. Frees the series and the open calls, and all timers but the
  * `most` whose laps cover the most time. */
