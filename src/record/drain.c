@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define TICK (100 * WS_MILLISECOND)
+#define WRITER_GRACE WS_SECOND
 #define GPU_PATIENCE (10 * WS_SECOND)
 /* How long a thread may usually be held up between reading the clock and publishing the event. */
 #define PUBLISHING_SLACK (100 * WS_MILLISECOND)
@@ -197,9 +198,13 @@ static void tick(wattspan_run *run, bool with_pulse) {
     drain->bytes_at_tick = ws_writer_bytes_queued_ever(writer);
 }
 
-static void pass(wattspan_run *run, bool on_time) {
+/* With the drain's lock. True if it was time for a tick. */
+static bool pass(wattspan_run *run) {
     ws_writer *writer = run->tracks.writer;
-    pthread_mutex_lock(&run->drain.lock);
+    int64_t now = ws_system_time(CLOCK_MONOTONIC);
+    bool on_time = now >= run->drain.due;
+    if (on_time)
+        run->drain.due = WS_MAX(run->drain.due + TICK, now + TICK / 2);
     bool behind = ws_writer_is_behind(writer);
     if (behind)
         ws_notice_raise_disk(&run->notices, 0);
@@ -212,32 +217,50 @@ static void pass(wattspan_run *run, bool on_time) {
             ws_journal_send_readings(&run->journal, writer);
         }
     }
-    if (on_time || ws_writer_has_batch(writer))
-        ws_writer_wake(writer);
+    return on_time;
+}
+
+static bool pass_and_wake(wattspan_run *run) {
+    pthread_mutex_lock(&run->drain.lock);
+    bool ticked = pass(run);
     pthread_mutex_unlock(&run->drain.lock);
+    if (ticked || ws_writer_has_batch(run->tracks.writer))
+        ws_writer_wake(run->tracks.writer);
+    return ticked;
+}
+
+/* Waking a thread costs more than a usual tick, so the one that writes a tick also makes it. */
+static int64_t tick_for_writer(void *context) {
+    wattspan_run *run = context;
+    int64_t now = ws_system_time(CLOCK_MONOTONIC);
+    if (now >= run->drain.due && pthread_mutex_trylock(&run->drain.lock) == 0) {
+        if (!run->drain.stopping)
+            pass(run);
+        pthread_mutex_unlock(&run->drain.lock);
+    }
+    return run->drain.stopping ? 0 : WS_MAX(run->drain.due, now + TICK / 20);
 }
 
 static void *drain_main(void *argument) {
     wattspan_run *run = argument;
-    int64_t due = ws_system_time(CLOCK_MONOTONIC) + TICK;
-    for (;;) {
-        ws_semaphore_wait_until(&run->drain.wake, due);
+    for (int64_t grace = WRITER_GRACE;;) {
+        ws_semaphore_wait_until(&run->drain.wake, run->drain.due + grace);
         if (run->drain.stopping)
             return NULL;
-        int64_t now = ws_system_time(CLOCK_MONOTONIC);
-        bool on_time = now >= due;
-        if (on_time)
-            due = WS_MAX(due + TICK, now + TICK / 2);
-        pass(run, on_time);
+        grace = pass_and_wake(run) ? TICK / 10 : WRITER_GRACE;
     }
 }
 
 bool ws_drain_start(wattspan_run *run) {
     sem_init(&run->drain.wake, 0, 0);
     pthread_mutex_init(&run->drain.lock, NULL);
+    run->drain.due = ws_system_time(CLOCK_MONOTONIC) + TICK;
     if (run->claim.descriptor < 0)
         ws_journal_send_checkpoint(&run->journal, run->tracks.writer, run->claim.header);
-    return ws_thread_start(&run->drain.thread, "wattspan-drain", drain_main, run);
+    if (!ws_thread_start(&run->drain.thread, "wattspan-drain", drain_main, run))
+        return false;
+    ws_writer_set_job(run->tracks.writer, tick_for_writer, run);
+    return true;
 }
 
 void ws_drain_wake(ws_drain *drain) { sem_post(&drain->wake); }
@@ -249,14 +272,16 @@ void ws_drain_flush(wattspan_run *run) {
 }
 
 int64_t ws_drain_stop(wattspan_run *run) {
+    pthread_mutex_lock(&run->drain.lock);
     run->drain.stopping = true;
+    pthread_mutex_unlock(&run->drain.lock);
     ws_drain_wake(&run->drain);
     pthread_join(run->drain.thread, NULL);
     for (ws_stream *stream = first_stream(run); stream; stream = stream->next_of_run)
         stream->gate = NULL;
     int64_t deadline = ws_now() + GPU_PATIENCE;
     while (drain_streams(run, false, false).awaits_gpu && ws_now() < deadline) {
-        pass(run, true);
+        pass_and_wake(run);
         struct timespec pause = ws_timespec(10 * WS_MILLISECOND);
         nanosleep(&pause, NULL);
     }

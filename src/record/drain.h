@@ -1,5 +1,5 @@
-/* The thread that moves everything recorded on to the writer: ten times a second, and sooner when
- * chunks pile up. It never waits for the disk. */
+/* Moves everything recorded on to the writer, in ten ticks a second. The writer's thread makes them.
+ * The drain's own, which never waits for the disk, steps in when chunks pile up or a tick is late. */
 #pragma once
 
 #include "format/records.h"
@@ -14,6 +14,7 @@ typedef struct ws_drain {
     atomic_bool stopping;
     /* Held for a pass, which a caller's thread may also make. Guards all below. */
     pthread_mutex_t lock;
+    _Atomic int64_t due; /* the next tick, on CLOCK_MONOTONIC; may be read without the lock */
     uint32_t places_named;
     ws_pulse_record pulse;   /* the latest */
     uint64_t bytes_at_tick;  /* queued for the writer, by the end of the last tick */

@@ -24,6 +24,8 @@ struct ws_writer {
     ws_notices *notices;
     pthread_t thread;
     sem_t wake;
+    _Atomic(ws_writer_job *) job;
+    void *job_context;
     _Atomic(payload *) newest; /* the queue, in reverse */
     _Atomic uint64_t queued;   /* bytes ever; less `retired`, those in memory */
     _Atomic uint64_t retired;
@@ -93,6 +95,12 @@ void ws_writer_put_records(ws_writer *writer, ws_frame_kind kind, const uint8_t 
 }
 
 void ws_writer_wake(ws_writer *writer) { sem_post(&writer->wake); }
+
+void ws_writer_set_job(ws_writer *writer, ws_writer_job *job, void *context) {
+    writer->job_context = context;
+    writer->job = job;
+    ws_writer_wake(writer);
+}
 
 static uint64_t backlog(const ws_writer *writer) {
     uint64_t retired = writer->retired; /* first, as it never passes `queued` */
@@ -184,10 +192,11 @@ static void let_go(ws_writer *writer) {
 
 static void *writer_main(void *argument) {
     ws_writer *writer = argument;
+    int64_t due = 0;
     for (bool last = false; !last;) {
-        sem_wait(&writer->wake);
-        while (sem_trywait(&writer->wake) == 0) {
-        }
+        ws_semaphore_wait_until(&writer->wake, due ? due : ws_system_time(CLOCK_MONOTONIC) + PATIENCE);
+        ws_writer_job *job = writer->job;
+        due = job ? job(writer->job_context) : 0;
         pthread_mutex_lock(&writer->lock);
         uint64_t round = writer->rounds_asked;
         last = writer->stopping;

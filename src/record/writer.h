@@ -10,6 +10,11 @@ typedef struct ws_writer ws_writer;
 /* Takes over the file, whose frame 0 is written. NULL sets errno. */
 ws_writer *ws_writer_start(ws_run_file file, ws_notices *notices);
 
+/* Gives the thread a job to do before each round of writing. The job returns when it is next due,
+ * on CLOCK_MONOTONIC, or 0 for never. Its context must outlive the thread. */
+typedef int64_t ws_writer_job(void *context);
+void ws_writer_set_job(ws_writer *writer, ws_writer_job *job, void *context);
+
 /* Queues a frame whose payload is the two parts, from any thread, without waiting. A part that
  * has failed, like a failure here, leaves a gap in the sequence numbers. */
 void ws_writer_put(ws_writer *writer, ws_frame_kind kind, const ws_buffer *first,
