@@ -1,6 +1,7 @@
 #include "powerlog/devices.h"
 
 #include "powerlog/number.h"
+#include "support/cpu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,8 +149,8 @@ static ws_log_group *look_up(const ws_devices *devices, const char *text, size_t
 
 /* For a log of one channel: takes the rows that extend its open stretch, but never the last before
  * a declined one, which Zeus's rule may have to hold back. */
-static size_t extend(ws_log_series *series, const ws_fast_plan *plan, const ws_fast_row *rows,
-                     ws_zone *zone) {
+WS_INLINE size_t extend(ws_log_series *series, const ws_fast_plan *plan, const ws_fast_row *rows,
+                        ws_zone *zone) {
     if (plan->local && zone->east != zone->east_after)
         return 0;
     const int64_t from = plan->local ? zone->from : INT64_MIN;
@@ -170,8 +171,8 @@ static size_t extend(ws_log_series *series, const ws_fast_plan *plan, const ws_f
     return count;
 }
 
-size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const char *text,
-                            const ws_fast_row *rows, ws_zone *zone, uint64_t line) {
+WS_INLINE size_t take_fast(ws_devices *devices, const ws_fast_plan *plan, const char *text,
+                           const ws_fast_row *rows, ws_zone *zone, uint64_t line) {
     bool keyed = devices->layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN;
     bool one_channel = !keyed && devices->layout->reading_count == 1 &&
                        devices->layout->turns.count == 1 && devices->period == 0;
@@ -204,6 +205,18 @@ size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const
             take_row(devices, group, time, row->values, line + count);
     }
     return count;
+}
+
+WS_BIT_INSTRUCTIONS static size_t take_faster(ws_devices *devices, const ws_fast_plan *plan,
+                                              const char *text, const ws_fast_row *rows,
+                                              ws_zone *zone, uint64_t line) {
+    return take_fast(devices, plan, text, rows, zone, line);
+}
+
+size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const char *text,
+                            const ws_fast_row *rows, ws_zone *zone, uint64_t line) {
+    return ws_cpu_has_bit_instructions() ? take_faster(devices, plan, text, rows, zone, line)
+                                         : take_fast(devices, plan, text, rows, zone, line);
 }
 
 void ws_devices_restart(ws_devices *devices) {

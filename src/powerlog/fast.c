@@ -1,23 +1,28 @@
 #include "powerlog/fast.h"
 
 #include "powerlog/number.h"
+#include "support/cpu.h"
 
 #include <string.h>
 
-enum { PATTERN_WORDS = 5, MOST_DIGITS = 18 };
+enum { PATTERN_VECTORS = 3, MOST_DIGITS = 18 };
 
-#define HOT static inline __attribute__((always_inline))
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
-/* The latest stamp with its seconds blanked. The next ones of its minute differ only there. */
+/* The compiler makes these SSE2, NEON or plain code. */
+typedef uint8_t bytes16 __attribute__((vector_size(16)));
+typedef uint64_t words2 __attribute__((vector_size(16)));
+
+/* What each byte may be in the stamps of the latest minute: from `least` to `range` above it. */
 typedef struct stamp_pattern {
-    uint64_t words[PATTERN_WORDS];
-    uint64_t masks[PATTERN_WORDS];
+    bytes16 least[PATTERN_VECTORS];
+    bytes16 range[PATTERN_VECTORS];
     int64_t minute;
     size_t size;
     size_t seconds_at;
     unsigned decimals;
-    uint64_t fraction_mask; /* over the first eight decimals */
+    uint64_t fraction_mask; /* the values of the first eight decimals */
+    unsigned ninth_mask;
 } stamp_pattern;
 
 static const int64_t tens[] = {1,      10,      100,      1000,      10000,
@@ -39,25 +44,21 @@ static inline uint64_t non_digits(uint64_t word) {
 }
 
 static inline uint64_t eight_digits(uint64_t word) {
-    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    return (word * 10000 + (word >> 32)) & UINT32_MAX;
+    word = word * (10 << 8 | 1) >> 8 & UINT64_C(0x00ff00ff00ff00ff);
+    word = word * (100 << 16 | 1) >> 16 & UINT64_C(0x0000ffff0000ffff);
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
 /* Appends the digits at `*p` to `*value`, and returns their count. Past 19 the value is wrong. */
 static inline unsigned take_digits(const char **p, uint64_t *value) {
+    uint64_t word = load(*p) ^ EACH_BYTE('0');
     unsigned count = 0;
-    for (;; count += 8, *p += 8) {
-        uint64_t word = load(*p) ^ EACH_BYTE('0');
-        uint64_t stops = non_digits(word);
-        if (WS_LIKELY(stops)) {
-            unsigned last = (unsigned)__builtin_ctzll(stops) / 8;
-            *value = *value * (uint64_t)tens[last] + eight_digits(word << 8 << (56 - 8 * last));
-            *p += last;
-            return count + last;
-        }
+    for (; WS_UNLIKELY(!non_digits(word)); word = load(*p += 8) ^ EACH_BYTE('0'), count += 8)
         *value = *value * 100000000 + eight_digits(word);
-    }
+    unsigned last = (unsigned)__builtin_ctzll(non_digits(word)) / 8;
+    *value = *value * (uint64_t)tens[last] + eight_digits(word << 8 << (56 - 8 * last));
+    *p += last;
+    return count + last;
 }
 
 static inline const char *cell_end(const ws_fast_plan *plan, const char *p) {
@@ -76,37 +77,46 @@ static const char *learn_stamp(const ws_fast_plan *plan, const char *start, stam
         return NULL;
     *time -= stamp.east * WS_SECOND;
     size_t size = (size_t)(end - start);
-    if (!stamp.seconds || stamp.seconds[0] > '5' || size >= sizeof pattern->words ||
+    if (!stamp.seconds || stamp.seconds[0] > '5' || size >= sizeof pattern->least ||
         stamp.decimals > 9 || (stamp.decimals && stamp.seconds[2] == ':'))
         return end;
     *pattern = (stamp_pattern){.minute = *time - stamp.clock % WS_MINUTE,
                                .size = size,
                                .seconds_at = (size_t)(stamp.seconds - start),
                                .decimals = (unsigned)stamp.decimals,
-                               .fraction_mask = low_bytes((size_t)stamp.decimals)};
-    char *mask = (char *)pattern->masks;
-    memset(mask, 0xff, size + 1);
-    memset(mask + pattern->seconds_at, 0, 2);
-    memset(mask + pattern->seconds_at + 3, 0, pattern->decimals);
-    for (size_t i = 0; i < PATTERN_WORDS; i++)
-        pattern->words[i] = load(start + 8 * i) & pattern->masks[i];
+                               .fraction_mask = low_bytes((size_t)stamp.decimals) & EACH_BYTE(0xf),
+                               .ninth_mask = stamp.decimals == 9 ? 0xf : 0};
+    uint8_t *least = (uint8_t *)pattern->least;
+    uint8_t *range = (uint8_t *)pattern->range;
+    memcpy(least, start, size + 1);
+    memset(range + size + 1, 0xff, sizeof pattern->range - size - 1);
+    size_t at = pattern->seconds_at;
+    memset(least + at, '0', 2);
+    memset(least + at + 3, '0', pattern->decimals);
+    range[at] = 5;
+    range[at + 1] = 9;
+    memset(range + at + 3, 9, pattern->decimals);
     return end;
 }
 
-HOT const char *take_stamp(const ws_fast_plan *plan, const char *p, stamp_pattern *pattern,
-                           int64_t *time) {
-    uint64_t differs = 0;
-    for (size_t i = 0; i < PATTERN_WORDS; i++)
-        differs |= (load(p + 8 * i) & pattern->masks[i]) ^ pattern->words[i];
-    const unsigned char *seconds = (const unsigned char *)p + pattern->seconds_at;
-    unsigned first = seconds[0] - (unsigned)'0';
-    unsigned second = seconds[1] - (unsigned)'0';
-    unsigned ninth = pattern->decimals == 9 ? seconds[11] - (unsigned)'0' : 0;
-    uint64_t fraction = (load((const char *)seconds + 3) ^ EACH_BYTE('0')) & pattern->fraction_mask;
-    if (WS_UNLIKELY(differs | non_digits(fraction) | (first > 5) | (second > 9) | (ninth > 9)))
+WS_INLINE bool fits(const stamp_pattern *pattern, const char *p) {
+    words2 outside = {0};
+    for (size_t i = 0; i < PATTERN_VECTORS; i++) {
+        bytes16 text;
+        memcpy(&text, p + sizeof text * i, sizeof text);
+        outside |= (words2)(text - pattern->least[i] > pattern->range[i]);
+    }
+    return !(outside[0] | outside[1]);
+}
+
+WS_INLINE const char *take_stamp(const ws_fast_plan *plan, const char *p, stamp_pattern *pattern,
+                                 int64_t *time) {
+    if (WS_UNLIKELY(!fits(pattern, p)))
         return learn_stamp(plan, p, pattern, time);
-    *time = pattern->minute + (first * 10 + second) * WS_SECOND +
-            (int64_t)(eight_digits(fraction) * 10 + ninth);
+    const unsigned char *seconds = (const unsigned char *)p + pattern->seconds_at;
+    uint64_t fraction = load((const char *)seconds + 3) & pattern->fraction_mask;
+    *time = pattern->minute + (seconds[0] * 10 + seconds[1] - '0' * 11) * WS_SECOND +
+            (int64_t)(eight_digits(fraction) * 10 + (seconds[11] & pattern->ninth_mask));
     return p + pattern->size;
 }
 
@@ -128,7 +138,7 @@ static inline const char *take_numeric_time(const ws_fast_plan *plan, const ws_f
     return *time >= plan->earliest ? p : NULL;
 }
 
-HOT const char *take_value(const ws_fast_step *step, const char *p, double *value) {
+WS_INLINE const char *take_value(const ws_fast_step *step, const char *p, double *value) {
     uint64_t digits = 0;
     unsigned count = take_digits(&p, &digits);
     double number = (double)(int64_t)digits;
@@ -157,8 +167,8 @@ static inline const char *take_line_end(const char *p) {
 }
 
 /* These return the start of the next line, or NULL. */
-static inline const char *take_row(const ws_fast_plan *plan, const char *text, const char *p,
-                                   stamp_pattern *pattern, ws_fast_row *row) {
+WS_INLINE const char *take_row(const ws_fast_plan *plan, const char *text, const char *p,
+                               stamp_pattern *pattern, ws_fast_row *row) {
     if (WS_UNLIKELY(*p == '#'))
         return NULL;
     for (const ws_fast_step *step = plan->steps, *last = step + plan->step_count - 1;; step++) {
@@ -183,8 +193,8 @@ static inline const char *take_row(const ws_fast_plan *plan, const char *text, c
     }
 }
 
-static inline const char *take_stamp_and_value(const ws_fast_plan *plan, const char *p,
-                                               stamp_pattern *pattern, ws_fast_row *row) {
+WS_INLINE const char *take_stamp_and_value(const ws_fast_plan *plan, const char *p,
+                                           stamp_pattern *pattern, ws_fast_row *row) {
     p = take_stamp(plan, p, pattern, &row->time);
     if (WS_UNLIKELY(!p || *p++ != plan->separator))
         return NULL;
@@ -195,10 +205,10 @@ static inline const char *take_stamp_and_value(const ws_fast_plan *plan, const c
 }
 
 /* Inlined twice, so that the commonest shape of row has a loop of its own. */
-HOT ws_fast_row *take_rows(const ws_fast_plan *restrict plan, const char *text, const char *p,
-                           const char *end, ws_fast_row *restrict row, bool stamp_and_value) {
+WS_INLINE ws_fast_row *take_rows(const ws_fast_plan *restrict plan, const char *text, const char *p,
+                                 const char *end, ws_fast_row *restrict row, bool stamp_and_value) {
     const ws_fast_row *last = ws_fast_row_at(plan, row, WS_FAST_ROW_BYTES / plan->row_size - 2);
-    stamp_pattern pattern = {.words = {1}};
+    stamp_pattern pattern = {.least = {{' '}}}; /* no cell begins so */
     for (; p < end && row < last; row = ws_fast_row_at(plan, row, 1)) {
         const char *next = stamp_and_value ? take_stamp_and_value(plan, p, &pattern, row)
                                            : take_row(plan, text, p, &pattern, row);
@@ -212,7 +222,7 @@ HOT ws_fast_row *take_rows(const ws_fast_plan *restrict plan, const char *text, 
     return row;
 }
 
-size_t ws_fast_parse(const ws_fast_plan *plan, const char *text, size_t size, ws_fast_row *rows) {
+WS_INLINE size_t parse(const ws_fast_plan *plan, const char *text, size_t size, ws_fast_row *rows) {
     /* The first line may have begun in the block before, and the last may go on in the next. */
     const char *first_end = memchr(text, '\n', size);
     const char *start = first_end ? first_end + 1 : text;
@@ -224,6 +234,16 @@ size_t ws_fast_parse(const ws_fast_plan *plan, const char *text, size_t size, ws
               : take_rows(plan, text, start, end, row, false);
     *row = (ws_fast_row){.time = WS_DECLINED, .end = (uint32_t)size};
     return (size_t)((char *)row - (char *)rows) / plan->row_size + 1;
+}
+
+WS_BIT_INSTRUCTIONS static size_t parse_faster(const ws_fast_plan *plan, const char *text,
+                                               size_t size, ws_fast_row *rows) {
+    return parse(plan, text, size, rows);
+}
+
+size_t ws_fast_parse(const ws_fast_plan *plan, const char *text, size_t size, ws_fast_row *rows) {
+    return ws_cpu_has_bit_instructions() ? parse_faster(plan, text, size, rows)
+                                         : parse(plan, text, size, rows);
 }
 
 static bool has_fast_time(const ws_layout *layout) {

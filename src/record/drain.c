@@ -2,6 +2,7 @@
 
 #include "record/run.h"
 #include "record/timer.h"
+#include "support/cpu.h"
 #include "support/system.h"
 
 #include <stdlib.h>
@@ -252,6 +253,7 @@ static void *drain_main(void *argument) {
 }
 
 bool ws_drain_start(wattspan_run *run) {
+    ws_cpu_has_bit_instructions(); /* it reads the environment, which only this thread safely can */
     sem_init(&run->drain.wake, 0, 0);
     pthread_mutex_init(&run->drain.lock, NULL);
     run->drain.due = ws_system_time(CLOCK_MONOTONIC) + TICK;

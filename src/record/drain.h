@@ -1,5 +1,6 @@
-/* Moves everything recorded on to the writer, in ten ticks a second. The writer's thread makes them.
- * The drain's own, which never waits for the disk, steps in when chunks pile up or a tick is late. */
+/* Moves everything recorded on to the writer, in ten ticks a second. The writer's thread makes
+ * them. The drain's own, which never waits for the disk, steps in when chunks pile up or a tick is
+ * late. */
 #pragma once
 
 #include "format/records.h"

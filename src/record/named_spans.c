@@ -69,15 +69,16 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
 }
 
 /* The fast paths use no atomic exchange. If two threads stop one span at the very same time, it
- * counts twice, and nothing worse. */
+ * counts twice, and nothing worse. With the cycle counter they call nothing that returns to them,
+ * and so save no registers. */
 
-void wattspan_start(wattspan_timer *timer) {
+WS_INLINE void start(wattspan_timer *timer, int64_t (*now)(void)) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = timer ? ws_fast_slot(stream, timer) : NULL;
     if (WS_LIKELY(slot && timer->id < stream->named_capacity)) {
-        _Atomic int64_t *start = &stream->named[timer->id].start;
-        if (WS_LIKELY(atomic_load_explicit(start, memory_order_relaxed) == 0)) {
-            atomic_store_explicit(start, ws_publish(stream, slot, timer->tag),
+        _Atomic int64_t *named = &stream->named[timer->id].start;
+        if (WS_LIKELY(atomic_load_explicit(named, memory_order_relaxed) == 0)) {
+            atomic_store_explicit(named, ws_publish(stream, slot, timer->tag, now()),
                                   memory_order_release);
             return;
         }
@@ -85,25 +86,53 @@ void wattspan_start(wattspan_timer *timer) {
     wattspan_start_with(timer, NULL);
 }
 
-static inline double stop(wattspan_timer *timer, int64_t step) {
+__attribute__((noinline)) static void start_by_any_clock(wattspan_timer *timer) {
+    start(timer, ws_now);
+}
+
+void wattspan_start(wattspan_timer *timer) {
+    if (ws_clock_counts_cycles())
+        start(timer, ws_now_by_cycles);
+    else
+        start_by_any_clock(timer);
+}
+
+__attribute__((noinline)) static double add_to_sum(wattspan_timer *timer, int64_t from,
+                                                   int64_t to) {
+    return ws_seconds(ws_count_duration(timer, from, to));
+}
+
+WS_INLINE double stop(wattspan_timer *timer, int64_t step, int64_t (*now)(void)) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = timer ? ws_fast_slot(stream, timer) : NULL;
     if (WS_LIKELY(slot && timer->id < stream->named_capacity &&
                   ws_step_or_latest(timer, step) == stream->step)) {
         _Atomic int64_t *named = &stream->named[timer->id].start;
-        int64_t start = atomic_load_explicit(named, memory_order_relaxed);
-        if (WS_LIKELY(start > 0)) {
+        int64_t from = atomic_load_explicit(named, memory_order_relaxed);
+        if (WS_LIKELY(from > 0)) {
             atomic_store_explicit(named, 0, memory_order_relaxed);
-            int64_t end = ws_publish(stream, slot, ws_span_key(timer->tag, start) | WS_EVENT_STOP);
-            return ws_seconds(ws_count_duration(timer, start, end));
+            int64_t to =
+                ws_publish(stream, slot, ws_span_key(timer->tag, from) | WS_EVENT_STOP, now());
+            return timer->tag & WS_TAG_ACCUMULATES ? add_to_sum(timer, from, to)
+                                                   : ws_seconds(WS_MAX(to - from, 0));
         }
     }
     return stop_slowly(timer, step);
 }
 
-double wattspan_stop(wattspan_timer *timer) { return stop(timer, WATTSPAN_AUTO_STEP); }
+__attribute__((noinline)) static double stop_by_any_clock(wattspan_timer *timer, int64_t step) {
+    return stop(timer, step, ws_now);
+}
 
-double wattspan_stop_at(wattspan_timer *timer, int64_t step) { return stop(timer, step); }
+double wattspan_stop(wattspan_timer *timer) {
+    return ws_clock_counts_cycles() ? stop(timer, WATTSPAN_AUTO_STEP, ws_now_by_cycles)
+                                    : stop_by_any_clock(timer, WATTSPAN_AUTO_STEP);
+}
+
+double wattspan_stop_at(wattspan_timer *timer, int64_t step) {
+    return ws_clock_counts_cycles() ? stop(timer, step, ws_now_by_cycles)
+                                    : stop_by_any_clock(timer, step);
+}
 
 void ws_timers_warn_running(wattspan_run *run) {
     ws_begun_span span;

@@ -53,7 +53,7 @@ void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_spa
         if (metadata)
             *slot++ = (ws_event){.tag = WS_EVENT_METADATA, .pointer = metadata};
         span->stream = stream->id;
-        span->start = ws_publish(stream, slot, timer->tag);
+        span->start = ws_publish(stream, slot, timer->tag, ws_now());
     } else {
         ws_gpu_mark_release(extras->mark);
         span->start = ws_now();

@@ -33,8 +33,7 @@ static inline ws_event *ws_fast_slot(const ws_stream *stream, const wattspan_tim
     return WS_LIKELY(open && write != stream->limit) ? write : NULL;
 }
 
-static inline int64_t ws_publish(ws_stream *stream, ws_event *slot, uint64_t tag) {
-    int64_t time = ws_now();
+static inline int64_t ws_publish(ws_stream *stream, ws_event *slot, uint64_t tag, int64_t time) {
     *slot = (ws_event){.tag = tag, .number = time};
     atomic_store_explicit(&stream->write, slot + 1, memory_order_release);
     return time;
@@ -57,8 +56,8 @@ static inline void ws_span_begin(wattspan_timer *timer, ws_begun_span *span) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = ws_fast_slot(stream, timer);
     if (WS_LIKELY(slot))
-        *span =
-            (ws_begun_span){.start = ws_publish(stream, slot, timer->tag), .stream = stream->id};
+        *span = (ws_begun_span){.start = ws_publish(stream, slot, timer->tag, ws_now()),
+                                .stream = stream->id};
     else
         ws_span_begin_with(timer, span, &ws_no_extras);
 }
@@ -69,6 +68,7 @@ static inline int64_t ws_span_end(wattspan_timer *timer, const ws_begun_span *sp
     if (WS_UNLIKELY(!slot || span->stream != stream->id || span->lane ||
                     ws_step_or_latest(timer, step) != stream->step))
         return ws_span_end_with(timer, span, step, &ws_no_extras);
-    int64_t end = ws_publish(stream, slot, ws_span_key(timer->tag, span->start) | WS_EVENT_STOP);
+    int64_t end =
+        ws_publish(stream, slot, ws_span_key(timer->tag, span->start) | WS_EVENT_STOP, ws_now());
     return ws_count_duration(timer, span->start, end);
 }

@@ -1,6 +1,7 @@
 #include "record/track.h"
 
 #include "support/clock.h"
+#include "support/cpu.h"
 
 #include <stdlib.h>
 
@@ -170,8 +171,8 @@ void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64
 }
 
 /* The same bytes as ws_track_start and ws_track_stop write, with the state held in registers. */
-const ws_event *ws_track_take_plain(ws_live_track *track, const ws_event *event,
-                                    const ws_event *end, int64_t step) {
+WS_INLINE const ws_event *take_plain(ws_live_track *track, const ws_event *event,
+                                     const ws_event *end, int64_t step) {
     ws_buffer *bytes = &track->out.bytes;
     if (track->folding || track->behind || !bytes->size || step != track->out.at.step ||
         !ws_buffer_reserve(bytes, (size_t)(end - event) * PLAIN_EVENT_BYTES))
@@ -217,6 +218,17 @@ const ws_event *ws_track_take_plain(ws_live_track *track, const ws_event *event,
     if (event != first)
         track->hot_streak = 0;
     return event;
+}
+
+WS_BIT_INSTRUCTIONS static const ws_event *
+take_plain_faster(ws_live_track *track, const ws_event *event, const ws_event *end, int64_t step) {
+    return take_plain(track, event, end, step);
+}
+
+const ws_event *ws_track_take_plain(ws_live_track *track, const ws_event *event,
+                                    const ws_event *end, int64_t step) {
+    return ws_cpu_has_bit_instructions() ? take_plain_faster(track, event, end, step)
+                                         : take_plain(track, event, end, step);
 }
 
 void ws_track_prepare(ws_live_track *track) {

@@ -194,7 +194,8 @@ static void *writer_main(void *argument) {
     ws_writer *writer = argument;
     int64_t due = 0;
     for (bool last = false; !last;) {
-        ws_semaphore_wait_until(&writer->wake, due ? due : ws_system_time(CLOCK_MONOTONIC) + PATIENCE);
+        ws_semaphore_wait_until(&writer->wake,
+                                due ? due : ws_system_time(CLOCK_MONOTONIC) + PATIENCE);
         ws_writer_job *job = writer->job;
         due = job ? job(writer->job_context) : 0;
         pthread_mutex_lock(&writer->lock);

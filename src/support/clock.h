@@ -36,16 +36,23 @@ static inline uint64_t ws_cycle_counter(void) {
 #endif
 }
 
+static inline bool ws_clock_counts_cycles(void) {
+    return __builtin_expect(ws_clock.nanoseconds_per_tick != 0, 1);
+}
+
+/* Only if ws_clock_counts_cycles(). For code that must call nothing. */
+static inline int64_t ws_now_by_cycles(void) {
+#if defined(__x86_64__) || defined(__aarch64__)
+    __extension__ __int128 ticks = (int64_t)(ws_cycle_counter() - ws_clock.first_tick);
+    return ws_clock.first_time + (int64_t)((ticks * (int64_t)ws_clock.nanoseconds_per_tick) >> 32);
+#else
+    return 0;
+#endif
+}
+
 /* Always positive. */
 static inline int64_t ws_now(void) {
-#if defined(__x86_64__) || defined(__aarch64__)
-    if (__builtin_expect(ws_clock.nanoseconds_per_tick != 0, 1)) {
-        __extension__ __int128 ticks = (int64_t)(ws_cycle_counter() - ws_clock.first_tick);
-        return ws_clock.first_time +
-               (int64_t)((ticks * (int64_t)ws_clock.nanoseconds_per_tick) >> 32);
-    }
-#endif
-    return ws_system_time(CLOCK_MONOTONIC);
+    return ws_clock_counts_cycles() ? ws_now_by_cycles() : ws_system_time(CLOCK_MONOTONIC);
 }
 
 /* One instant on both clocks; `wall` is Unix nanoseconds. */
