@@ -1,5 +1,6 @@
 #include "output/json.h"
 
+#include "output/decimal.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -68,7 +69,11 @@ void ws_json_number(ws_json *json, const char *key, double value) {
 }
 
 void ws_json_integer(ws_json *json, const char *key, int64_t value) {
-    ws_buffer_printf(begin_value(json, key), "%" PRId64, value);
+    ws_put_integer(begin_value(json, key), value);
+}
+
+void ws_json_decimal(ws_json *json, const char *key, int64_t value, unsigned decimals) {
+    ws_put_decimal(begin_value(json, key), value, decimals);
 }
 
 void ws_json_bool(ws_json *json, const char *key, bool value) {

@@ -18,6 +18,8 @@ void ws_json_list_end(ws_json *json);
 void ws_json_string(ws_json *json, const char *key, const char *text);
 void ws_json_number(ws_json *json, const char *key, double value);
 void ws_json_integer(ws_json *json, const char *key, int64_t value);
+/* `value` over 10^`decimals`, as ws_put_decimal writes it. */
+void ws_json_decimal(ws_json *json, const char *key, int64_t value, unsigned decimals);
 void ws_json_bool(ws_json *json, const char *key, bool value);
 void ws_json_null(ws_json *json, const char *key);
 

@@ -12,13 +12,15 @@ typedef struct writer {
 } writer;
 
 /* To six digits, which is more than is shown, and a third of the bytes and of the time to write. */
-static double rounded(double value) {
-    if (!(value > 1e-12 && value < 1e6))
-        return value;
-    double scale = 1;
-    while (value * scale < 1e5)
-        scale *= 10;
-    return round(value * scale) / scale;
+static void put_rounded(ws_json *json, double value) {
+    if (!(value > 1e-12 && value < 1e6)) {
+        ws_json_number(json, NULL, value);
+        return;
+    }
+    unsigned decimals = 0;
+    for (; value < 1e5; decimals++)
+        value *= 10;
+    ws_json_decimal(json, NULL, llround(value), decimals);
 }
 
 static void put_block(writer *write, const ws_block *block) {
@@ -35,7 +37,7 @@ static void put_block(writer *write, const ws_block *block) {
     ws_json_integer(json, NULL, block->duration);
     ws_json_integer(json, NULL, (int64_t)block->calls);
     ws_json_integer(json, NULL, block->step);
-    ws_json_number(json, NULL, rounded(block->joules));
+    put_rounded(json, block->joules);
     if (block->metadata && block->kind != WS_BLOCK_MERGED)
         ws_json_string(json, NULL, (const char *)write->timeline->texts.data + block->metadata);
     ws_json_list_end(json);
@@ -76,7 +78,7 @@ static void put_lane(writer *write, const ws_lane *lane) {
     ws_json_list_end(json);
     ws_json_list(json, "watts");
     for (size_t i = 0; lane->watts && i < write->timeline->cells; i++)
-        ws_json_number(json, NULL, rounded(lane->watts[i]));
+        put_rounded(json, lane->watts[i]);
     ws_json_list_end(json);
     ws_json_object_end(json);
 }

@@ -119,6 +119,16 @@ def timing(folder: RunFolder, asked: QueryParams) -> str:
     return encode(readable_timing(json.loads(text)))
 
 
+def prepare_timing(folder: RunFolder, asked: QueryParams) -> None:
+    """Reads the run that a Timing page's URL names, while the browser still loads the scripts.
+    The page's own query meets any failure again, and shows it."""
+    key = asked.get("of") or next(iter(asked.getlist("run")), "")
+    with contextlib.suppress(OSError, ValueError, BadQueryError):
+        folder.summary(key)
+        with folder.view(key) as view:
+            _views.timing(view, _rank(asked))
+
+
 @_query
 def epochs(folder: RunFolder, asked: QueryParams) -> str:
     rank = _rank(asked)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.background import BackgroundTask
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
@@ -21,7 +22,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from wattspan._viewer.access import Guard
-from wattspan._viewer.api import QUERIES, BadQueryError, describe
+from wattspan._viewer.api import QUERIES, BadQueryError, describe, prepare_timing
 from wattspan._viewer.assets import STATIC, plotly_gzipped
 from wattspan._viewer.folder import NoSuchRunError, RunFolder
 from wattspan._viewer.replies import encode
@@ -32,8 +33,11 @@ PAGES = ["/", "/charts", "/timing", "/diff", "/tradeoff"]
 LIMIT_BYTES = 2_000_000
 
 
-async def _page(_: Request) -> Response:
-    return FileResponse(STATIC / "index.html")
+async def _page(request: Request) -> Response:
+    asked, folder = request.query_params, request.app.state.folder
+    is_timing = request.url.path == "/timing"
+    ahead = BackgroundTask(prepare_timing, folder, asked) if is_timing else None
+    return FileResponse(STATIC / "index.html", background=ahead)
 
 
 def _plotly(request: Request) -> Response:

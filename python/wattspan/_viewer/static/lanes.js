@@ -110,8 +110,16 @@ class Painter {
     this.names = timeline.paths.map((path) => path.at(-1) ?? "");
     this.fills = this.names.map((name) => colour(timers.fill(name)));
     this.labelColour = colour("on-fill");
+    this.energyColour = colour("energy");
+    this.fill = "";
+    this.ratio = devicePixelRatio;
     this.font = getComputedStyle(pen.canvas).fontFamily;
     this.mostWatts = Math.max(...bands.map(({ lane }) => Math.max(0, ...lane.watts.map(Number))));
+  }
+
+  /** @param {string} fill the canvas would parse it again each time */
+  use(fill) {
+    if (fill !== this.fill) this.pen.fillStyle = this.fill = fill;
   }
 
   /**
@@ -136,9 +144,9 @@ class Painter {
         gutter + ((time - view.start) / (view.end - view.start)) * (width - gutter),
       );
       const half = pen.measureText(text).width / 2;
-      pen.fillStyle = grid;
+      this.use(grid);
       pen.fillRect(x, AXIS_HEIGHT - 4, 1, this.height);
-      pen.fillStyle = ink;
+      this.use(ink);
       pen.fillText(text, Math.min(x - half, width - 2 * half), 8);
     }
   }
@@ -146,13 +154,13 @@ class Painter {
   /** @param {Band} band */
   heading({ top, powerTop, bottom, lane, rows }) {
     const { pen, gutter } = this;
-    pen.fillStyle = colour("border");
+    this.use(colour("border"));
     pen.fillRect(0, top - PADDING, this.width, 1);
-    pen.fillStyle = colour("text");
+    this.use(colour("text"));
     pen.font = `600 12px ${this.font}`;
     this.label(`Rank ${lane.rank}`, 0, top + ROW_HEIGHT / 2, gutter);
     pen.font = `11px ${this.font}`;
-    pen.fillStyle = colour("muted");
+    this.use(colour("muted"));
     rows.forEach((row, index) => {
       const isNew = row.track !== rows[index - 1]?.track;
       const text = isNew ? trackName(row.track) : index === 1 ? lane.host : "";
@@ -169,23 +177,39 @@ class Painter {
   }
 
   /**
+   * On whole pixels of the screen: those are filled many times faster, and leave no seams.
+   * @param {string} fill
+   * @param {number} left
+   * @param {number} top
+   * @param {number} right
+   * @param {number} bottom
+   */
+  box(fill, left, top, right, bottom) {
+    const { ratio } = this;
+    const [x, y] = [Math.round(left * ratio), Math.round(top * ratio)];
+    const width = Math.max(Math.round(right * ratio) - x, 1);
+    const height = Math.round(bottom * ratio) - y;
+    if (height <= 0) return;
+    this.use(fill);
+    this.pen.fillRect(x / ratio, y / ratio, width / ratio, height / ratio);
+  }
+
+  /**
    * Timers that are merged in one stretch are stacked, each as high as its part of the time.
    * @param {Row} row
    * @param {Block[]} blocks
    */
   stack({ top }, blocks) {
     const [, , start, length] = blocks[0];
-    const left = Math.round(this.x(start));
-    const width = Math.max(1, Math.round(this.x(start + length)) - left);
-    const whole = Math.max(
-      length,
-      blocks.reduce((sum, block) => sum + block[4], 0),
-    );
+    const [left, right] = [this.x(start), this.x(start + length)];
+    const busy = blocks.reduce((sum, block) => sum + block[4], 0);
+    // However little time they take, they show.
+    const whole = Math.max(((ROW_HEIGHT - 1) * busy) / Math.max(length, busy, 1), 1);
     let bottom = top + ROW_HEIGHT - 1;
     for (const [path, , , , duration] of blocks.sort((a, b) => a[0] - b[0])) {
-      const height = ((ROW_HEIGHT - 1) * duration) / whole;
-      this.pen.fillStyle = this.fills[path];
-      this.pen.fillRect(left, (bottom -= height), width, height);
+      const height = busy ? (whole * duration) / busy : whole / blocks.length;
+      this.box(this.fills[path], left, bottom - height, right, bottom);
+      bottom -= height;
     }
   }
 
@@ -197,17 +221,17 @@ class Painter {
     const { pen } = this;
     const left = Math.max(this.x(start), this.gutter - 4);
     const width = Math.min(this.x(start + length), this.width + 4) - left;
-    pen.fillStyle = kind === OPEN ? faded(this.fills[path], 0.55) : this.fills[path];
-    if (width < 8)
-      pen.fillRect(left, top, Math.max(width - (width > 3 ? 0.5 : 0), 0.75), ROW_HEIGHT - 1);
-    else {
-      pen.beginPath();
-      pen.roundRect(left, top, width - 1, ROW_HEIGHT - 1, 2.5);
-      pen.fill();
+    const fill = kind === OPEN ? faded(this.fills[path], 0.55) : this.fills[path];
+    if (width < NARROWEST_LABEL) {
+      this.box(fill, left, top, left + width - (width > 4 ? 1 : 0), top + ROW_HEIGHT - 1);
+      return;
     }
-    if (width < NARROWEST_LABEL) return;
+    this.use(fill);
+    pen.beginPath();
+    pen.roundRect(left, top, width - 1, ROW_HEIGHT - 1, 2.5);
+    pen.fill();
     const from = Math.max(left, this.gutter) + 5;
-    pen.fillStyle = this.labelColour;
+    this.use(this.labelColour);
     const text = this.names[path] + (kind === OPEN ? " (open)" : "");
     this.label(text, from, top + ROW_HEIGHT / 2, left + width - from - 4);
   }
@@ -224,25 +248,27 @@ class Painter {
     }
   }
 
-  /** @param {Band} band */
+  /**
+   * In boxes, one for each level stretch: a path of as many steps takes longer than all the spans.
+   * @param {Band} band
+   */
   power({ lane, powerTop, bottom }) {
-    const { pen } = this;
     const { start, end } = this.scene.timeline;
     const cell = ((end - start) * 1e9) / lane.watts.length;
-    const [line, area] = [new Path2D(), new Path2D()];
-    lane.watts.forEach((value, i) => {
-      if (value == null) return;
-      const [left, right] = [this.x(i * cell), this.x((i + 1) * cell)];
-      const y = bottom - (value / this.mostWatts) * (bottom - powerTop - 2);
-      line[lane.watts[i - 1] == null ? "moveTo" : "lineTo"](left, y);
-      line.lineTo(right, y);
-      area.rect(left, y, right - left, bottom - y);
-    });
-    pen.fillStyle = faded(colour("energy"), 0.14);
-    pen.fill(area);
-    pen.strokeStyle = colour("energy");
-    pen.lineWidth = 1.25;
-    pen.stroke(line);
+    const perWatt = (bottom - powerTop - 2) / this.mostWatts;
+    const levels = lane.watts.map((value) =>
+      value == null ? null : Math.round((bottom - value * perWatt) * this.ratio) / this.ratio,
+    );
+    const [line, area] = [this.energyColour, faded(this.energyColour, 0.14)];
+    for (let i = 0, next = 1; i < levels.length; i = next++) {
+      const y = levels[i];
+      if (y == null) continue;
+      while (levels[next] === y) next++;
+      const [left, right, before] = [this.x(i * cell), this.x(next * cell), levels[i - 1] ?? y];
+      this.box(area, left, y, right, bottom);
+      this.box(line, left, y - 1, right, y);
+      this.box(line, left, Math.min(y, before) - 1, left + 1, Math.max(y, before));
+    }
   }
 
   mark() {

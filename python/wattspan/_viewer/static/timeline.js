@@ -61,6 +61,7 @@ export class TimelineCanvas {
   #held = null;
   #loading = false;
   #stale = false;
+  #frame = 0;
   #source;
   #timers;
   #events;
@@ -124,13 +125,13 @@ export class TimelineCanvas {
     this.#move({ start: start + shift, end: end + shift });
   }
 
-  /** @param {Stretch} view what is at hand is drawn at once, and then replaced */
+  /** @param {Stretch} view what is at hand is drawn in the next frame, and then replaced */
   #move(view) {
     this.view = view;
     this.#marked = null;
     hideTip();
     this.#load();
-    this.#paint();
+    this.#paintSoon();
     this.#events.moved();
   }
 
@@ -168,7 +169,14 @@ export class TimelineCanvas {
     this.#events.loaded();
   }
 
+  /** A drag or a wheel may send several events in a frame. */
+  #paintSoon() {
+    this.#frame ||= requestAnimationFrame(() => this.#paint());
+  }
+
   #paint() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
     const { timeline, view, origin } = this;
     const scene = { view, origin, bands: this.#bands, timers: this.#timers, marked: this.#marked };
     if (timeline) paint(this.canvas, { timeline, ...scene });
