@@ -73,7 +73,8 @@ def test_training_goes_on_in_bounded_memory_and_writing_resumes(runs_dir, tmp_pa
         memory = ask(process, "train(4_000_000) or time.sleep(0.3) or mebibytes()")
         before, _, after = ask(process, "sleeps(), train(2_000_000), sleeps()")
         assert after - before < 50
-        assert ask(process, "mebibytes()") < memory + 4
+        # The 6 MiB pool of events may be first touched now. Kept spans would take 16 MiB.
+        assert ask(process, "time.sleep(0.3) or mebibytes()") < memory + 8
         assert written(runs_dir) < 6_001_000
         switch.write_text("")
         eventually(lambda: written(runs_dir) == 6_001_000)
