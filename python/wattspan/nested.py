@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import _record
 from ._values import snapshot, to_json
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = ["Timer", "getTimer"]
 
 _COLUMNS = ("id", "name", "start", "end", "duration", "metadata")
+_State = tuple[int, list[tuple[int, str, float, float | None, Any]], dict[str, Any]]
 
 
 def _write(path: str | os.PathLike[str], text: str) -> None:
@@ -86,6 +87,25 @@ class Timer(_record.Stack):
         lines = (",".join(map(_csv_cell, row)) for row in zip(*columns.values(), strict=True))
         _write(path, "".join(f"{line}\n" for line in (",".join(columns), *lines)))
         return columns
+
+    def __getstate__(self) -> _State:
+        spans, lineage = {}, [0]
+        for depth, number, name, start, _, duration, metadata in self._rows():
+            lineage[depth + 1 :] = [number]
+            spans[number] = (lineage[depth], name, start, duration, metadata)
+        return self.max_spans, [spans[number] for number in sorted(spans)], vars(self)
+
+    def __setstate__(self, state: _State) -> None:
+        max_spans, spans, attributes = state
+        self.max_spans = len(spans)
+        for span in spans:
+            self._adopt(*span)
+        self.max_spans = max_spans
+        vars(self).update(attributes)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # Protocols 0 and 1 refuse a base that is written in C.
+        return super().__reduce_ex__(2)
 
 
 _global_timer = Timer()

@@ -1,4 +1,6 @@
+import copy
 import csv
+import pickle
 import random
 import threading
 import time
@@ -128,6 +130,47 @@ def test_a_block_ends_what_an_exception_left_open():
         timer.start("inner")
         raise KeyError
     assert None not in timer.to_csv()["end"]
+
+
+def test_blocks_may_be_left_in_any_order_and_on_any_thread():
+    def batches(name):
+        with getTimer().span(name):
+            yield
+
+    with wattspan.init("test") as run:
+        first, second = batches("first"), batches("second")
+        next(first), next(second)
+        list(first)
+        assert [end is None for end in getTimer().to_csv()["end"]] == [False, True]
+        thread = threading.Thread(target=list, args=(second,))
+        thread.start()
+        thread.join()
+    with pytest.raises(RuntimeError):
+        getTimer().stop()
+    rows = wattspan.RunReader(run.path).report()["timers"]
+    assert [row["total"] for row in rows] == pytest.approx(getTimer().to_csv()["duration"])
+
+
+@pytest.mark.parametrize(
+    "duplicate",
+    [copy.copy, copy.deepcopy, *(lambda t, p=p: pickle.loads(pickle.dumps(t, p)) for p in (0, 5))],
+)
+def test_a_copy_has_the_spans_and_goes_its_own_way(duplicate):
+    timer = Timer(max_spans=9)
+    timer.label = "mine"
+    timer.start("open", {"batch": [1]})
+    thread = threading.Thread(target=lambda: (timer.start(), timer.stop()))
+    thread.start()
+    thread.join()
+    with timer.span("child"):
+        pass
+    other = duplicate(timer)
+    assert (other.max_spans, other.label) == (9, "mine")
+    assert shape(strict_json(other.to_json())) == [("open", [("child", [])]), ("#2", [])]
+    for column, values in timer.to_csv().items():
+        assert other.to_csv()[column] == pytest.approx(values, abs=1e-6)
+    other.start()
+    assert (other.to_list()[-1]["id"], len(timer.to_list())) == (4, 3)
 
 
 def test_each_thread_has_its_own_stack():

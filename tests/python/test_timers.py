@@ -90,6 +90,19 @@ def test_steps(run):
     assert list(read(run).scalars("loss")[0]) == [7, 8]
 
 
+def test_a_block_keeps_its_step_under_recursion(run):
+    def descend(level):
+        with run.timer("t", step=level):
+            if level < 3:
+                descend(level + 1)
+
+    descend(1)
+    with run.timer("t", step=4):
+        run.timer("t", step=5)
+    spans = read(run).spans()
+    assert list(spans["step"][np.argsort(spans["start"])]) == [1, 2, 3, 5]
+
+
 def test_an_accumulating_timer_logs_sums(run):
     timer = run.timer("wait", step=4, accumulate=True)
     seconds = [timer.start().stop() for _ in range(3)]
@@ -195,6 +208,27 @@ def test_a_plain_block_around_an_await_keeps_calls_and_totals(run):
     assert 0.089 < sum(row["total"] for row in rows(run).values()) < most * 1.001
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
+@pytest.mark.parametrize("roaming", [False, True])
+def test_plain_blocks_in_interleaved_tasks_end_their_own_spans(run, order, roaming):
+    async def wait(index, gate):
+        with (wattspan if roaming else run).timer("wait", step=index):
+            await gate.wait()
+
+    async def main():
+        gates = [asyncio.Event() for _ in order]
+        tasks = [asyncio.create_task(wait(*pair)) for pair in enumerate(gates)]
+        for index in order:
+            await asyncio.sleep(0.001)
+            gates[index].set()
+            await tasks[index]
+
+    asyncio.run(main())
+    spans = read(run).spans()
+    assert list(spans["step"][np.argsort(spans["start"])]) == [0, 1, 2]
+    assert tuple(spans["step"][np.argsort(spans["start"] + spans["duration"])]) == order
+
+
 def test_another_thread_stops_its_own_span_first(run):
     timer = run.timer("t").start()
     in_thread(lambda: timer.start().stop())
@@ -274,7 +308,7 @@ def test_the_hot_path_runs_no_python(run):
     frames = []
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
     timer.start()
-    with run.timer("b", step=3), roaming:
+    with run.timer("b", step=3), run.timer("b"), roaming:
         pass
     timer.stop()
     sys.setprofile(None)

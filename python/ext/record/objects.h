@@ -52,6 +52,9 @@ bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream);
 
 extern __attribute__((visibility("hidden"))) size_t ws_py_lanes_held;
 uint32_t ws_py_current_lane(bool make);
+
+/* The running task, only to be compared. NULL outside one. */
+const void *ws_py_task_identity(void);
 void ws_py_hold_lane(uint32_t lane);
 void ws_py_release_lane(uint32_t lane);
 
@@ -66,6 +69,7 @@ typedef enum ws_opener { WS_BY_START, WS_BY_WITH, WS_BY_ASYNC_WITH } ws_opener;
 typedef struct ws_py_span {
     ws_begun_span span;
     uint64_t thread;
+    const void *task; /* known only for a block that began inside another of its thread's */
     int64_t step;
     ws_opener opener;
     bool marked;
@@ -103,8 +107,16 @@ PyObject *ws_py_timer_stop(ws_py_timer *timer, PyObject *const *args, Py_ssize_t
 PyObject *ws_py_timer_enter(ws_py_timer *timer, PyObject *unused);
 PyObject *ws_py_timer_exit(ws_py_timer *timer, PyObject *const *args, Py_ssize_t count);
 
+/* What tells apart the spans of one thread. */
+typedef struct ws_py_caller {
+    uint32_t lane;
+    const void *task;
+} ws_py_caller;
+
+ws_py_caller ws_py_timer_caller(const ws_py_timer *timer);
+
 /* The span that a stop, or the exit of a block, would end. NULL if none. */
-ws_py_span *ws_py_timer_find(ws_py_timer *timer, ws_opener opener, uint32_t lane);
+ws_py_span *ws_py_timer_find(ws_py_timer *timer, ws_opener opener, ws_py_caller caller);
 void ws_py_timer_end_block(ws_py_timer *timer, ws_opener opener);
 bool ws_py_timer_cancel(ws_py_timer *timer);
 int64_t ws_py_timer_flush(ws_py_timer *timer, int64_t step);

@@ -36,7 +36,7 @@ static ws_py_timer *current_target(roaming_timer *self) {
 static ws_py_timer *running_target(roaming_timer *self, ws_opener opener) {
     ws_py_timer *elsewhere = NULL;
     for (Py_ssize_t i = PyList_Size(self->targets); i-- > 0;) {
-        const ws_py_span *span = ws_py_timer_find(target_at(self, i), opener, 0);
+        const ws_py_span *span = ws_py_timer_find(target_at(self, i), opener, (ws_py_caller){0});
         if (span && span->thread == ws_py_thread())
             return target_at(self, i);
         if (span && !elsewhere)

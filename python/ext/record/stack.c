@@ -1,5 +1,7 @@
 #include "ext/record/stack.h"
 
+#include <math.h>
+
 enum { DEFAULT_MAX_SPANS = 10000000 };
 
 static PyObject *unnamed;
@@ -65,18 +67,17 @@ static ws_kept_span *keep(ws_py_stack *stack) {
     return NULL;
 }
 
-static inline uint64_t push(ws_py_stack *stack, PyObject *name, wattspan_timer *timer,
-                            PyObject *metadata, const char *json) {
+static inline ws_stack_frame *push(ws_py_stack *stack, PyObject *name, wattspan_timer *timer,
+                                   PyObject *metadata, const char *json) {
     ws_thread_stack *thread = ws_py_stack_of_thread(stack);
     if (!thread)
-        return 0;
-    if (!WS_RESERVE(thread->frames, thread->capacity, thread->depth + 1)) {
-        PyErr_NoMemory();
-        return 0;
-    }
+        return NULL;
+    if (!WS_RESERVE(thread->frames, thread->capacity, thread->depth + 1))
+        return (ws_stack_frame *)PyErr_NoMemory();
     ws_kept_span *kept = keep(stack);
     ws_stack_frame *frame = &thread->frames[thread->depth++];
     frame->id = ++stack->last_id;
+    frame->block = 0;
     frame->timer = timer;
     if (!timer)
         frame->span.start = ws_now();
@@ -92,10 +93,10 @@ static inline uint64_t push(ws_py_stack *stack, PyObject *name, wattspan_timer *
                                .metadata = metadata,
                                .parent = thread->depth > 1 ? (uint32_t)frame[-1].id : 0};
     }
-    return frame->id;
+    return frame;
 }
 
-uint64_t ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata) {
+ws_stack_frame *ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata) {
     ws_py_recorder *recorder = stack->feeds_run ? ws_py_current_recorder() : NULL;
     wattspan_timer *timer = recorder && recorder->run ? run_timer(recorder, name) : NULL;
     if (WS_LIKELY(!metadata))
@@ -104,14 +105,13 @@ uint64_t ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata
     PyObject *json =
         copy && timer ? ws_py_call_helper("wattspan._values", "to_json", "(O)", copy) : NULL;
     const char *text = json ? PyUnicode_AsUTF8AndSize(json, NULL) : NULL;
-    uint64_t id = PyErr_Occurred() ? 0 : push(stack, name, timer, copy, text);
+    ws_stack_frame *frame = PyErr_Occurred() ? NULL : push(stack, name, timer, copy, text);
     Py_XDECREF(copy);
     Py_XDECREF(json);
-    return id;
+    return frame;
 }
 
-int64_t ws_py_stack_pop(ws_py_stack *stack, ws_thread_stack *thread) {
-    ws_stack_frame *frame = &thread->frames[--thread->depth];
+int64_t ws_py_stack_end(ws_py_stack *stack, const ws_stack_frame *frame) {
     int64_t duration = frame->timer ? ws_span_end(frame->timer, &frame->span, WATTSPAN_AUTO_STEP)
                                     : ws_now() - frame->span.start;
     duration = WS_MAX(duration, 0);
@@ -160,8 +160,10 @@ static PyObject *stop(ws_py_stack *stack, PyObject *const *args, Py_ssize_t coun
     if (WS_UNLIKELY(count || keywords) && !synchronize(stack, args, count, keywords))
         return NULL;
     ws_thread_stack *thread = running_thread(stack);
-    return thread ? ws_py_return(PyFloat_FromDouble(ws_seconds(ws_py_stack_pop(stack, thread))))
-                  : NULL;
+    if (!thread)
+        return NULL;
+    int64_t duration = ws_py_stack_end(stack, &thread->frames[--thread->depth]);
+    return ws_py_return(PyFloat_FromDouble(ws_seconds(duration)));
 }
 
 static void forget(ws_py_stack *stack) {
@@ -194,6 +196,34 @@ static void forget(ws_py_stack *stack) {
 static PyObject *reset(ws_py_stack *stack, PyObject *Py_UNUSED(unused)) {
     forget(stack);
     return ws_py_return(Py_NewRef(Py_None));
+}
+
+/* For a copy: keeps a span that another timer measured, as the next id. None marks an open one. */
+static PyObject *adopt(ws_py_stack *stack, PyObject *args) {
+    unsigned parent;
+    PyObject *name;
+    double unix_start;
+    PyObject *duration;
+    PyObject *metadata;
+    if (!PyArg_ParseTuple(args, "IOdOO", &parent, &name, &unix_start, &duration, &metadata))
+        return NULL;
+    double seconds = duration == Py_None ? 0 : PyFloat_AsDouble(duration);
+    if (PyErr_Occurred())
+        return NULL;
+    if (parent > stack->kept)
+        return PyErr_Format(PyExc_ValueError, "there is no span %u", parent);
+    ws_kept_span *kept = keep(stack);
+    stack->last_id++;
+    if (kept) {
+        int64_t began = llround(unix_start * WS_SECOND) - (stack->clock.wall - stack->clock.time);
+        *kept =
+            (ws_kept_span){.start = began,
+                           .end = duration == Py_None ? 0 : began + llround(seconds * WS_SECOND),
+                           .name = Py_NewRef(name),
+                           .metadata = metadata == Py_None ? NULL : Py_NewRef(metadata),
+                           .parent = parent};
+    }
+    Py_RETURN_NONE;
 }
 
 static PyObject *feed_run(ws_py_stack *stack, PyObject *Py_UNUSED(unused)) {
@@ -251,6 +281,7 @@ bool ws_py_add_stack_type(PyObject *module) {
          "A span as a context manager. `sync` is synchronized at both ends; True is torch.cuda."},
         {"reset", WS_METHOD(reset), METH_NOARGS,
          "reset($self)\n--\n\nForget all spans, open ones too."},
+        {"_adopt", WS_METHOD(adopt), METH_VARARGS, NULL},
         {"_feed_run", WS_METHOD(feed_run), METH_NOARGS, NULL},
         {"_rows", WS_METHOD(ws_py_stack_rows), METH_NOARGS, NULL},
         {0}};

@@ -16,6 +16,7 @@ enum { WS_SPANS_PER_BLOCK = 1024 };
 
 typedef struct ws_stack_frame {
     uint64_t id;
+    uint64_t block;        /* the number of the span() that will end it, or 0 */
     wattspan_timer *timer; /* of the run that it also goes to, or NULL */
     ws_begun_span span;
 } ws_stack_frame;
@@ -47,10 +48,10 @@ static inline ws_kept_span *ws_kept_span_of(const ws_py_stack *stack, size_t id)
     return &stack->blocks[(id - 1) / WS_SPANS_PER_BLOCK][(id - 1) % WS_SPANS_PER_BLOCK];
 }
 
-/* stack.c. A push gives the id, or 0 with an exception set; a pop gives nanoseconds. */
-uint64_t ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata);
+/* stack.c. A push gives NULL with an exception set; ending a frame gives its nanoseconds. */
+ws_stack_frame *ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata);
 ws_thread_stack *ws_py_stack_of_thread(ws_py_stack *stack);
-int64_t ws_py_stack_pop(ws_py_stack *stack, ws_thread_stack *thread);
+int64_t ws_py_stack_end(ws_py_stack *stack, const ws_stack_frame *frame);
 bool ws_py_add_stack_type(PyObject *module);
 
 /* stack_block.c: what span() returns */

@@ -6,11 +6,11 @@ typedef struct block {
     PyObject *name;
     PyObject *metadata;
     PyObject *sync;
-    uint64_t id; /* of its span, once entered */
-    uint64_t resets;
+    uint64_t number;
 } block;
 
 static PyTypeObject *block_type;
+static uint64_t blocks_made;
 
 PyObject *ws_py_stack_span(ws_py_stack *stack, PyObject *const *args, Py_ssize_t count,
                            PyObject *keywords) {
@@ -21,6 +21,7 @@ PyObject *ws_py_stack_span(ws_py_stack *stack, PyObject *const *args, Py_ssize_t
     block *self = (block *)PyType_GenericAlloc(block_type, 0);
     if (self) {
         self->stack = (ws_py_stack *)Py_NewRef((PyObject *)stack);
+        self->number = ++blocks_made;
         self->name = Py_XNewRef(values[0]);
         self->metadata = Py_XNewRef(values[1]);
         self->sync = Py_XNewRef(values[2] == Py_False ? NULL : values[2]);
@@ -39,24 +40,42 @@ static bool synchronize(const block *self) {
 }
 
 static PyObject *enter(block *self, PyObject *Py_UNUSED(unused)) {
-    if (!synchronize(self) ||
-        !(self->id = ws_py_stack_push(self->stack, self->name, self->metadata)))
+    ws_stack_frame *frame =
+        synchronize(self) ? ws_py_stack_push(self->stack, self->name, self->metadata) : NULL;
+    if (!frame)
         return NULL;
-    self->resets = self->stack->resets;
+    frame->block = self->number;
     return ws_py_return(Py_NewRef((PyObject *)self->stack));
 }
 
-/* Also ends the spans that were left open inside it, as by an exception. */
+/* Also ends what start() left open inside it, as on an exception. A later block is another task's
+ * or generator's, and stays open until its own end. */
+static bool end_on(ws_thread_stack *thread, const block *self) {
+    size_t first = thread->depth;
+    while (first > 0 && thread->frames[first - 1].block != self->number)
+        first--;
+    if (first-- == 0)
+        return false;
+    size_t end = first + 1;
+    while (end < thread->depth && !thread->frames[end].block)
+        end++;
+    for (size_t i = end; i-- > first;)
+        ws_py_stack_end(self->stack, &thread->frames[i]);
+    if (end < thread->depth)
+        memmove(thread->frames + first, thread->frames + end,
+                (thread->depth - end) * sizeof *thread->frames);
+    thread->depth -= end - first;
+    return true;
+}
+
 static PyObject *leave(block *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(count)) {
     bool synchronized = synchronize(self);
-    ws_thread_stack *thread = ws_py_stack_of_thread(self->stack);
-    if (!thread)
+    if (!ws_py_stack_of_thread(self->stack))
         return NULL;
-    size_t depth = self->resets == self->stack->resets ? thread->depth : 0;
-    while (depth > 0 && thread->frames[depth - 1].id != self->id)
-        depth--;
-    while (depth > 0 && thread->depth >= depth)
-        ws_py_stack_pop(self->stack, thread);
+    /* This thread's is now first. A generator may have begun on another. */
+    for (size_t i = 0; i < self->stack->thread_count; i++)
+        if (end_on(&self->stack->threads[i], self))
+            break;
     return ws_py_return(synchronized ? Py_NewRef(Py_None) : NULL);
 }
 

@@ -13,12 +13,24 @@ static size_t lane_capacity;
 static uint32_t lanes_made;
 static uint32_t first_free;
 static PyObject *lane_of_task;
+static struct { PyObject *asyncio, *get_loop, *get_task; } names;
 
 static PyObject *current_task(void) {
-    PyObject *asyncio = PyDict_GetItemString(PyImport_GetModuleDict(), "asyncio");
-    PyObject *task = asyncio ? PyObject_CallMethod(asyncio, "current_task", NULL) : NULL;
+    PyObject *asyncio = PyDict_GetItem(PyImport_GetModuleDict(), names.asyncio);
+    /* Unlike current_task, this neither raises nor runs a Python frame where there is no loop. */
+    PyObject *loop = asyncio ? PyObject_CallMethodObjArgs(asyncio, names.get_loop, NULL) : NULL;
+    PyObject *task =
+        loop && loop != Py_None ? PyObject_CallMethodObjArgs(asyncio, names.get_task, NULL) : NULL;
+    Py_XDECREF(loop);
     if (task == Py_None)
         Py_CLEAR(task);
+    return task;
+}
+
+const void *ws_py_task_identity(void) {
+    PyObject *task = current_task();
+    Py_XDECREF(task); /* its loop holds it while it runs */
+    PyErr_Clear();
     return task;
 }
 
@@ -98,5 +110,8 @@ bool ws_py_add_ready_type(PyObject *module) {
                                   {0}};
     static PyType_Spec spec = {"wattspan._record.Ready", sizeof(ready_object), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    return (lane_of_task = PyDict_New()) && (ready_type = ws_py_add_type(module, &spec, NULL));
+    return (names.asyncio = PyUnicode_InternFromString("asyncio")) &&
+           (names.get_loop = PyUnicode_InternFromString("_get_running_loop")) &&
+           (names.get_task = PyUnicode_InternFromString("current_task")) &&
+           (lane_of_task = PyDict_New()) && (ready_type = ws_py_add_type(module, &spec, NULL));
 }

@@ -169,8 +169,7 @@ static PyObject *get_running(ws_py_timer *timer, void *Py_UNUSED(unused)) {
 }
 
 static PyObject *get_elapsed(ws_py_timer *timer, void *Py_UNUSED(unused)) {
-    uint32_t lane = ws_py_lanes_held ? ws_py_current_lane(false) : 0;
-    const ws_py_span *span = ws_py_timer_find(timer, WS_BY_START, lane);
+    const ws_py_span *span = ws_py_timer_find(timer, WS_BY_START, ws_py_timer_caller(timer));
     if (!span && timer->open_count)
         span = &timer->open[timer->open_count - 1];
     return PyFloat_FromDouble(span ? ws_seconds(ws_now() - span->span.start) : 0);

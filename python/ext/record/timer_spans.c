@@ -39,17 +39,42 @@ static int64_t take_step_of_span(ws_py_timer *timer, int64_t step) {
     return take_step(timer, step, !(timer->core->flags & WS_TIMER_ACCUMULATE));
 }
 
-ws_py_span *ws_py_timer_find(ws_py_timer *timer, ws_opener opener, uint32_t lane) {
+/* A block takes its step with it, as recursion or other tasks may give theirs before it ends. */
+static inline int64_t step_of_new_span(ws_py_timer *timer, ws_opener opener) {
+    return opener != WS_BY_START && timer->step_count ? take_step_of_span(timer, WATTSPAN_AUTO_STEP)
+                                                      : WATTSPAN_AUTO_STEP;
+}
+
+static uint32_t current_lane(void) { return ws_py_lanes_held ? ws_py_current_lane(false) : 0; }
+
+ws_py_caller ws_py_timer_caller(const ws_py_timer *timer) {
+    bool knows_tasks = false;
+    for (size_t i = timer->open_count; i-- > 0 && !knows_tasks;)
+        knows_tasks = timer->open[i].task;
+    return (ws_py_caller){current_lane(), knows_tasks ? ws_py_task_identity() : NULL};
+}
+
+static bool has_block_on_this_thread(const ws_py_timer *timer) {
+    for (size_t i = timer->open_count; i-- > 0;)
+        if (timer->open[i].opener == WS_BY_WITH && timer->open[i].thread == ws_py_thread())
+            return true;
+    return false;
+}
+
+ws_py_span *ws_py_timer_find(ws_py_timer *timer, ws_opener opener, ws_py_caller caller) {
+    enum { NO_TASK = 1, SAME_TASK = 2, ALIKE = 4, SAME_LANE = 8, HERE = 16 };
     ws_py_span *best = NULL;
     int best_fit = 0;
-    for (size_t i = timer->open_count; i-- > 0 && best_fit < 7;) {
+    for (size_t i = timer->open_count;
+         i-- > 0 && best_fit < HERE + SAME_LANE + ALIKE + SAME_TASK;) {
         ws_py_span *span = &timer->open[i];
         bool here = span->thread == ws_py_thread();
         bool alike = span->opener == opener;
         /* A stop may also end this thread's block early. */
-        int fit = alike || (here && opener == WS_BY_START)
-                      ? 4 * here + 2 * (span->span.lane == lane) + alike
-                      : 0;
+        if (!alike && !(here && opener == WS_BY_START))
+            continue;
+        int fit = HERE * here + SAME_LANE * (span->span.lane == caller.lane) + ALIKE * alike +
+                  (span->task == caller.task ? SAME_TASK : NO_TASK * !span->task);
         if (fit > best_fit) {
             best = span;
             best_fit = fit;
@@ -72,10 +97,8 @@ static void abandon(ws_py_timer *timer, ws_py_span *open) {
         ws_py_release_lane(span.span.lane);
 }
 
-static uint32_t current_lane(void) { return ws_py_lanes_held ? ws_py_current_lane(false) : 0; }
-
 bool ws_py_timer_cancel(ws_py_timer *timer) {
-    ws_py_span *span = ws_py_timer_find(timer, WS_BY_START, current_lane());
+    ws_py_span *span = ws_py_timer_find(timer, WS_BY_START, ws_py_timer_caller(timer));
     bool is_ours = span && span->thread == ws_py_thread();
     if (is_ours)
         abandon(timer, span);
@@ -96,16 +119,17 @@ static void restart_if_running(ws_py_timer *timer, uint32_t lane) {
 
 bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
     wattspan_timer *core = timer->core;
-    ws_py_span span = {.thread = ws_py_thread(), .step = WATTSPAN_AUTO_STEP, .opener = opener};
+    ws_py_span span = {
+        .thread = ws_py_thread(), .step = step_of_new_span(timer, opener), .opener = opener};
     ws_span_extras extras = {.lane = opener == WS_BY_ASYNC_WITH ? ws_py_current_lane(true)
                                                                 : current_lane()};
     if (extras.lane)
         ws_py_hold_lane(extras.lane);
     if (opener == WS_BY_START)
         restart_if_running(timer, extras.lane);
-    /* Tasks share a thread, so each takes its step with it. */
-    if (opener == WS_BY_ASYNC_WITH)
-        span.step = take_step_of_span(timer, WATTSPAN_AUTO_STEP);
+    /* Tasks leave their blocks in any order. A lone block is spared the cost of asking. */
+    if (opener == WS_BY_WITH && !extras.lane && has_block_on_this_thread(timer))
+        span.task = ws_py_task_identity();
     if (core->flags & WS_TIMER_SYNC)
         ws_py_synchronize(core);
     bool on_gpu = core->flags & WS_TIMER_EVENTS && ws_run_is_open(core->run) &&
@@ -148,15 +172,15 @@ static inline int64_t count_point(ws_py_timer *timer, int64_t start, int64_t dur
 __attribute__((noinline)) static int64_t end_slowly(ws_py_timer *timer, ws_opener opener,
                                                     int64_t step) {
     wattspan_timer *core = timer->core;
-    ws_py_span *open = ws_py_timer_find(timer, opener, current_lane());
+    ws_py_span *open = ws_py_timer_find(timer, opener, ws_py_timer_caller(timer));
     if (!open)
         return -1;
     ws_py_span span = remove_span(timer, open);
     if (core->flags & WS_TIMER_ACCUMULATE && !ws_py_timer_set_step(timer, step))
         PyErr_Clear();
-    step = step == WATTSPAN_AUTO_STEP && span.step != WATTSPAN_AUTO_STEP
-               ? span.step
-               : take_step_of_span(timer, step);
+    step = take_step_of_span(timer, step);
+    if (step == WATTSPAN_AUTO_STEP)
+        step = span.step;
     if (core->flags & WS_TIMER_SYNC)
         ws_py_synchronize(core);
     ws_span_extras extras = {
@@ -175,10 +199,11 @@ static inline int64_t end(ws_py_timer *timer, ws_opener opener, int64_t step) {
     if (WS_LIKELY(timer->open_count && is_plain(timer) && !timer->step_count &&
                   step == WATTSPAN_AUTO_STEP)) {
         ws_py_span *span = &timer->open[timer->open_count - 1];
-        if (WS_LIKELY(span->opener == opener && span->thread == ws_py_thread_number)) {
+        if (WS_LIKELY(span->opener == opener && span->thread == ws_py_thread_number &&
+                      !span->task)) {
             timer->open_count--;
             return count_point(timer, span->span.start,
-                               ws_span_end(timer->core, &span->span, step));
+                               ws_span_end(timer->core, &span->span, span->step));
         }
     }
     return end_slowly(timer, opener, step);
@@ -188,7 +213,8 @@ static inline PyObject *begin(ws_py_timer *timer, ws_opener opener) {
     if (WS_LIKELY(timer->open_count == 0 && timer->open_capacity && is_plain(timer))) {
         ws_py_span *span = &timer->open[timer->open_count++];
         span->thread = ws_py_thread();
-        span->step = WATTSPAN_AUTO_STEP;
+        span->task = NULL;
+        span->step = step_of_new_span(timer, opener);
         span->opener = opener;
         span->marked = false;
         ws_span_begin(timer->core, &span->span);
