@@ -263,7 +263,8 @@ static void add_channel(page *p, ws_table *table, const ws_channel *channel, boo
     ws_table_cell(table, style,
                   format(p, "%s%s", ws_source_name(channel->source),
                          channel->counted ? "" : ", not counted"));
-    format(p, "%s", channel->log ? channel->log : record->model);
+    bool in_footnote = *about && channel->counted;
+    format(p, "%s", channel->log ? channel->log : in_footnote ? "" : record->model);
     if (record->limit_watts > 0)
         ws_buffer_printf(&p->text, ", limit %s", ws_show_watts(record->limit_watts).text);
     ws_table_cell(table, WS_DIM, ws_buffer_string(&p->text));
