@@ -82,3 +82,8 @@ void ws_cell_copy(ws_cell cell, char *text, size_t size) {
     }
     text[length] = '\0';
 }
+
+bool ws_cell_is_bus_id(ws_cell cell) {
+    return ws_cell_size(cell) >= 12 && cell.end[-2] == '.' && cell.end[-5] == ':' &&
+           cell.end[-8] == ':' && memcmp(cell.start, "000", 3) == 0;
+}

@@ -32,5 +32,8 @@ bool ws_cell_is_missing(ws_cell cell);
 /* Starts as a number or a time does, or is missing; so not a word. */
 bool ws_cell_is_figure(ws_cell cell);
 
+/* A PCI address, such as 00000000:3B:00.0, whose end would pass as a time. */
+bool ws_cell_is_bus_id(ws_cell cell);
+
 /* Writes the cell as UTF-8, cut to fit. What is not UTF-8 already is taken as Latin-1. */
 void ws_cell_copy(ws_cell cell, char *text, size_t size);

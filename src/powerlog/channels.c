@@ -264,9 +264,13 @@ static void warn_of_incidents(const candidates *all) {
                    "the time steps back, and that step holds no energy");
     ws_log_warn_of(all->notes, seen.falls,
                    "a counter falls, so the energy of that step is unknown and left out");
-    ws_log_warn_of(all->notes, seen.same_time,
-                   "a row has the same time as the one before; if they are different devices', "
-                   "give --devices");
+    ws_log_warn_of(
+        all->notes, seen.same_time,
+        all->layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN
+            ? "a row has the same time as its device's row before; if they are different hosts', "
+              "give each host's log on its own"
+            : "a row has the same time as the one before; if they are different devices', "
+              "give --devices");
 }
 
 static void drop_empty(const candidates *all) {

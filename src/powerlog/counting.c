@@ -61,7 +61,10 @@ static int merit(const ws_candidate *candidate, const ws_candidate *rival) {
 }
 
 static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *b) {
-    ws_candidate *winner = merit(b, a) > merit(a, b) ? b : a;
+    int lead = merit(b, a) - merit(a, b);
+    /* "Total Board Power" holds "Total Graphics Power". */
+    bool larger = !lead && group->format->many_sensors && is_power(a) && watts_of(b) > watts_of(a);
+    ws_candidate *winner = lead > 0 || larger ? b : a;
     ws_candidate *loser = winner == a ? b : a;
     ws_leave_out(loser, "repeats ", winner, group->notes);
     double difference = fabs(watts_of(loser) - watts_of(winner));
@@ -257,9 +260,22 @@ static const char *overlap_of(const ws_layout *layout, const ws_candidate *one,
     return NULL;
 }
 
+/* Where a key names each row's metric, rows of temperatures and loads are no power. */
+static void drop_other_metrics(const family *all, const ws_layout *layout) {
+    bool names_power = layout->traits[layout->readings[0].column].quantity;
+    bool any = false;
+    EACH_COUNTED(one, all)
+    any |= ws_is_reading(&one->key);
+    EACH_COUNTED(one, all)
+    if (any && !ws_is_reading(&one->key) && (one->key.vetoed || !names_power))
+        ws_leave_out(one, "not power or energy", NULL, all->notes);
+}
+
 bool ws_count_once(ws_candidate *candidates, size_t count, const ws_layout *layout,
                    ws_log_notes *notes) {
     family all = {candidates, candidates + count, layout->format, notes};
+    if (!notes->options->channel && layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN)
+        drop_other_metrics(&all, layout);
     for (family group = all; group.begin < all.end && !notes->options->column;
          group.begin = group.end) {
         for (group.end = group.begin;

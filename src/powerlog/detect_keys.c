@@ -38,12 +38,6 @@ static bool holds_uuids(const ws_detector *detector, size_t column) {
     return ws_cell_size(cell) > 12 && memcmp(cell.start, "GPU-", 4) == 0;
 }
 
-static bool holds_bus_ids(const ws_detector *detector, size_t column) {
-    ws_cell cell = ws_sampled_cell(detector, 0, column);
-    return ws_cell_size(cell) >= 12 && cell.end[-2] == '.' && cell.end[-5] == ':' &&
-           cell.end[-8] == ':' && memcmp(cell.start, "000", 3) == 0;
-}
-
 /* With no header: 0, 1, 2, 0, 1, 2. */
 static bool holds_indexes(const ws_detector *detector, size_t column) {
     const ws_facts *facts = &detector->facts[column];
@@ -60,7 +54,9 @@ static bool is_plausible_key(const ws_detector *detector, size_t column, spread 
     const ws_facts *facts = &detector->facts[column];
     if (!values.distinct || facts->with_unit || facts->with_other_suffix)
         return false;
-    if (!ws_is_numeric(facts) || layout->format->kind == WS_CHANNEL_GPU)
+    /* Any table with a time and a power passes as Zeus's until its values are looked at. */
+    if (!ws_is_numeric(facts) ||
+        (layout->format->kind == WS_CHANNEL_GPU && layout->format != &ws_zeus_format))
         return !facts->fractional;
     size_t time =
         layout->time.clock_column != WS_NO_COLUMN ? layout->time.clock_column : layout->time.column;
@@ -84,7 +80,8 @@ static void find_named_keys(ws_detector *detector) {
             role = WS_DEVICE_KEY;
             layout->uuid_column = column;
         } else if (!*layout->names[column] && !layout->titles &&
-                   (holds_indexes(detector, column) || holds_bus_ids(detector, column))) {
+                   (holds_indexes(detector, column) ||
+                    ws_cell_is_bus_id(ws_sampled_cell(detector, 0, column)))) {
             role = WS_DEVICE_KEY;
         }
         if (!role || ws_column_is_taken(layout, column))
@@ -104,6 +101,22 @@ static void find_named_keys(ws_detector *detector) {
     }
 }
 
+/* "CPU Package" and "CPU Cores" tell what overlaps, where the ids beside them do not. */
+static void prefer_names(ws_detector *detector) {
+    ws_layout *layout = detector->layout;
+    size_t *key = &layout->keys[WS_DEVICE_KEY];
+    if (*key == WS_NO_COLUMN || layout->uuid_column != WS_NO_COLUMN || layout->format->kind)
+        return;
+    for (size_t column = 0; column < layout->width; column++) {
+        size_t cycle = layout->traits[column].label ? ws_column_cycle(detector, column) : 0;
+        bool parts = false;
+        for (size_t row = 0; row < cycle; row++)
+            parts |= ws_describe(ws_sampled_cell(detector, row, column)).part;
+        if (parts && cycle == spread_of(detector, *key).distinct)
+            *key = column;
+    }
+}
+
 static void find_summary_column(ws_detector *detector) {
     ws_layout *layout = detector->layout;
     for (size_t column = 0; column < layout->width; column++)
@@ -120,6 +133,7 @@ void ws_detect_keys(ws_detector *detector) {
         find_summary_column(detector);
     else
         find_named_keys(detector);
+    prefer_names(detector);
     size_t key = layout->keys[WS_DEVICE_KEY];
     layout->gpu_rows = layout->uuid_column != WS_NO_COLUMN ||
                        (key != WS_NO_COLUMN && layout->traits[key].kind == WS_CHANNEL_GPU);

@@ -255,6 +255,13 @@ static bool apply_given_unit(ws_detector *detector, const char *unit) {
                          quantity == WS_POWER ? "energy" : "power", unit);
 }
 
+/* A label that comes again within its line is "power 1" there, which makes the first number 0. */
+static bool is_repeated_label(const ws_layout *layout, size_t column) {
+    char repeat[WS_LONGEST_NAME + 32];
+    snprintf(repeat, sizeof repeat, "%s 1", layout->labels.texts[column]);
+    return ws_names_find(&layout->labels, repeat) != WS_NO_NAME;
+}
+
 static void describe_reading(ws_detector *detector, size_t index) {
     ws_layout *layout = detector->layout;
     ws_log_reading *reading = &layout->readings[index];
@@ -264,6 +271,9 @@ static void describe_reading(ws_detector *detector, size_t index) {
     reading->decimals = facts->decimals;
     reading->decimal_mark = facts->decimal_mark;
     reading->mark_assumed = facts->mark_assumed;
+    if (layout->labelled && reading->traits.index < 0 && !reading->traits.total &&
+        is_repeated_label(layout, reading->column))
+        reading->traits.index = 0;
     if (!reading->traits.kind)
         reading->traits.kind = layout->format->kind;
     for (size_t i = 0; i < index && *name && !layout->format->one_per_row; i++)
@@ -274,6 +284,28 @@ static void describe_reading(ws_detector *detector, size_t index) {
                      !detector->notes->options->column;
     reading->ceiling =
         gpu_power && layout->format != &ws_zeus_columns ? GPU_CEILING_WATTS : CEILING;
+}
+
+/* A column named as power, whose cells are lists or words, is better quoted than called absent. */
+static bool check_numbers(const ws_detector *detector) {
+    const ws_layout *layout = detector->layout;
+    for (size_t i = 0; i < layout->reading_count; i++)
+        if (detector->facts[layout->readings[i].column].numbers)
+            return true;
+    for (size_t column = 0; column < layout->width; column++) {
+        ws_cell cell = ws_sampled_cell(detector, 0, column);
+        bool digits = false;
+        for (const char *p = cell.start; p != cell.end; p++)
+            digits |= ws_is_digit(*p);
+        if (digits && ws_is_reading(&layout->traits[column]) && !detector->facts[column].numbers) {
+            char text[64];
+            ws_cell_copy(cell, text, sizeof text);
+            return ws_log_refuse(detector->notes, 0,
+                                 "'%s' holds cells such as '%s', where one number is needed",
+                                 layout->names[column], text);
+        }
+    }
+    return true;
 }
 
 bool ws_detect_readings(ws_detector *detector) {
@@ -291,6 +323,8 @@ bool ws_detect_readings(ws_detector *detector) {
     } else if (!add_untitled(detector)) {
         return false;
     }
+    if (!check_numbers(detector))
+        return false;
     if (!layout->reading_count)
         return refuse_with_columns(detector, "no column is known to hold power or energy");
     for (size_t i = 0; i < layout->reading_count; i++) {

@@ -15,6 +15,7 @@ typedef struct rehearsal {
     int64_t *times;
     double *values; /* `readings` for each row */
     bool *after_header;
+    bool borrowed_times; /* some row has none of its own, but its round's */
 } rehearsal;
 
 static uint64_t key_hash(const ws_rows *rows) {
@@ -44,6 +45,8 @@ static bool rehearse(ws_detector *detector, rehearsal *seen) {
         key = key_hash(&rows);
         memcpy(&seen->values[seen->count * seen->readings], rows.values,
                seen->readings * sizeof(double));
+        size_t time = detector->layout->time.column;
+        seen->borrowed_times |= time == WS_NO_COLUMN || !rows.cells[time].start;
         seen->times[seen->count] = rows.time;
         seen->after_header[seen->count++] = header;
         header = false;
@@ -133,15 +136,21 @@ static double mean_change(const rehearsal *seen, size_t lag) {
     return count ? sum / (double)count : 0;
 }
 
-/* One device that is read four times in each whole second also repeats its times. Its neighbouring
- * rows are more alike than those a round apart. */
+/* One device that is read four times in each whole second also repeats its times. It skips no
+ * second, and its neighbouring rows are more alike than those a round apart, or as alike if the log
+ * starts within a round. */
 static bool is_one_device_on_a_coarse_clock(const ws_layout *layout, const rehearsal *seen,
-                                            size_t count) {
-    for (size_t row = 0; row < seen->count; row++)
+                                            const ws_turns *turns) {
+    size_t skips = 0;
+    for (size_t row = 0; row < seen->count; row++) {
+        int64_t step = row ? seen->times[row] - seen->times[row - 1] : 0;
         if (seen->times[row] % WS_SECOND)
             return false;
-    return layout->format != &ws_nvidia_smi_format &&
-           mean_change(seen, 1) < 0.7 * mean_change(seen, count);
+        skips += step > WS_SECOND && (step != WS_MINUTE || seen->times[row] % WS_MINUTE);
+    }
+    return layout->format != &ws_nvidia_smi_format && !seen->borrowed_times &&
+           skips * 20 <= seen->count / turns->count &&
+           mean_change(seen, 1) < (turns->first ? 1.2 : 0.7) * mean_change(seen, turns->count);
 }
 
 /* A column of words that goes round with the turns names the devices. */
@@ -154,6 +163,18 @@ static bool find_naming_column(ws_detector *detector, size_t count) {
             layout->keys[WS_DEVICE_KEY] = column;
             return true;
         }
+    return false;
+}
+
+/* With no times, GPUs of different models still show by their names. */
+static bool find_named_rounds(const ws_detector *detector, ws_turns *turns) {
+    for (size_t column = 0; column < detector->layout->width; column++) {
+        size_t count =
+            detector->layout->traits[column].label ? ws_column_cycle(detector, column) : 0;
+        *turns = (ws_turns){count, 0, INT64_MAX};
+        if (count)
+            return true;
+    }
     return false;
 }
 
@@ -183,16 +204,18 @@ static void find_turns(ws_detector *detector, const rehearsal *seen) {
         return;
     }
     ws_turns turns;
-    bool bursts = layout->time.kind
-                      ? !layout->format->summary_rows && find_bursts(detector, seen, &turns)
-                      : layout->format == &ws_nvidia_smi_format && find_headed_rounds(seen, &turns);
+    bool bursts =
+        layout->time.kind
+            ? !layout->format->summary_rows && find_bursts(detector, seen, &turns)
+            : layout->format == &ws_nvidia_smi_format &&
+                  (find_headed_rounds(seen, &turns) || find_named_rounds(detector, &turns));
     if (given) {
         layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
     } else if (!bursts) {
         warn_of_hidden_turns(detector, seen);
     } else if (find_naming_column(detector, turns.count)) {
         return;
-    } else if (is_one_device_on_a_coarse_clock(layout, seen, turns.count)) {
+    } else if (is_one_device_on_a_coarse_clock(layout, seen, &turns)) {
         ws_log_warn(detector->notes,
                     "%zu rows share each time, and were read as one device's; if they "
                     "are several devices', give --devices %zu",

@@ -54,8 +54,14 @@ static bool try_labels(ws_detector *detector, bool *found) {
     return ok;
 }
 
+static bool starts_with_time(const ws_detector *detector) {
+    ws_split(&detector->layout->splitter, detector->head.lines[0].text, detector->cells);
+    return ws_is_time(detector->cells[0]);
+}
+
 static bool name_columns(ws_detector *detector, const ws_attempt *best) {
     ws_layout *layout = detector->layout;
+    bool hosts = best->splitter->prefixed && !starts_with_time(detector);
     size_t below = best->header + 1;
     bool has_units = layout->titles && below < detector->head.count;
     if (has_units) {
@@ -75,6 +81,8 @@ static bool name_columns(ws_detector *detector, const ws_attempt *best) {
         if (layout->titles &&
             (i < layout->untitled || (i == 0 && ws_cell_size(name) && ws_is_digit(*name.start))))
             name = ws_cell_of("time");
+        if (i == 0 && hosts)
+            name = ws_cell_of("host");
         if (!set_name(detector, i, name, unit))
             return false;
     }

@@ -6,8 +6,15 @@
 enum { MOST_TITLES_TRIED = 2 * WS_MOST_COLUMNS };
 
 /* In order of preference, where all else is equal. */
-static const ws_splitter splitters[] = {
-    {'\t'}, {';'}, {'|'}, {','}, {0}, {0, .join_times = true}, {0, .wide = true}};
+static const ws_splitter splitters[] = {{'\t'},
+                                        {';'},
+                                        {'|'},
+                                        {','},
+                                        {0},
+                                        {0, .join_times = true},
+                                        {0, .wide = true},
+                                        {',', .lists = true},
+                                        {',', .prefixed = true}};
 
 bool ws_name_matches(ws_cell name, ws_cell wanted) {
     ws_cell bare = name;
@@ -23,7 +30,7 @@ bool ws_names_reading(const ws_detector *detector, ws_cell name) {
     if (wanted && ws_name_matches(name, ws_cell_of(wanted)))
         return true;
     ws_traits traits = ws_describe(name);
-    return traits.quantity || ws_cell_among(name, "totec powinst");
+    return ws_is_reading(&traits) || ws_cell_among(name, "totec powinst");
 }
 
 ws_line_shape ws_shape_of(const ws_cell *cells, size_t count) {
@@ -35,7 +42,9 @@ ws_line_shape ws_shape_of(const ws_cell *cells, size_t count) {
         ws_stamp stamp;
         bool numeric = ws_scan_number(cells[i], '.', &number);
         shape.data |= numeric;
-        has_values |= (numeric && i) || ws_cell_among(cells[i], ": =");
+        has_values |= (numeric && i) || ws_cell_among(cells[i], ": =") ||
+                      memmem(cells[i].start, ws_cell_size(cells[i]), "W / ", 4); /* 61W / 70W */
+        shape.labelled |= i + 1 < count && !ws_cell_is_figure(cells[i]) && cells[i].end[-1] == ':';
         if (numeric || ws_parse_stamp(cells[i], &stamp))
             for (const char *p = cells[i].start; p < cells[i].end; p++)
                 shape.digits += ws_is_digit(*p);
@@ -47,8 +56,8 @@ ws_line_shape ws_shape_of(const ws_cell *cells, size_t count) {
 }
 
 static bool is_as_wide(const ws_line_shape *row, const ws_line_shape *header) {
-    return row->data && !(row->titles && header->data) && row->count >= header->filled &&
-           row->filled <= header->count;
+    return row->data && !row->labelled && !(row->titles && header->data) &&
+           row->count >= header->filled && row->filled <= header->count;
 }
 
 static void find_usual_count(const ws_detector *detector, ws_attempt *best, size_t lines) {
@@ -126,11 +135,41 @@ static void find_header(const ws_detector *detector, ws_attempt *tried, size_t l
         tried->digits = digits;
 }
 
+/* What `date` prints before each round would otherwise pass as a row of several numbers. */
+static bool is_date_line(ws_cell line) {
+    ws_stamp stamp;
+    int64_t unused;
+    return ws_parse_stamp(ws_cell_trim(line), &stamp) && stamp.has_clock && !stamp.decimals &&
+           (ws_stamp_local(&stamp, WS_DAY_FIRST, &unused) ||
+            ws_stamp_local(&stamp, WS_MONTH_FIRST, &unused));
+}
+
+/* The rarer splitters are for logs in which most lines have what they look for. */
+static bool is_worth_trying(const ws_detector *detector, const ws_splitter *splitter,
+                            size_t lines) {
+    if (!splitter->lists && !splitter->prefixed)
+        return true;
+    size_t count = 0;
+    for (size_t i = 0; i < lines; i++) {
+        ws_cell line = ws_cell_trim(detector->head.lines[i].text);
+        const char *p = line.start;
+        while (p < line.end && !ws_is_one_of(*p, " ,;\t"))
+            p++;
+        ws_traits prefix =
+            splitter->prefixed ? ws_describe((ws_cell){line.start, p}) : (ws_traits){0};
+        count += splitter->lists ? memmem(line.start, ws_cell_size(line), ",[", 2) != NULL
+                                 : p > line.start && p < line.end && p[-1] == ':' && *p == ' ' &&
+                                       !prefix.time && !prefix.quantity;
+    }
+    return splitter->lists ? count * 2 > lines : count * 10 > lines * 9;
+}
+
 static ws_attempt try_splitter(const ws_detector *detector, const ws_splitter *splitter,
                                ws_line_shape *shapes, size_t lines) {
     ws_attempt tried = {splitter, shapes, .header = WS_NO_COLUMN};
     for (size_t i = 0; i < lines; i++) {
-        size_t count = ws_split(splitter, detector->head.lines[i].text, detector->cells);
+        ws_cell line = detector->head.lines[i].text;
+        size_t count = is_date_line(line) ? 0 : ws_split(splitter, line, detector->cells);
         shapes[i] = ws_shape_of(detector->cells, count);
         tried.data_lines += shapes[i].data;
     }
@@ -161,6 +200,8 @@ static bool is_better(const ws_attempt *a, const ws_attempt *b) {
 ws_attempt ws_find_splitter(const ws_detector *detector, ws_line_shape *shapes, size_t lines) {
     ws_attempt best = try_splitter(detector, &splitters[0], shapes, lines);
     for (size_t i = 1; i < WS_COUNT(splitters); i++) {
+        if (!is_worth_trying(detector, &splitters[i], lines))
+            continue;
         ws_attempt tried =
             try_splitter(detector, &splitters[i], shapes + (best.shapes == shapes) * lines, lines);
         if (is_better(&tried, &best))

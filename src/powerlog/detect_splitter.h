@@ -9,6 +9,7 @@ typedef struct ws_line_shape {
     size_t digits; /* in the cells that are numbers or times */
     bool data;     /* has a number */
     bool titles;   /* could be a header: words, and no number but perhaps a time in front */
+    bool labelled; /* has a cell such as "Power:" */
 } ws_line_shape;
 
 /* How well one splitter explains the head. */

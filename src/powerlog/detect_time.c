@@ -64,6 +64,20 @@ static double usual_rise(const ws_detector *detector, size_t column) {
     return falls * 2 <= rises ? ws_median(detector->scratch, rises) : 0;
 }
 
+/* A clock that counts from a machine's start can have the size of a Unix time in a coarser unit,
+ * in which its rows would be days or minutes apart. */
+static bool is_too_slow(double rise, int64_t unit) {
+    double seconds = rise * ws_seconds(unit);
+    return seconds >= (unit == WS_MICROSECOND ? 99 : 9e4);
+}
+
+/* Whole numbers that rise by hundreds or more are rarely seconds, unless by whole minutes. */
+static int64_t guess_unit(const ws_facts *facts, double rise) {
+    if (facts->fractional || rise < 100 || (fmod(rise, 60) == 0 && rise <= 86400))
+        return WS_SECOND;
+    return rise < 1e4 ? WS_MILLISECOND : rise < 1e7 ? WS_MICROSECOND : 1;
+}
+
 static bool as_numbers(const ws_detector *detector, size_t column, candidate *found) {
     const ws_layout *layout = detector->layout;
     const ws_facts *facts = &detector->facts[column];
@@ -73,19 +87,24 @@ static bool as_numbers(const ws_detector *detector, size_t column, candidate *fo
         return false;
     found->time.decimal_mark = facts->decimal_mark;
     found->time.unit = epoch_unit(facts->median);
-    if (found->time.unit && (!traits->time_unit || traits->time_unit == found->time.unit ||
-                             traits->time_unit == WS_SECOND)) {
+    bool agrees =
+        traits->time_unit
+            ? traits->time_unit == found->time.unit || traits->time_unit == WS_SECOND
+            : found->time.unit <= 1 || !is_too_slow(usual_rise(detector, column), found->time.unit);
+    if (found->time.unit && agrees) {
         found->time.kind = WS_EPOCH;
         return found->named || ((untitled || column == 0) && usual_rise(detector, column) > 0);
     }
     /* With no header, only a first column of rising fractions is surely not a row's number. */
     bool bare = !layout->titles && !layout->labelled && column == 0 && layout->width > 1 &&
                 facts->fractional && detector->notes->options->period == 0;
-    double rise = found->named || bare ? usual_rise(detector, column) : 0;
+    double rise = (found->named && !traits->unix_only) || bare ? usual_rise(detector, column) : 0;
     bool serial =
         !traits->time_unit && facts->median > 36526 && facts->median < 73050 && rise < 9e-4;
     found->time.kind = serial ? WS_SERIAL_DAYS : WS_ELAPSED;
-    found->time.unit = serial ? WS_DAY : traits->time_unit ? traits->time_unit : WS_SECOND;
+    found->time.unit = serial              ? WS_DAY
+                       : traits->time_unit ? traits->time_unit
+                                           : guess_unit(facts, rise);
     return rise > 0;
 }
 
@@ -214,7 +233,12 @@ bool ws_detect_time(ws_detector *detector) {
             ws_log_warn(detector->notes,
                         "the rows were spaced by --period, not by the log's times");
     } else if (layout->time.kind == WS_ELAPSED && !layout->traits[layout->time.column].time_unit) {
-        ws_log_warn(detector->notes, "the times name no unit, and were read as elapsed seconds");
+        int64_t unit = layout->time.unit;
+        ws_log_warn(detector->notes, "the times name no unit, and were read as elapsed %s",
+                    unit == WS_SECOND        ? "seconds"
+                    : unit == WS_MILLISECOND ? "milliseconds"
+                    : unit == WS_MICROSECOND ? "microseconds"
+                                             : "nanoseconds");
     } else if (layout->time.kind == WS_SERIAL_DAYS) {
         ws_log_warn(detector->notes, "the times were read as a spreadsheet's days since 1900");
     } else if (layout->time.example.no_hours) {

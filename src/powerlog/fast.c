@@ -259,9 +259,9 @@ bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
     char separator = layout->splitter.separator;
     if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || layout->labelled || !separator ||
         layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->time_once ||
-        layout->format->summary_rows || separator == layout->time.decimal_mark ||
-        !has_fast_time(layout) || layout->keys[WS_HOST_KEY] != WS_NO_COLUMN ||
-        layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
+        layout->splitter.lists || layout->splitter.prefixed || layout->format->summary_rows ||
+        separator == layout->time.decimal_mark || !has_fast_time(layout) ||
+        layout->keys[WS_HOST_KEY] != WS_NO_COLUMN || layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
         return false;
     *plan = (ws_fast_plan){
         .step_count = layout->width,

@@ -47,6 +47,14 @@ static const ws_format *const formats[] = {
         .true_counters = true,
     },
     &(const ws_format){
+        "dcgm-exporter",
+        {"dcgm_fi_dev_power_usage*|dcgm_fi_dev_total_energy_consumption"},
+        {{"dcgm_fi_dev_power_usage*", "W", WS_THE_DEVICE},
+         {"dcgm_fi_dev_total_energy_consumption", "mJ", WS_THE_DEVICE},
+         {"dcgm_fi_*", .place = WS_IGNORED}},
+        .kind = WS_CHANNEL_GPU,
+    },
+    &(const ws_format){
         "amd-smi",
         {"gpu", "*socket_power|power_usage|power|total_energy_consumption",
          "*socket_power|gfx*|hotspot*|gpu_t|mem_t|total_energy_consumption"},
@@ -72,6 +80,13 @@ static const ws_format *const formats[] = {
          {"vdd*|pom_*|vin_*|gpu|cpu|soc|cv|sys5v", "mW", WS_SUMMAND},
          {"nc|nc *", .place = WS_IGNORED}},
         .date_order = WS_MONTH_FIRST,
+    },
+    &(const ws_format){
+        "jtop",
+        {"uptime", "power tot|power cur|power all"},
+        {{"power tot|power cur|power all", "mW", WS_WHOLE},
+         {"power *", "mW", WS_INSIDE},
+         {"gpu", .place = WS_IGNORED}},
     },
     &(const ws_format){
         "turbostat",
@@ -115,6 +130,14 @@ static const ws_format *const formats[] = {
         {{"total system power*", "W", WS_WHOLE}, {"*rest-of-chip*|*agent*", "W", WS_INSIDE}},
         .ragged = true,
         .many_sensors = true,
+    },
+    &(const ws_format){
+        "Libre Hardware Monitor",
+        {"/*/power/0"},
+        {{"/*cpu/*/power/0|/*gpu/*/power/0|/gpu-[an]*/power/0|/intelcpu/*/power/3", "W",
+          WS_SUMMAND},
+         {"/*/power/*", "W", WS_INSIDE}},
+        .date_order = WS_MONTH_FIRST,
     },
     &ws_zeus_format,
 };

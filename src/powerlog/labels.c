@@ -18,9 +18,13 @@ typedef struct labelled_value {
 static bool ends_token(char c) { return ws_is_one_of(c, " \t,;|=:\"'{}"); }
 
 static const char *token_end(const char *p, const char *end) {
+    const char *start = p;
     while (p < end && !ends_token(*p))
         p++;
-    return p;
+    const size_t bus_and_device = sizeof ":3B:00.0" - 1;
+    bool bus_id = (size_t)(end - p) >= bus_and_device &&
+                  ws_cell_is_bus_id((ws_cell){start, p + bus_and_device});
+    return bus_id ? p + bus_and_device : p;
 }
 
 /* Of "9667mW/9000mW" only the first part counts, as the second is an average or a limit. */
@@ -31,7 +35,7 @@ static bool take_value(ws_cell token, ws_cell *rest, ws_cell *value) {
     ws_number number;
     if (!ws_scan_number(*value, '.', &number)) {
         *value = token;
-        return ws_cell_among(token, "n/a [n/a] nan null none") ||
+        return ws_cell_among(token, "n/a [n/a] nan null none") || ws_cell_is_bus_id(token) ||
                (ws_cell_size(token) > 4 && memcmp(token.start, "GPU-", 4) == 0);
     }
     if (!slash && !ws_cell_size(number.suffix) && token.end < rest->end && *token.end == ' ') {
@@ -64,6 +68,11 @@ static bool continues_label(ws_cell token, ws_cell rest) {
     return rest.end - token.end > 1 && token.end[0] == ':' && token.end[1] == ' ';
 }
 
+/* The "61W /  70W" of nvidia-smi's screen has its label in a header far above. */
+static bool is_draw_before_cap(ws_cell value, ws_cell rest) {
+    return value.end[-1] == 'W' && ws_cell_size(rest) > 2 && memcmp(rest.start, " /", 2) == 0;
+}
+
 static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
     ws_cell phrase = {0};
     ws_cell word = {0};
@@ -88,8 +97,12 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
         /* A value with no label takes its unit along, which must not pass as the next one's label.
          */
         if (!in_label && (word.start || ws_is_digit(*p)) && take_value(token, rest, &pair->value) &&
-            word.start)
+            word.start) {
+            if (!marked && ws_is_digit(word.end[-1]) && *word.start == 'P' &&
+                is_draw_before_cap(pair->value, *rest))
+                pair->label = ws_cell_of("power.draw");
             return true;
+        }
         bool is_word =
             in_label || ws_is_letter(*p) ||
             (word.start && ws_is_one_of(*p, "[(") && !(token.end - p > 1 && ws_is_digit(p[1])));
@@ -134,7 +147,8 @@ bool ws_learn_labels(ws_names *labels, ws_cell line, ws_cell *cells, ws_label_us
             uses[column] =
                 (ws_label_use){.spelling = strlen(label) == size ? pair.label : (ws_cell){0}};
         }
-        uses[column].marked |= pair.marked;
+        ws_stamp stamp;
+        uses[column].marked |= pair.marked && !ws_parse_stamp(pair.value, &stamp);
         cells[column] = pair.value;
     }
     return true;

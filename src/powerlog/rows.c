@@ -46,7 +46,8 @@ static double read_value(const ws_log_reading *reading, ws_cell cell) {
 static bool has_title_at(const ws_rows *rows, size_t count, size_t column) {
     const ws_layout *layout = rows->layout;
     size_t title = column - layout->untitled;
-    return title >= layout->title_count || ws_cell_is_figure(layout->titles[title]) ||
+    return title >= layout->title_count || (layout->splitter.prefixed && !column) ||
+           ws_cell_is_figure(layout->titles[title]) ||
            (title < count && ws_cell_equal(rows->cells[title], layout->titles[title]));
 }
 
@@ -165,6 +166,18 @@ static void carry_keys(ws_rows *rows) {
     }
 }
 
+/* nvidia-smi -q repeats "Power Draw" under headings such as "GPU Memory Power Readings". */
+static bool is_in_other_section(ws_rows *rows, ws_cell line, size_t count) {
+    size_t indent = (size_t)(ws_cell_trim(line).start - line.start);
+    if (rows->section_indent && indent > rows->section_indent)
+        return true;
+    ws_traits heading = count || !indent ? (ws_traits){0} : ws_describe(line);
+    bool other = heading.quantity && (heading.part || heading.kind == WS_CHANNEL_PLATFORM) &&
+                 !memchr(line.start, ':', ws_cell_size(line));
+    rows->section_indent = other ? indent : 0;
+    return false;
+}
+
 static bool counts_as_row(ws_rows *rows) {
     const ws_layout *layout = rows->layout;
     if (layout->summary_column != WS_NO_COLUMN)
@@ -209,6 +222,8 @@ static ws_line_kind classify(ws_rows *rows, const ws_line *line) {
         return WS_OTHER_LINE;
     }
     size_t count = ws_layout_cells(layout, line->text, rows->cells);
+    if (layout->labelled && is_in_other_section(rows, line->text, count))
+        return WS_OTHER_LINE;
     if (layout->titles && is_the_header(rows, count)) {
         rows->other_header = 0;
         rows->after_header = true;

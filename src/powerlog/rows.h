@@ -29,6 +29,7 @@ typedef struct ws_rows {
     double *usual_values; /* the latest that were not missing */
     size_t time_size;     /* of the latest time's text */
     char keys[WS_TILE_KEY + 1][WS_LONGEST_NAME];
+    size_t section_indent; /* of the heading whose lines are passed over, or 0 */
     bool has_time;
     bool any_row;
     bool after_header;

@@ -20,13 +20,22 @@ static const char *closing_quote(const char *p, const char *end) {
     return NULL;
 }
 
-static size_t split_at(char separator, ws_cell line, ws_cell *cells) {
+static size_t split_at(const ws_splitter *splitter, ws_cell line, ws_cell *cells) {
+    const char separator = splitter->separator;
     size_t count = 0;
+    const char *colon = splitter->prefixed ? memmem(line.start, ws_cell_size(line), ": ", 2) : NULL;
+    if (colon) {
+        cells[count++] = ws_cell_trim((ws_cell){line.start, colon});
+        line.start = colon + 2;
+    }
     for (const char *p = line.start; count <= WS_MOST_COLUMNS;) {
         while (p < line.end && *p == ' ')
             p++;
         const char *quote = p < line.end && *p == '"' ? closing_quote(p, line.end) : NULL;
         const char *end = quote ? quote : p;
+        if (splitter->lists && p < line.end && *p == '[')
+            while (end < line.end && *end != ']')
+                end++;
         while (end < line.end && *end != separator)
             end++;
         cells[count++] = ws_cell_trim(quote ? (ws_cell){p + 1, quote} : (ws_cell){p, end});
@@ -90,7 +99,7 @@ static size_t split_at_blanks(const ws_splitter *splitter, ws_cell line, ws_cell
 }
 
 size_t ws_split(const ws_splitter *splitter, ws_cell line, ws_cell *cells) {
-    return splitter->separator ? split_at(splitter->separator, line, cells)
+    return splitter->separator ? split_at(splitter, line, cells)
                                : split_at_blanks(splitter, line, cells);
 }
 

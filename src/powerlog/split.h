@@ -9,6 +9,8 @@ typedef struct ws_splitter {
     char separator;  /* 0: blanks */
     bool wide;       /* one space alone separates nothing */
     bool join_times; /* a date and the time after it are one cell */
+    bool lists;      /* "[0, 0]" is one cell, though it has no quotes */
+    bool prefixed;   /* the first cell ends at ": ", as srun --label and pdsh write it */
 } ws_splitter;
 
 /* `cells` has room for WS_MOST_COLUMNS + 1, a count which means that there are too many.

@@ -80,13 +80,48 @@ static bool take_year(ws_cell *text, int *year) {
     return true;
 }
 
+/* "03/14 10:00": with no year, only the time of day is of use. */
+static bool take_yearless_date(ws_cell *text) {
+    ws_cell rest = *text;
+    int unused;
+    if (!take_number(&rest, 2, 2, &unused) || !take_one(&rest, "-/") ||
+        !take_number(&rest, 2, 2, &unused) || ws_cell_size(rest) < 6 || rest.start[0] != ' ' ||
+        rest.start[3] != ':')
+        return false;
+    *text = rest;
+    return true;
+}
+
+static bool take_text(ws_cell *text, const char *wanted) {
+    size_t size = strlen(wanted);
+    if (ws_cell_size(*text) < size || memcmp(text->start, wanted, size) != 0)
+        return false;
+    text->start += size;
+    return true;
+}
+
+/* Chinese and Japanese: each number is followed by the sign for year, month or day. */
+static bool take_signed_date(ws_cell *text, ws_stamp *stamp) {
+    ws_cell rest = *text;
+    int year;
+    if (!take_number(&rest, 4, 4, &year) || !take_text(&rest, "\xe5\xb9\xb4") ||
+        !take_number(&rest, 1, 2, &stamp->month) || !take_text(&rest, "\xe6\x9c\x88") ||
+        !take_number(&rest, 1, 2, &stamp->day) || !take_text(&rest, "\xe6\x97\xa5"))
+        return false;
+    stamp->year = year;
+    *text = rest;
+    return true;
+}
+
 static bool take_numeric_date(ws_cell *text, ws_stamp *stamp) {
+    if (take_yearless_date(text) || take_signed_date(text, stamp))
+        return true;
     size_t digits = count_digits(*text);
     if (digits == 8 || digits == 14) {
         stamp->year = take_fixed(text, 4);
         stamp->month = take_fixed(text, 2);
         stamp->day = take_fixed(text, 2);
-        return true;
+        return stamp->year;
     }
     int first;
     if (digits == 3 || !take_number(text, 1, 4, &first) || !take_one(text, "-/. _"))
@@ -237,25 +272,70 @@ const char *ws_scan_zone(ws_cell text, int32_t *east) {
     return take_offset(&text, east) ? text.start : NULL;
 }
 
+/* Of a zone that is left to the default, or whose offset came before: "NZDT", "CST". */
+static void skip_abbreviation(ws_cell *text) {
+    ws_cell rest = *text;
+    if (take_one(&rest, " ") &&
+        take_word(&rest, "utc gmt wet west cet cest eet eest msk hkt sgt jst kst aest aedt edt est "
+                         "cdt mdt mst pdt pst cst ist bst idt pkt wib wita awst acst acdt nzst "
+                         "nzdt sast cat eat wat brt art ast adt nst ndt akst akdt hst"))
+        *text = rest;
+}
+
+/* JavaScript adds "(Central European Time)" to an offset, and Go "CET m=+1.5". */
+static void skip_remarks(ws_cell *text) {
+    ws_cell rest = *text;
+    if (take_text(&rest, " (")) {
+        while (next_word(rest).end > rest.start || take_one(&rest, " "))
+            rest.start = next_word(rest).end;
+        if (take_one(&rest, ")"))
+            *text = rest;
+    } else if (take_text(&rest, " m=+")) {
+        skip_any(&rest, "0123456789.");
+        *text = rest;
+    }
+}
+
+/* Past a space, -5 is a reading and -0500 a zone, as is the -03 that `date` puts before a year. */
+static bool looks_like_offset(ws_cell text, const ws_stamp *stamp) {
+    size_t digits = count_digits((ws_cell){text.start + 1, text.end});
+    return digits == 4 || (ws_cell_size(text) > 3 && text.start[3] == ':') ||
+           (digits == 2 && stamp->month && !stamp->year && ws_cell_size(text) >= 8 &&
+            count_digits((ws_cell){text.start + 4, text.end}) == 4);
+}
+
 static void take_zone(ws_cell *text, ws_stamp *stamp) {
     ws_cell rest = *text;
-    /* Past a space, -5 is a reading and -0500 a zone. */
     if (take_one(&rest, " ") && ws_cell_size(rest) && !ws_is_letter(*rest.start) &&
-        count_digits((ws_cell){rest.start + 1, rest.end}) != 4 &&
-        !(ws_cell_size(rest) > 3 && rest.start[3] == ':'))
+        !looks_like_offset(rest, stamp))
         return;
     const char *end = rest.start < rest.end ? ws_scan_zone(rest, &stamp->east) : NULL;
     stamp->has_zone = end;
     if (end)
         text->start = end;
-    else if (take_word(&rest, "cst ist bst"))
-        *text = rest;
+    skip_abbreviation(text);
+    if (end)
+        skip_remarks(text);
+}
+
+/* pandas writes a duration as "0 days 00:00:01.5". */
+static bool take_duration(ws_cell *text, ws_stamp *stamp) {
+    ws_cell rest = *text;
+    int days;
+    if (!take_number(&rest, 1, 3, &days) || !take_text(&rest, " days ") ||
+        !take_clock(&rest, false, stamp))
+        return false;
+    stamp->clock += days * WS_DAY;
+    *text = rest;
+    return true;
 }
 
 const char *ws_scan_stamp(ws_cell text, ws_stamp *stamp) {
     *stamp = (ws_stamp){0};
     if (text.start == text.end)
         return NULL;
+    if (take_duration(&text, stamp))
+        return text.start;
     bool dated = take_date(&text, stamp);
     ws_cell rest = text;
     if (dated)

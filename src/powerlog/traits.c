@@ -24,6 +24,8 @@ typedef enum meaning {
     INSTANT,
     PLACEHOLDER,
     TIME,
+    EPOCH,
+    LABEL,
     HOST,
     DEVICE,
     TILE,
@@ -42,9 +44,9 @@ static const char *const vocabulary[MEANINGS] = {
         "scheinleistung blindleistung leistungsfaktor % percent pct ratio range "
         "budget target threshold per efficiency cost price std stddev deviation "
         "normalized remaining capacity rated returned yesterday charge smoothing "
-        "inforom setpoint idle baseline",
+        "inforom setpoint idle baseline pcap fct cyc predicted limite l\xc3\xadmite grenze",
     [OTHER_QUANTITY] = "state status mode management throttle throttling violation viol reason "
-                       "reasons brake profile source plan level on saving error errors temp "
+                       "reasons brake profile source plan level on save saving error errors temp "
                        "temperature util utilization utilisation load freq frequency clock clk mhz "
                        "volt volts voltage amp amps fan mib mb bytes count samples yes",
     [GPU] = "gpu gpus card board graphics tbp tgp nvml nvidia",
@@ -57,16 +59,17 @@ static const char *const vocabulary[MEANINGS] = {
     [AVERAGE] = "average avg mean smoothed",
     [INSTANT] = "instant instantaneous inst",
     [PLACEHOLDER] = "value reading",
-    [TIME] = "time timestamp timestamps ts t date datetime stamp epoch unix elapsed uptime "
-             "duration zeit "
-             "datum uhrzeit",
+    [TIME] = "time timestamp timestamps ts t date datetime stamp unix elapsed uptime duration zeit "
+             "datum uhrzeit \xe6\x97\xb6\xe9\x97\xb4",
+    [EPOCH] = "epoch",
+    [LABEL] = "name label metric",
     [HOST] = "host hostname node machine server",
     [DEVICE] = "gpu card device dev index idx id uuid guid entity bus bdf serial minor socket "
                "package domain zone sensor channel outlet rank component",
     [TILE] = "tile",
     [FILLER] =
         "draw drawn usage used consumed consumption cumulative cum accumulated accumulator "
-        "counter current active act real now measured raw in of the since start today number "
+        "counter current cur active act real now measured raw in of the since start today number "
         "pci local utc relative rel day",
 };
 
@@ -98,18 +101,20 @@ static const struct {
     {"us \xc2\xb5s usec micros microseconds", WS_MICROSECOND},
     {"ns nsec nanos nanoseconds", 1},
     {"min mins minute minutes", WS_MINUTE},
-    {"h hr hour hours", WS_HOUR},
+    {"h hr hrs hour hours", WS_HOUR},
 };
 
 /* Words that are found inside longer ones, as in "PkgWatt" and "gpupower". */
-static const char *const stems[] = {"power",  "energy",    "pwr",  "milliwatt", "watt",
-                                    "joule",  "timestamp", "time", "gpu",       "cpu",
-                                    "device", "tile",      "limit"};
+static const char *const stems[] = {"power",  "energy",    "pwr",   "milliwatt", "watt",
+                                    "joule",  "timestamp", "time",  "gpu",       "cpu",
+                                    "device", "tile",      "limit", "grenze"};
 
 typedef struct words {
     ws_cell items[WS_LONGEST_NAME];
     size_t count;
     int index;
+    const char *text;    /* in lower case */
+    const char *written; /* the same, as the log has it */
 } words;
 
 bool ws_parse_unit(ws_cell text, ws_quantity *quantity, double *scale) {
@@ -138,6 +143,16 @@ static unsigned meanings_of(ws_cell word) {
     return found;
 }
 
+/* Where a known word ends inside "elapsedMs" or "drawW"; else NULL. */
+static const char *find_hump(const words *list, ws_cell word) {
+    for (const char *p = word.start + 2; p < word.end; p++) {
+        const char *written = list->written + (p - list->text);
+        if (written[0] != p[0] && written[-1] == p[-1] && meanings_of((ws_cell){word.start, p}))
+            return p;
+    }
+    return NULL;
+}
+
 static void add_word(words *list, ws_cell word) {
     ws_quantity quantity;
     double scale;
@@ -156,12 +171,17 @@ static void add_word(words *list, ws_cell word) {
         add_word(list, (ws_cell){stem + size, word.end});
         return;
     }
-    list->items[list->count++] = word;
+    const char *hump = meanings_of(word) ? NULL : find_hump(list, word);
+    list->items[list->count++] = (ws_cell){word.start, hump ? hump : word.end};
+    if (hump)
+        add_word(list, (ws_cell){hump, word.end});
 }
 
-static void find_words(const char *text, words *list) {
+static void find_words(const char *text, const char *written, words *list) {
     list->count = 0;
     list->index = -1;
+    list->text = text;
+    list->written = written;
     for (const char *p = text; *p;) {
         const char *start = p;
         int number = 0;
@@ -180,10 +200,14 @@ static void find_words(const char *text, words *list) {
 
 #define HAS(set, meaning) (((set) >> (meaning)&1) != 0)
 
-/* The W of "w/s" is no unit: a single letter must come last, or stand in brackets. */
-static bool take_unit(const words *list, size_t i, const char *text, ws_traits *traits) {
+/* The W of "w/s" or "gflops/w" is no unit: a single letter must come last, or by brackets. */
+static bool take_unit(const words *list, size_t i, ws_traits *traits) {
     ws_cell word = list->items[i];
-    bool bracketed = word.start > text && ws_is_one_of(word.start[-1], "[(");
+    if (i && word.start[-1] == '/' && ws_cell_size(list->items[i - 1]) > 1 &&
+        !meanings_of(list->items[i - 1]))
+        return false;
+    bool bracketed = (word.start > list->text && ws_is_one_of(word.start[-1], "[(")) ||
+                     (i && word.end[0] == ' ' && word.end[1] == '(');
     bool before_device = i + 2 == list->count && ws_cell_among(list->items[i + 1], "gpu cpu avg");
     if (ws_cell_size(word) == 1 && i + 1 < list->count && !bracketed && !before_device)
         return false;
@@ -221,17 +245,19 @@ static void set_scope(ws_traits *traits, unsigned seen) {
 }
 
 ws_traits ws_describe(ws_cell name) {
-    char text[WS_LONGEST_NAME];
-    ws_cell_copy(name, text, sizeof text);
-    for (char *p = text; *p; p++)
-        *p = ws_lower(*p);
+    char written[WS_LONGEST_NAME];
+    char text[WS_LONGEST_NAME] = {0};
+    ws_cell_copy(name, written, sizeof written);
+    for (size_t i = 0; written[i]; i++)
+        text[i] = ws_lower(written[i]);
     words list;
-    find_words(text, &list);
+    find_words(text, written, &list);
 
     const unsigned key_words = 1U << HOST | 1U << DEVICE | 1U << TILE | 1U << FILLER;
     ws_traits traits = {.index = list.index};
     unsigned seen = 0;
     bool only_key_words = list.index < 0;
+    bool only_label_words = list.index < 0;
     bool only_time_words = true;
     for (size_t i = 0; i < list.count; i++) {
         ws_cell word = list.items[i];
@@ -239,17 +265,20 @@ ws_traits ws_describe(ws_cell name) {
         int64_t time_unit = time_unit_of(word);
         seen |= found;
         only_key_words &= (found & key_words) != 0;
+        only_label_words &= (found & (key_words | 1U << LABEL)) != 0;
         only_time_words &= time_unit || HAS(found, TIME) || HAS(found, FILLER);
         traits.time_unit = time_unit ? time_unit : traits.time_unit;
-        if (!take_unit(&list, i, text, &traits) &&
-            (!found || HAS(found, PART) || HAS(found, CPU_PART) || HAS(found, OTHER_QUANTITY)))
+        if (!take_unit(&list, i, &traits) && (!found || HAS(found, LABEL) || HAS(found, PART) ||
+                                              HAS(found, CPU_PART) || HAS(found, OTHER_QUANTITY)))
             traits.rest = traits.rest * 31 + ws_hash(word.start, ws_cell_size(word));
     }
     set_quantity(&traits, seen, &list);
     set_scope(&traits, seen);
     traits.placeholder = seen == 1U << PLACEHOLDER && !traits.rest;
     traits.time = !traits.quantity && !HAS(seen, PER_STEP) &&
-                  (HAS(seen, TIME) || (only_time_words && traits.time_unit));
+                  (HAS(seen, TIME) || HAS(seen, EPOCH) || (only_time_words && traits.time_unit));
+    traits.unix_only = HAS(seen, EPOCH) && !HAS(seen, TIME) && !traits.time_unit;
+    traits.label = only_label_words && HAS(seen, LABEL) && !HAS(seen, HOST);
     if (only_key_words && !traits.quantity && !strstr(text, "pci.d"))
         traits.key = HAS(seen, TILE)     ? WS_TILE_KEY
                      : HAS(seen, HOST)   ? WS_HOST_KEY

@@ -27,8 +27,10 @@ typedef struct ws_traits {
     bool instant;
     bool placeholder; /* "value" */
     bool time;
+    bool unix_only;    /* "epoch" also counts a training's rounds */
     int64_t time_unit; /* nanoseconds; 0 if none is named */
     ws_key_role key;
+    bool label; /* "sensor_name", "metric": its cells say what a row is about */
 } ws_traits;
 
 ws_traits ws_describe(ws_cell name);

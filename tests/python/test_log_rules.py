@@ -18,6 +18,8 @@ from power_logs import EPOCH, counted, energy_of, refusal_of, table, timed, warn
         ("Power Factor,Apparent Power,Reactive Power,Power (kW)", "0.9,500,9,0.45", 450, 1),
         ("gpu_power_mw,gpu_memory_power_mw,gpu_util", "100000,20000,99", 100, 1),
         ("PowerMW,power_state,w/s", "100000,2,7", 100, 1),
+        ("drawW,gflops/w,power_save,Pwr Fct", "100,7,1,0.9", 100, 1),
+        ("Watts (avg),Leistungsgrenze [W]", "100,300", 100, 1),
         ("outlet1_w,outlet2_w", "10,20", 30, 2),
         ("GPU Power [W],GPU Power [W]", "10,20", 30, 2),
         ("system_power_w,cpu_power_w", "0,20", 20, 1),
@@ -172,8 +174,9 @@ def test_keys():
 
 
 @pytest.mark.parametrize(("name", "values"), [("index", range(6)), ("gpu", [3, 40, 97, 97, 3, 40])])
-def test_what_only_looks_like_a_key(name, values):
-    assert energy_of(timed(f"{name},power_w", [f"{value},10" for value in values]))["joules"] == 50
+@pytest.mark.parametrize("power", ["power_w", "power"])
+def test_what_only_looks_like_a_key(name, values, power):
+    assert energy_of(timed(f"{name},{power}", [f"{value},10" for value in values]))["joules"] == 50
 
 
 def test_turns_that_only_the_values_show_are_pointed_out():

@@ -1,0 +1,122 @@
+"""Logs that are not one plain row for each time: long tables, prefixed lines, screens, sections."""
+
+import pytest
+from pytest import approx
+
+from power_logs import EPOCH, counted, energy_of, refusal_of, table, timed, warned
+
+
+def rounds(header, text, count=5):
+    """`text` once a second, with its {unix}, {stamp}, {date} and {i} filled in."""
+    return table(
+        header,
+        [
+            text.format(
+                unix=EPOCH + i,
+                stamp=f"2026/01/01 10:00:{i:02}",
+                date=f"Thu Jan  1 10:00:{i:02} 2026",
+                i=i,
+            )
+            for i in range(count)
+        ],
+    )
+
+
+SCREEN = """{date}
++-----------------------------------------------------------------------------+
+| NVIDIA-SMI 535.1        Driver Version: 535.1        CUDA Version: 12.2     |
+| GPU  Name        Persistence-M| Bus-Id        Disp.A | Volatile Uncorr. ECC |
+| Fan  Temp  Perf  Pwr:Usage/Cap|         Memory-Usage | GPU-Util  Compute M. |
+|===============================+======================+======================|
+|   0  Tesla T4            Off  | 00000000:00:04.0 Off |                    0 |
+| N/A   50C    P0    60W /  70W |   1000MiB / 15360MiB |     9{i}%      Default |
+|   1  Tesla T4            Off  | 00000000:00:05.0 Off |                    0 |
+| N/A   40C    P8    40W /  70W |      0MiB / 15360MiB |      0%      Default |
++-------------------------------+----------------------+----------------------+"""
+
+SECTIONS = """==============NVSMI LOG==============
+Timestamp                                 : {date}
+Attached GPUs                             : 1
+GPU 00000000:01:00.0
+    GPU Power Readings
+        Power Draw                        : 100.00 W
+        Current Power Limit               : 300.00 W
+    GPU Memory Power Readings
+        Power Draw                        : 20.00 W
+    Module Power Readings
+        Power Draw                        : N/A"""
+
+# Each adds up to 100 W.
+SHAPES = {
+    "a metric in each row": (
+        "time,metric,value,unit",
+        "{unix},gpu_power,100 W,W\n{unix},gpu_power_limit,300 W,W\n{unix},fan,40,%",
+    ),
+    "a sensor in each row": (
+        "time,sensor,watts",
+        "{unix},power,100\n{unix},power limit,300",
+    ),
+    "names beside ids": (
+        "time,sensor_id,sensor_name,power_w",
+        "{unix},7,CPU Package,100\n{unix},8,CPU Cores,80",
+    ),
+    "srun --label": (
+        "0: timestamp, index, power.draw [W]\n1: timestamp, index, power.draw [W]",
+        "0: {stamp}.000, 0, 60.00 W\n1: {stamp}.000, 0, 40.00 W",
+    ),
+    "pdsh": ("", "node1: {stamp}.000, 60.00 W\nnode2: {stamp}.000, 40.00 W"),
+    "a list with no quotes": ("time,loads,power_w", "{unix},[1, 2, 3],100"),
+    "date above each round": ("", "{date}\npower.draw [W]\n60.00 W\n40.00 W"),
+    "date with an offset for a zone": ("", "Thu Jan  1 10:00:0{i} -03 2026\n100.00 W"),
+    "a label twice in a line": ("", "{unix} power=60W power=40W"),
+    "labels at blanks": ("Starting the monitor", "{unix} Power: 100W"),
+    "nvidia-smi's screen": ("", SCREEN),
+    "nvidia-smi's sections": ("", SECTIONS),
+    "dcgm-exporter": (
+        "time,gpu,DCGM_FI_DEV_POWER_USAGE,DCGM_FI_DEV_POWER_MGMT_LIMIT",
+        "{unix},0,60,300\n{unix},1,40,300",
+    ),
+    "jtop": (
+        "time,uptime,GPU,Power VDD_SOC,Power VDD_CPU_CV,Power TOT",
+        "{stamp},0:10:0{i},9,20000,30000,100000",
+    ),
+    "Libre Hardware Monitor": (
+        ",/intelcpu/0/load/0,/intelcpu/0/power/0,/intelcpu/0/power/1,/gpu-nvidia/0/power/0\n"
+        'Time,"CPU Total","CPU Package","CPU Cores","GPU Package"',
+        "01/02/2026 10:00:0{i},9,40,30,60",
+    ),
+    "a board and its chip": (
+        "Date,Time,Total Graphics Power [W],Total Board Power [W],CPU Package Power [W]",
+        "1.1.2026,10:00:0{i},50,70,30",
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shapes(shape):
+    result = energy_of(rounds(*SHAPES[shape]))
+    assert result["joules"] == approx(400), result
+
+
+def test_a_list_of_readings_is_quoted_in_the_refusal():
+    assert "'[10, 20]'" in refusal_of(timed("power_w,temp", ['"[10, 20]",40'] * 3))
+
+
+def test_models_that_go_round_are_turns():
+    log = table("name, power.draw [W]", ["NVIDIA L4, 60.00 W", "NVIDIA A10, 40.00 W"] * 5)
+    assert energy_of(log, "--period", 1)["joules"] == 400
+
+
+def test_two_hosts_in_one_log_are_pointed_out():
+    log = rounds("time,index,power_w", "{unix},0,60\n{unix},1,60\n{unix},0,40\n{unix},1,40")
+    assert "hosts" in warned(energy_of(log))
+
+
+def test_a_coarse_clock_that_starts_within_a_second():
+    rows = [(EPOCH + i // 4, 100 + i * 7 % 5 * (i % 3)) for i in range(2, 60)]
+    assert len(counted(energy_of(table("time,power_w", rows)))) == 1
+
+
+def test_bursts_that_skip_seconds_are_no_coarse_clock():
+    rows = [(EPOCH + i // 2 * 5, 100 + i // 2) for i in range(20)]
+    assert len(counted(energy_of(table("time,power_w", rows)))) == 2
