@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing
 from typing import Any
 
 from ._record import Timer
@@ -28,10 +29,21 @@ def decorate(timer: Timer, function: Any) -> Any:
         with timer:
             return (yield from function(*args, **keywords))
 
-    async def iterate_async(*args: Any, **keywords: Any) -> AsyncIterator[Any]:
-        async with timer:
-            async for item in function(*args, **keywords):
-                yield item
+    async def iterate_async(*args: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
+        # There is no `yield from` here to pass on what the consumer sends and throws.
+        async with timer, aclosing(function(*args, **keywords)) as items:
+            resume, given = items.asend, None
+            while True:
+                try:
+                    item = await resume(given)
+                except StopAsyncIteration:
+                    return
+                try:
+                    resume, given = items.asend, (yield item)
+                except GeneratorExit:
+                    raise
+                except BaseException as thrown:
+                    resume, given = items.athrow, thrown
 
     wrapper: Callable[..., Any] = call
     if inspect.iscoroutinefunction(function):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import sys
 import warnings
+from types import FrameType
+
+_NOT_THE_USERS = ("wattspan", "contextlib")
 
 
 def warn(message: str) -> None:
-    frame = sys._getframe()
+    frame: FrameType | None = sys._getframe()
     level = 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] == "wattspan":
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _NOT_THE_USERS:
         frame = frame.f_back
         level += 1
     warnings.warn(f"wattspan: {message}", RuntimeWarning, stacklevel=level)

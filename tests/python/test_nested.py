@@ -1,3 +1,4 @@
+import asyncio
 import copy
 import csv
 import pickle
@@ -200,6 +201,23 @@ def test_memory_keeps_max_spans_and_warns_once():
             timer.start()
             assert timer.stop() >= 0
     assert (len(caught), len(timer.to_list())) == (1, 3)
+
+
+def test_in_a_run_its_spans_nest_with_a_tasks_timers():
+    async def serve():
+        async with wattspan.timer("request"):
+            with getTimer().span("decode"), wattspan.timer("wait"):
+                await asyncio.sleep(0)
+
+    async def main():
+        await asyncio.gather(serve(), serve())
+
+    with wattspan.init("test") as run:
+        asyncio.run(main())
+    rows = wattspan.RunReader(run.path).report()["timers"]
+    assert {"/".join(row["path"]): row["calls"] for row in rows} == dict.fromkeys(
+        ["request", "request/decode", "request/decode/wait"], 2
+    )
 
 
 def test_only_the_global_timer_feeds_a_run():

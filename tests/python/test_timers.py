@@ -172,6 +172,30 @@ def test_a_decorated_generator_is_timed_to_its_end(run):
     assert rows(run)["batches",]["total"] >= 0.0099
 
 
+def test_a_decorated_async_generator_gets_what_is_sent_and_thrown(run):
+    seen = []
+
+    @run.timer("stream")
+    async def stream():
+        try:
+            seen.append((yield 1))
+            yield 2
+        except KeyError:
+            yield 3
+        finally:
+            seen.append("closed")
+
+    async def main():
+        items = stream()
+        assert [await anext(items), await items.asend(0), await items.athrow(KeyError)] == [1, 2, 3]
+        await items.aclose()
+        assert seen == [0, "closed"]
+        assert [item async for item in stream()] == [1, 2]
+
+    asyncio.run(main())
+    assert rows(run)["stream",]["calls"] == 2
+
+
 def test_tasks_have_tracks_of_their_own(run):
     @run.timer("request")
     async def request(index):
@@ -236,6 +260,26 @@ def test_another_thread_stops_its_own_span_first(run):
     in_thread(timer.stop)
     assert not timer.running
     assert rows(run)["t",]["calls"] == 2
+
+
+def test_a_stop_from_another_thread_uses_up_the_starters_step(run):
+    timer = run.timer("t", step=4).start()
+    in_thread(timer.stop)
+    run.timer("t", step=5).start()
+    in_thread(lambda: run.timer("t", step=6).stop())
+    timer.start().stop()
+    assert steps(run, "t") == [4, 6, 0]
+
+
+def test_a_warning_never_points_into_a_library():
+    done = python("""
+        import contextlib, wattspan
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(wattspan.init("test")).timer("first").start()
+        wattspan.init("test").timer("at exit").start()
+    """)
+    assert done.stderr.count("still running") == 2
+    assert ".py" not in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,9 @@ bool ws_py_step(PyObject *value, int64_t *step) {
     if (!whole && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
         double number = PyFloat_AsDouble(value);
+        bool is_number = !PyErr_Occurred() && isfinite(number);
         PyErr_Clear();
-        whole = number >= 0 && isfinite(number) ? PyLong_FromDouble(number) : NULL;
+        whole = is_number ? PyLong_FromDouble(number) : NULL;
         if (!whole)
             PyErr_Format(PyExc_TypeError, "step must be a whole number, not %R", value);
     }

@@ -53,8 +53,15 @@ bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream);
 extern __attribute__((visibility("hidden"))) size_t ws_py_lanes_held;
 uint32_t ws_py_current_lane(bool make);
 
+/* The running task's lane if it has one, else 0. */
+static inline uint32_t ws_py_held_lane(void) {
+    return WS_UNLIKELY(ws_py_lanes_held) ? ws_py_current_lane(false) : 0;
+}
+
 /* The running task, only to be compared. NULL outside one. */
 const void *ws_py_task_identity(void);
+
+/* Both pass over lane 0. A release may free the task, and so run Python code. */
 void ws_py_hold_lane(uint32_t lane);
 void ws_py_release_lane(uint32_t lane);
 

@@ -69,6 +69,7 @@ static ws_kept_span *keep(ws_py_stack *stack) {
 
 static inline ws_stack_frame *push(ws_py_stack *stack, PyObject *name, wattspan_timer *timer,
                                    PyObject *metadata, const char *json) {
+    uint32_t lane = timer ? ws_py_held_lane() : 0;
     ws_thread_stack *thread = ws_py_stack_of_thread(stack);
     if (!thread)
         return NULL;
@@ -79,12 +80,14 @@ static inline ws_stack_frame *push(ws_py_stack *stack, PyObject *name, wattspan_
     frame->id = ++stack->last_id;
     frame->block = 0;
     frame->timer = timer;
-    if (!timer)
-        frame->span.start = ws_now();
-    else if (json)
-        ws_span_begin_with(timer, &frame->span, &(ws_span_extras){.metadata = json});
-    else
+    if (!timer) {
+        frame->span = (ws_begun_span){.start = ws_now()};
+    } else if (json || lane) {
+        ws_py_hold_lane(lane);
+        ws_span_begin_with(timer, &frame->span, &(ws_span_extras){.lane = lane, .metadata = json});
+    } else {
         ws_span_begin(timer, &frame->span);
+    }
     if (kept) {
         Py_XINCREF(name);
         Py_XINCREF(metadata);
@@ -117,6 +120,8 @@ int64_t ws_py_stack_end(ws_py_stack *stack, const ws_stack_frame *frame) {
     duration = WS_MAX(duration, 0);
     if (frame->id <= stack->kept)
         ws_kept_span_of(stack, frame->id)->end = frame->span.start + duration;
+    if (WS_UNLIKELY(frame->span.lane))
+        ws_py_release_lane(frame->span.lane);
     return duration;
 }
 
@@ -180,6 +185,7 @@ static void forget(ws_py_stack *stack) {
             if (frame->timer)
                 ws_span_end_with(frame->timer, &frame->span, WATTSPAN_AUTO_STEP,
                                  &(ws_span_extras){.abandon = true});
+            ws_py_release_lane(frame->span.lane);
         }
         free(old.threads[i].frames);
     }

@@ -48,7 +48,8 @@ static inline ws_kept_span *ws_kept_span_of(const ws_py_stack *stack, size_t id)
     return &stack->blocks[(id - 1) / WS_SPANS_PER_BLOCK][(id - 1) % WS_SPANS_PER_BLOCK];
 }
 
-/* stack.c. A push gives NULL with an exception set; ending a frame gives its nanoseconds. */
+/* stack.c. A push gives NULL with an exception set. Ending a frame, which must be off its stack
+ * by then, gives its nanoseconds. Both may run Python code. */
 ws_stack_frame *ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata);
 ws_thread_stack *ws_py_stack_of_thread(ws_py_stack *stack);
 int64_t ws_py_stack_end(ws_py_stack *stack, const ws_stack_frame *frame);

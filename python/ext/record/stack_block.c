@@ -48,34 +48,37 @@ static PyObject *enter(block *self, PyObject *Py_UNUSED(unused)) {
     return ws_py_return(Py_NewRef((PyObject *)self->stack));
 }
 
-/* Also ends what start() left open inside it, as on an exception. A later block is another task's
- * or generator's, and stays open until its own end. */
-static bool end_on(ws_thread_stack *thread, const block *self) {
-    size_t first = thread->depth;
-    while (first > 0 && thread->frames[first - 1].block != self->number)
-        first--;
-    if (first-- == 0)
+/* Takes the block's frame off the stack, or first what start() left open inside it, as on an
+ * exception. A later block is another task's or generator's, and stays until its own end. */
+static bool take_from(ws_thread_stack *thread, const block *self, ws_stack_frame *taken) {
+    size_t end = thread->depth;
+    while (end > 0 && thread->frames[end - 1].block != self->number)
+        end--;
+    if (end == 0)
         return false;
-    size_t end = first + 1;
     while (end < thread->depth && !thread->frames[end].block)
         end++;
-    for (size_t i = end; i-- > first;)
-        ws_py_stack_end(self->stack, &thread->frames[i]);
-    if (end < thread->depth)
-        memmove(thread->frames + first, thread->frames + end,
-                (thread->depth - end) * sizeof *thread->frames);
-    thread->depth -= end - first;
+    *taken = thread->frames[end - 1];
+    for (; end < thread->depth; end++)
+        thread->frames[end - 1] = thread->frames[end];
+    thread->depth--;
     return true;
+}
+
+/* This thread's stack comes first. A generator may have begun on another. */
+static bool take(const block *self, ws_stack_frame *taken) {
+    for (size_t i = 0; i < self->stack->thread_count; i++)
+        if (take_from(&self->stack->threads[i], self, taken))
+            return true;
+    return false;
 }
 
 static PyObject *leave(block *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(count)) {
     bool synchronized = synchronize(self);
     if (!ws_py_stack_of_thread(self->stack))
         return NULL;
-    /* This thread's is now first. A generator may have begun on another. */
-    for (size_t i = 0; i < self->stack->thread_count; i++)
-        if (end_on(&self->stack->threads[i], self))
-            break;
+    for (ws_stack_frame frame = {0}; !frame.block && take(self, &frame);)
+        ws_py_stack_end(self->stack, &frame);
     return ws_py_return(synchronized ? Py_NewRef(Py_None) : NULL);
 }
 

@@ -64,10 +64,13 @@ uint32_t ws_py_current_lane(bool make) {
     return lane;
 }
 
-void ws_py_hold_lane(uint32_t lane) { lanes[lane].spans++; }
+void ws_py_hold_lane(uint32_t lane) {
+    if (lane)
+        lanes[lane].spans++;
+}
 
 void ws_py_release_lane(uint32_t lane) {
-    if (--lanes[lane].spans > 0)
+    if (!lane || --lanes[lane].spans > 0)
         return;
     lanes[lane].next_free = first_free;
     first_free = lane;

@@ -5,9 +5,9 @@
 enum { USES_GPU = WS_TIMER_SYNC | WS_TIMER_EVENTS, FASTEST_POINTS_PER_SECOND = 5 };
 
 /* An accumulating timer's step belongs to its next flush, whichever thread makes it. */
-static ws_pending_step *pending_step(ws_py_timer *timer) {
+static ws_pending_step *pending_step(ws_py_timer *timer, uint64_t thread) {
     for (size_t i = 0; i < timer->step_count; i++)
-        if (timer->steps[i].thread == ws_py_thread() || timer->core->flags & WS_TIMER_ACCUMULATE)
+        if (timer->steps[i].thread == thread || timer->core->flags & WS_TIMER_ACCUMULATE)
             return &timer->steps[i];
     return NULL;
 }
@@ -15,7 +15,7 @@ static ws_pending_step *pending_step(ws_py_timer *timer) {
 bool ws_py_timer_set_step(ws_py_timer *timer, int64_t step) {
     if (step == WATTSPAN_AUTO_STEP)
         return true;
-    ws_pending_step *pending = pending_step(timer);
+    ws_pending_step *pending = pending_step(timer, ws_py_thread());
     if (!pending && !WS_RESERVE(timer->steps, timer->step_capacity, timer->step_count + 1)) {
         PyErr_NoMemory();
         return false;
@@ -26,8 +26,8 @@ bool ws_py_timer_set_step(ws_py_timer *timer, int64_t step) {
 }
 
 /* `step` if one is given, else the pending one. */
-static int64_t take_step(ws_py_timer *timer, int64_t step, bool use_up) {
-    ws_pending_step *pending = pending_step(timer);
+static int64_t take_step(ws_py_timer *timer, uint64_t thread, int64_t step, bool use_up) {
+    ws_pending_step *pending = pending_step(timer, thread);
     if (pending && step == WATTSPAN_AUTO_STEP)
         step = pending->step;
     if (pending && use_up)
@@ -35,23 +35,22 @@ static int64_t take_step(ws_py_timer *timer, int64_t step, bool use_up) {
     return step;
 }
 
-static int64_t take_step_of_span(ws_py_timer *timer, int64_t step) {
-    return take_step(timer, step, !(timer->core->flags & WS_TIMER_ACCUMULATE));
+static int64_t take_step_of_span(ws_py_timer *timer, uint64_t thread, int64_t step) {
+    return take_step(timer, thread, step, !(timer->core->flags & WS_TIMER_ACCUMULATE));
 }
 
 /* A block takes its step with it, as recursion or other tasks may give theirs before it ends. */
 static inline int64_t step_of_new_span(ws_py_timer *timer, ws_opener opener) {
-    return opener != WS_BY_START && timer->step_count ? take_step_of_span(timer, WATTSPAN_AUTO_STEP)
-                                                      : WATTSPAN_AUTO_STEP;
+    return opener != WS_BY_START && timer->step_count
+               ? take_step_of_span(timer, ws_py_thread(), WATTSPAN_AUTO_STEP)
+               : WATTSPAN_AUTO_STEP;
 }
-
-static uint32_t current_lane(void) { return ws_py_lanes_held ? ws_py_current_lane(false) : 0; }
 
 ws_py_caller ws_py_timer_caller(const ws_py_timer *timer) {
     bool knows_tasks = false;
     for (size_t i = timer->open_count; i-- > 0 && !knows_tasks;)
         knows_tasks = timer->open[i].task;
-    return (ws_py_caller){current_lane(), knows_tasks ? ws_py_task_identity() : NULL};
+    return (ws_py_caller){ws_py_held_lane(), knows_tasks ? ws_py_task_identity() : NULL};
 }
 
 static bool has_block_on_this_thread(const ws_py_timer *timer) {
@@ -93,8 +92,7 @@ static void abandon(ws_py_timer *timer, ws_py_span *open) {
     ws_py_span span = remove_span(timer, open);
     ws_span_end_with(timer->core, &span.span, WATTSPAN_AUTO_STEP,
                      &(ws_span_extras){.abandon = true});
-    if (span.span.lane)
-        ws_py_release_lane(span.span.lane);
+    ws_py_release_lane(span.span.lane);
 }
 
 bool ws_py_timer_cancel(ws_py_timer *timer) {
@@ -122,9 +120,8 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
     ws_py_span span = {
         .thread = ws_py_thread(), .step = step_of_new_span(timer, opener), .opener = opener};
     ws_span_extras extras = {.lane = opener == WS_BY_ASYNC_WITH ? ws_py_current_lane(true)
-                                                                : current_lane()};
-    if (extras.lane)
-        ws_py_hold_lane(extras.lane);
+                                                                : ws_py_held_lane()};
+    ws_py_hold_lane(extras.lane);
     if (opener == WS_BY_START)
         restart_if_running(timer, extras.lane);
     /* Tasks leave their blocks in any order. A lone block is spared the cost of asking. */
@@ -135,8 +132,7 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
     bool on_gpu = core->flags & WS_TIMER_EVENTS && ws_run_is_open(core->run) &&
                   ws_py_current_stream(core, &span.stream);
     if (!WS_RESERVE(timer->open, timer->open_capacity, timer->open_count + 1)) {
-        if (extras.lane)
-            ws_py_release_lane(extras.lane);
+        ws_py_release_lane(extras.lane);
         PyErr_NoMemory();
         return false;
     }
@@ -178,7 +174,10 @@ __attribute__((noinline)) static int64_t end_slowly(ws_py_timer *timer, ws_opene
     ws_py_span span = remove_span(timer, open);
     if (core->flags & WS_TIMER_ACCUMULATE && !ws_py_timer_set_step(timer, step))
         PyErr_Clear();
-    step = take_step_of_span(timer, step);
+    step = take_step_of_span(timer, ws_py_thread(), step);
+    /* This stands in for the stop of the thread that started it. */
+    if (opener == WS_BY_START && span.thread != ws_py_thread())
+        step = take_step_of_span(timer, span.thread, step);
     if (step == WATTSPAN_AUTO_STEP)
         step = span.step;
     if (core->flags & WS_TIMER_SYNC)
@@ -186,8 +185,7 @@ __attribute__((noinline)) static int64_t end_slowly(ws_py_timer *timer, ws_opene
     ws_span_extras extras = {
         .mark = span.marked && ws_run_is_open(core->run) ? ws_gpu_mark_put(span.stream) : NULL};
     int64_t duration = ws_span_end_with(core, &span.span, step, &extras);
-    if (span.span.lane)
-        ws_py_release_lane(span.span.lane);
+    ws_py_release_lane(span.span.lane);
     return count_point(timer, span.span.start, duration);
 }
 
@@ -265,7 +263,7 @@ void ws_py_timer_end_block(ws_py_timer *timer, ws_opener opener) {
 int64_t ws_py_timer_flush(ws_py_timer *timer, int64_t step) {
     if (!timer->core->sum_calls)
         return 0;
-    int64_t total = ws_timer_flush(timer->core, take_step(timer, step, true));
+    int64_t total = ws_timer_flush(timer->core, take_step(timer, ws_py_thread(), step, true));
     return WS_MAX(total, 0);
 }
 
@@ -275,9 +273,6 @@ void ws_py_timer_close(ws_py_timer *timer, bool warn) {
         ws_py_queue_mistake(timer->core, WS_RUNNING_AT_FINISH, NULL);
     if (timer->open_count)
         timer->core->mistakes_told |= 1U << WS_NOT_RUNNING;
-    while (timer->open_count) {
-        uint32_t lane = timer->open[--timer->open_count].span.lane;
-        if (lane)
-            ws_py_release_lane(lane);
-    }
+    while (timer->open_count)
+        ws_py_release_lane(timer->open[--timer->open_count].span.lane);
 }
