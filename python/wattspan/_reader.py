@@ -20,6 +20,8 @@ class RunReader:
     `path` is the run's folder, or the id or name of a run in `$WATTSPAN_DIR`.
     """
 
+    __module__ = "wattspan"  # as pickles will name it
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(_analysis.find(os.fsencode(path))).absolute()
         self._summary = json.loads(_analysis.summary(bytes(self.path)))

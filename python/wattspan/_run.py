@@ -25,6 +25,8 @@ _NUBOARD_SWITCHES = {"capture_env", "capture_console", "system_metrics"}
 class Run(_record.Recorder):
     """One process's part of a run. It comes from `wattspan.init`."""
 
+    __module__ = "wattspan"  # as pickles will name it
+
     id: str
     project: str
     prefixes: dict[str, str]
@@ -33,6 +35,9 @@ class Run(_record.Recorder):
     _stores_scalars: bool
     _told: set[str]
     _earlier_exception: BaseException | None
+
+    def __init__(self) -> None:
+        raise TypeError("a Run comes from wattspan.init()")
 
     @property
     def path(self) -> Path:
@@ -88,13 +93,19 @@ class Run(_record.Recorder):
     def __repr__(self) -> str:
         return f"<Run {self.id!r} in {self._folder!r}>"
 
+    def __copy__(self) -> Self:
+        return self
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __reduce__(self) -> tuple[object, ...]:
+    def __getstate__(self) -> dict[str, object]:
         # In a worker or a checkpoint it is a run that has ended, whose timers only measure.
-        state = {**vars(self), "_earlier_exception": None}
-        return Run, (), state
+        return {**vars(self), "_earlier_exception": None}
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # Protocols 0 and 1 refuse a base that is written in C.
+        return super().__reduce_ex__(2)
 
     def _warn_once(self, subject: str, message: str) -> None:
         if subject not in self._told:
@@ -236,7 +247,7 @@ def init(
     if watts_per_core is not None and not 0 < watts_per_core < float("inf"):
         raise ValueError(f"watts_per_core must be above 0, not {watts_per_core!r}")
     rank, world_size = _place_in_group(rank, world_size)
-    run = Run()
+    run = Run.__new__(Run)
     run._told = set()
     run._earlier_exception = _uncaught_exception()
     run._open(

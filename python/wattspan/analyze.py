@@ -18,6 +18,9 @@ from wattspan import _powerlog
 from wattspan._history import HistoryEntry, read_history
 
 __all__ = ["Channel", "HistoryEntry", "PowerLog", "avg_power", "energy", "read_history"]
+__dir__ = __all__.copy
+
+HistoryEntry.__module__ = __name__  # as pickles will name it
 
 
 class Channel(TypedDict):

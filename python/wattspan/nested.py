@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas
 
 __all__ = ["Timer", "getTimer"]
+__dir__ = __all__.copy
 
 _COLUMNS = ("id", "name", "start", "end", "duration", "metadata")
 _State = tuple[int, list[tuple[int, str, float, float | None, Any]], dict[str, Any]]

@@ -10,6 +10,7 @@ from wattspan._history import HistoryEntry
 from wattspan._trials import Trial, weigh
 
 __all__ = ["tradeoff"]
+__dir__ = __all__.copy
 
 
 def tradeoff(

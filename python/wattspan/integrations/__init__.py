@@ -9,3 +9,4 @@ from wattspan.integrations.huggingface import WattspanCallback         # transfo
 from wattspan.integrations._iterable import timed
 
 __all__ = ["timed"]
+__dir__ = __all__.copy

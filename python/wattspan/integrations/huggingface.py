@@ -15,6 +15,7 @@ import wattspan
 from wattspan.integrations._recording import Recording, Sync
 
 __all__ = ["WattspanCallback"]
+__dir__ = __all__.copy
 
 _TRAIN = "trainer/train"
 _EPOCH = "train/epoch"

@@ -6,6 +6,7 @@ from pytorch_lightning.profilers import Profiler
 from wattspan.integrations._profiler import ProfilerMixin
 
 __all__ = ["WattspanProfiler"]
+__dir__ = __all__.copy
 
 
 class WattspanProfiler(ProfilerMixin, Profiler):
