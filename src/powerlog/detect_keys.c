@@ -64,6 +64,8 @@ static bool is_plausible_key(const ws_detector *detector, size_t column, spread 
     if (facts->fractional || (values.commonest == 1 && values.distinct > 1 &&
                               (!times_repeat || facts->highest + 1 >= (double)detector->rows)))
         return false;
+    if (times_repeat && !facts->falls && values.distinct > values.commonest)
+        return false; /* it numbers the rounds */
     if (!ws_cell_among(ws_cell_of(layout->names[column]), "gpu package socket"))
         return true;
     return facts->highest <= HIGHEST_PLAUSIBLE_INDEX &&
@@ -117,6 +119,7 @@ static void prefer_names(ws_detector *detector) {
     }
 }
 
+/* Where the summaries were filtered out, each package is a device. */
 static void find_summary_column(ws_detector *detector) {
     ws_layout *layout = detector->layout;
     for (size_t column = 0; column < layout->width; column++)
@@ -125,6 +128,10 @@ static void find_summary_column(ws_detector *detector) {
                 layout->summary_column = column;
                 return;
             }
+    for (size_t column = 0; column < layout->width; column++)
+        if (ws_cell_is(ws_cell_of(layout->names[column]), "package") &&
+            ws_column_cycle(detector, column))
+            layout->keys[WS_DEVICE_KEY] = column;
 }
 
 void ws_detect_keys(ws_detector *detector) {

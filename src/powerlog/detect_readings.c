@@ -1,6 +1,7 @@
 /* Finds the columns of power and energy, and their units. */
 #include "powerlog/detect.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,16 @@ static bool has_nvidia_times(const ws_layout *layout) {
     return stamp->date_mark == '/' && !stamp->swappable && stamp->decimals == 3;
 }
 
+/* Draw, average and instant are one reading. */
+static bool are_alike(const ws_detector *detector) {
+    const ws_layout *layout = detector->layout;
+    double first = detector->facts[layout->readings[0].column].median;
+    for (size_t i = 1; i < layout->reading_count; i++)
+        if (fabs(detector->facts[layout->readings[i].column].median - first) > 0.1 * first)
+            return false;
+    return true;
+}
+
 static bool add_untitled(ws_detector *detector) {
     ws_layout *layout = detector->layout;
     size_t fractional = 0;
@@ -167,6 +178,8 @@ static bool add_untitled(ws_detector *detector) {
     if (marked || has_nvidia_times(layout))
         narrow(detector, has_fractions);
     narrow(detector, varies);
+    if (marked && has_nvidia_times(layout) && layout->reading_count <= 3 && are_alike(detector))
+        layout->reading_count = 1;
     if (layout->reading_count > 1)
         return refuse_with_columns(detector,
                                    "there is no header, and several columns could be power");
@@ -203,6 +216,16 @@ static void confirm_zeus(ws_detector *detector) {
                     "the header is Zeus's, so 'Power' was read as milliwatts; --unit "
                     "sets another unit");
     }
+}
+
+/* A column that holds one unit throughout gives it to the numbers on its left. */
+static void take_unit_column(ws_detector *detector, size_t column) {
+    ws_traits *traits = &detector->layout->traits[column - 1];
+    ws_facts *facts = &detector->facts[column - 1];
+    if (!detector->facts[column].changes && traits->scale == 0 && is_free(detector, column - 1) &&
+        ws_is_numeric(facts) &&
+        ws_parse_unit(ws_sampled_cell(detector, 0, column), &traits->quantity, &traits->scale))
+        facts->with_unit = facts->numbers;
 }
 
 /* NVML gives whole milliwatts and hwmon whole microwatts, and scripts often log them as they come.
@@ -315,6 +338,8 @@ bool ws_detect_readings(ws_detector *detector) {
         return ws_fail_memory(detector->notes->error);
     if (layout->format == &ws_zeus_format)
         confirm_zeus(detector);
+    for (size_t i = 1; i < layout->width; i++)
+        take_unit_column(detector, i);
     if (options->column) {
         if (!add_chosen(detector, options->column))
             return false;

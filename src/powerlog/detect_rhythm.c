@@ -153,24 +153,49 @@ static bool is_one_device_on_a_coarse_clock(const ws_layout *layout, const rehea
            mean_change(seen, 1) < (turns->first ? 1.2 : 0.7) * mean_change(seen, turns->count);
 }
 
+/* A sampler that stops for a moment every few rows spends more time in its bursts than between
+ * them, and its neighbouring rows are more alike than those a round apart. */
+static bool is_one_sampler_that_stalls(const ws_layout *layout, const rehearsal *seen,
+                                       const ws_turns *turns) {
+    double within = 0;
+    double between = 0;
+    for (size_t row = 1; row < seen->count; row++) {
+        int64_t step = llabs(seen->times[row] - seen->times[row - 1]);
+        *(step > turns->pause ? &between : &within) += (double)step;
+    }
+    return layout->format != &ws_nvidia_smi_format && within > between &&
+           mean_change(seen, 1) < 0.9 * mean_change(seen, turns->count);
+}
+
+static bool has_a_column_for_each_gpu(const ws_layout *layout) {
+    for (size_t i = 0; i < layout->reading_count; i++)
+        if (layout->readings[i].traits.kind == WS_CHANNEL_GPU &&
+            layout->readings[i].traits.index > 0)
+            return true;
+    return false;
+}
+
 /* A column of words that goes round with the turns names the devices. */
 static bool find_naming_column(ws_detector *detector, size_t count) {
     ws_layout *layout = detector->layout;
     for (size_t column = 0; column < layout->width; column++)
         if (!ws_column_is_taken(layout, column) && !detector->facts[column].numbers &&
-            layout->format != &ws_nvidia_smi_format && *layout->names[column] &&
-            ws_column_cycle(detector, column) == count) {
+            layout->format != &ws_nvidia_smi_format && ws_column_cycle(detector, column) == count) {
             layout->keys[WS_DEVICE_KEY] = column;
             return true;
         }
     return false;
 }
 
-/* With no times, GPUs of different models still show by their names. */
+/* Where the times show no rounds, devices' names that go round still do. A bare "name" may be a
+ * phase's. */
 static bool find_named_rounds(const ws_detector *detector, ws_turns *turns) {
-    for (size_t column = 0; column < detector->layout->width; column++) {
+    const ws_layout *layout = detector->layout;
+    for (size_t column = 0; column < layout->width; column++) {
+        bool bare = layout->format != &ws_nvidia_smi_format &&
+                    ws_cell_among(ws_cell_of(layout->names[column]), "name label");
         size_t count =
-            detector->layout->traits[column].label ? ws_column_cycle(detector, column) : 0;
+            layout->traits[column].label && !bare ? ws_column_cycle(detector, column) : 0;
         *turns = (ws_turns){count, 0, INT64_MAX};
         if (count)
             return true;
@@ -178,37 +203,60 @@ static bool find_named_rounds(const ws_detector *detector, ws_turns *turns) {
     return false;
 }
 
-/* nvidia-smi writes a row for each GPU, which only the values show if the times do not. */
+/* nvidia-smi writes a row for each GPU. Other logs are suspect if some column repeats in step. */
+static bool may_hide_turns(const ws_detector *detector, size_t count) {
+    const ws_layout *layout = detector->layout;
+    for (size_t column = 0; column < layout->width; column++)
+        if (!ws_is_reading(&layout->traits[column]) && *layout->names[column] &&
+            !detector->facts[column].fractional && ws_column_cycle(detector, column) == count)
+            return true;
+    return layout->format == &ws_nvidia_smi_format;
+}
+
 static void warn_of_hidden_turns(const ws_detector *detector, const rehearsal *seen) {
-    if (detector->layout->format != &ws_nvidia_smi_format)
-        return;
     for (size_t count = 2; count <= MOST_TURNS_ON_THIN_EVIDENCE && 8 * count <= seen->count;
          count++)
-        if (3 * mean_change(seen, count) < mean_change(seen, 1)) {
+        if (3 * mean_change(seen, count) < mean_change(seen, 1) &&
+            may_hide_turns(detector, count)) {
             ws_log_warn(detector->notes,
-                        "the rows were read as one GPU's, but their values go round in %zu rows: "
-                        "if that many GPUs take turns, give --devices %zu",
+                        "the rows were read as one device's, but their values go round in %zu "
+                        "rows: if that many devices take turns, give --devices %zu",
                         count, count);
             return;
         }
 }
 
+/* "gpu" may hold a model's name, which several GPUs share. */
+static bool key_names_devices(const ws_detector *detector) {
+    const ws_layout *layout = detector->layout;
+    size_t key = layout->keys[WS_DEVICE_KEY];
+    if (key == WS_NO_COLUMN || detector->facts[key].changes || layout->format->kind)
+        return key != WS_NO_COLUMN;
+    bool model = layout->traits[key].kind == WS_CHANNEL_GPU && key != layout->uuid_column &&
+                 ws_describe(ws_sampled_cell(detector, 0, key)).rest;
+    return !model && !detector->notes->options->devices && !layout->labelled;
+}
+
+static bool find_rounds(const ws_detector *detector, const rehearsal *seen, ws_turns *turns) {
+    const ws_layout *layout = detector->layout;
+    if (layout->format->summary_rows || has_a_column_for_each_gpu(layout))
+        return false;
+    return (layout->time.kind
+                ? find_bursts(detector, seen, turns)
+                : layout->format == &ws_nvidia_smi_format && find_headed_rounds(seen, turns)) ||
+           find_named_rounds(detector, turns);
+}
+
 static void find_turns(ws_detector *detector, const rehearsal *seen) {
     ws_layout *layout = detector->layout;
     size_t given = (size_t)detector->notes->options->devices;
-    size_t key = layout->keys[WS_DEVICE_KEY];
-    if (key != WS_NO_COLUMN &&
-        (detector->facts[key].changes || layout->format->kind || (!given && !layout->labelled))) {
+    if (key_names_devices(detector)) {
         if (given)
             ws_log_warn(detector->notes, "the log names its devices, so --devices was ignored");
         return;
     }
     ws_turns turns;
-    bool bursts =
-        layout->time.kind
-            ? !layout->format->summary_rows && find_bursts(detector, seen, &turns)
-            : layout->format == &ws_nvidia_smi_format &&
-                  (find_headed_rounds(seen, &turns) || find_named_rounds(detector, &turns));
+    bool bursts = find_rounds(detector, seen, &turns);
     if (given) {
         layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
     } else if (!bursts) {
@@ -220,10 +268,15 @@ static void find_turns(ws_detector *detector, const rehearsal *seen) {
                     "%zu rows share each time, and were read as one device's; if they "
                     "are several devices', give --devices %zu",
                     turns.count, turns.count);
+    } else if (turns.pause != INT64_MAX && is_one_sampler_that_stalls(layout, seen, &turns)) {
+        ws_log_warn(detector->notes,
+                    "the log pauses every %zu rows, which were read as one device's; if they "
+                    "are several devices', give --devices %zu",
+                    turns.count, turns.count);
     } else {
         layout->turns = turns;
         ws_log_warn(detector->notes,
-                    "no column names the device, and rows come in bursts of %zu: they "
+                    "no column names the device, and rows come in rounds of %zu: they "
                     "were read as %zu devices taking turns; --devices overrides that",
                     turns.count, turns.count);
     }

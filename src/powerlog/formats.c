@@ -119,6 +119,11 @@ static const ws_format *const formats[] = {
         .date_order = WS_MONTH_FIRST,
     },
     &(const ws_format){
+        "ipmitool",
+        {"instantaneous power reading"},
+        {{"instantaneous power reading", "W", WS_WHOLE}, {"*", .place = WS_IGNORED}},
+    },
+    &(const ws_format){
         "GPU-Z",
         {"date", "board power draw*|gpu chip power draw*|gpu only power draw*|perfcap reason*"},
         .kind = WS_CHANNEL_GPU,

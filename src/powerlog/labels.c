@@ -104,7 +104,7 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
             return true;
         }
         bool is_word =
-            in_label || ws_is_letter(*p) ||
+            in_label || (ws_is_letter(*p) && token.end[-1] != '/') || /* perf's events end so */
             (word.start && ws_is_one_of(*p, "[(") && !(token.end - p > 1 && ws_is_digit(p[1])));
         phrase = is_word ? (ws_cell){phrase.start && !apart ? phrase.start : p, token.end}
                          : (ws_cell){0};

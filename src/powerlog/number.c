@@ -79,6 +79,8 @@ bool ws_scan_number(ws_cell cell, char decimal_mark, ws_number *number) {
     const char *start = cell.start + (*cell.start == '-' || *cell.start == '+');
     const char *p = take_whole_part(start, cell.end, decimal_mark, number);
     bool whole_part = p > start;
+    if (p == start + 1 && p < cell.end && *start == '0' && *p == 'x')
+        return false; /* a PCI bus such as 0xAF */
     if (p < cell.end && (*p == '.' || *p == ',')) {
         number->decimal_mark = *p;
         const char *fraction = p + 1;

@@ -53,7 +53,7 @@ static const char *const vocabulary[MEANINGS] = {
     [CPU] = "cpu cpus package pkg pacakge processor socket rapl",
     [MEMORY] = "dram ram memory mem",
     [PLATFORM] = "system sys platform psys wall node module ipmi host server machine",
-    [TOTAL] = "total tot overall combined sum all gesamt",
+    [TOTAL] = "total tot ptot overall combined sum all gesamt",
     [CPU_PART] = "core cores cor ia pp gt gfx uncore igpu",
     [PART] = "soc chip rail rails pin slot pcie agent process pid",
     [AVERAGE] = "average avg mean smoothed",
@@ -65,12 +65,12 @@ static const char *const vocabulary[MEANINGS] = {
     [LABEL] = "name label metric",
     [HOST] = "host hostname node machine server",
     [DEVICE] = "gpu card device dev index idx id uuid guid entity bus bdf serial minor socket "
-               "package domain zone sensor channel outlet rank component",
+               "package domain zone sensor channel outlet rank component plug meter cuda",
     [TILE] = "tile",
     [FILLER] =
         "draw drawn usage used consumed consumption cumulative cum accumulated accumulator "
         "counter current cur active act real now measured raw in of the since start today number "
-        "pci local utc relative rel day",
+        "num no nr pci local utc relative rel day",
 };
 
 static const struct {

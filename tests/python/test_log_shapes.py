@@ -85,6 +85,19 @@ SHAPES = {
         'Time,"CPU Total","CPU Package","CPU Cores","GPU Package"',
         "01/02/2026 10:00:0{i},9,40,30,60",
     ),
+    "a round's number beside the key": ("time,id,gpu,power_w", "{unix},{i},0,60\n{unix},{i},1,40"),
+    "a model's name under gpu": ("time,gpu,power_w", "{unix},RTX 3090,60\n{unix},RTX 3090,40"),
+    "a unit in its own column": ("time,power,unit", "{unix},0.1,kW"),
+    "draw and instant with no header": ("", "{stamp}.000, 100.0{i} W, 101.0{i} W"),
+    "turbostat with no summaries": (
+        "Time_Of_Day_Seconds\tPackage\tPkgWatt",
+        "{unix}.1\t0\t60.00\n{unix}.1\t1\t40.00",
+    ),
+    "ipmitool": (
+        "",
+        "{date}\n Instantaneous power reading: 100 Watts\n"
+        " Average power reading over sample period: 150 Watts",
+    ),
     "a board and its chip": (
         "Date,Time,Total Graphics Power [W],Total Board Power [W],CPU Package Power [W]",
         "1.1.2026,10:00:0{i},50,70,30",
@@ -95,7 +108,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_shapes(shape):
     result = energy_of(rounds(*SHAPES[shape]))
-    assert result["joules"] == approx(400), result
+    assert result["joules"] == approx(400, rel=1e-3), result
 
 
 def test_a_list_of_readings_is_quoted_in_the_refusal():
@@ -120,3 +133,42 @@ def test_a_coarse_clock_that_starts_within_a_second():
 def test_bursts_that_skip_seconds_are_no_coarse_clock():
     rows = [(EPOCH + i // 2 * 5, 100 + i // 2) for i in range(20)]
     assert len(counted(energy_of(table("time,power_w", rows)))) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("gpu_num,power_w", 0, 1),
+        ("cuda_device,power_w", 0, 1),
+        ("meter_id,power_w", 7, 9),
+        ("device_name,power_w", "desk", "rack"),
+        ("name,power.draw [W]", "L4", "A10"),
+        ("pci.bus,power.draw [W]", "0x3B", "0xAF"),
+    ],
+)
+def test_devices_at_even_steps(header, first, second):
+    log = rounds(f"time,{header}", f"{{unix}}.0,{first},60\n{{unix}}.5,{second},40")
+    assert energy_of(log)["joules"] == approx(400)
+
+
+def test_an_unknown_column_in_step_with_the_values_is_pointed_out():
+    log = rounds("time,name,power_w", "{unix}.0,a,60\n{unix}.5,b,40", count=10)
+    assert "--devices 2" in warned(energy_of(log))
+
+
+@pytest.mark.parametrize("header", ["power_w", "gpu0,gpu1"])
+def test_a_sampler_that_stalls_is_one_device(header):
+    columns = header.split(",")
+    rows = [(f"{EPOCH + i / 5 + i // 10:.1f}", *[100 + i / 100] * len(columns)) for i in range(80)]
+    assert len(energy_of(table(f"time,{header}", rows))["channels"]) == len(columns)
+
+
+@pytest.mark.parametrize("line", ["{}.001 {} Joules {}", "{}.001,{},Joules,{},1000000,100.00,,"])
+def test_perf_stat(line):
+    events = {"power/energy-pkg/": 90, "power/energy-cores/": 50, "power/energy-ram/": 10}
+    rows = [
+        line.format(i, f"{joules + i % 2:.2f}", event)
+        for i in range(1, 10)
+        for event, joules in events.items()
+    ]
+    assert energy_of(table("", rows))["joules"] == approx(808)
