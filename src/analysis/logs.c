@@ -18,7 +18,7 @@
 
 enum { FRAME_BYTES = 4 << 10, WRITE_BYTES = 256 << 10, RAMP_PIECES = 8 };
 #define MARGIN (60 * WS_SECOND)
-#define FINEST_STEP WS_MILLISECOND
+#define FINEST_STEP (100 * WS_MICROSECOND)
 #define FINEST_RAMP_PIECE (10 * WS_MILLISECOND)
 
 typedef struct range {
@@ -98,6 +98,8 @@ static void put_stretch(conversion *work, const ws_stretch *stretch) {
     }
     for (int64_t left = pieces_of(stretch, to - from); left > 0; left--) {
         int64_t next = from + (to - from) / left;
+        if (next - from >= FINEST_STEP)
+            catch_up(work); /* shorter ones merge only with each other */
         work->joules += ws_stretch_joules(stretch, from, next);
         work->time = next - origin;
         from = next;

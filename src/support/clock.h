@@ -65,6 +65,12 @@ ws_clock_pair ws_clock_pair_now(void);
 
 static inline double ws_seconds(int64_t nanoseconds) { return (double)nanoseconds / 1e9; }
 
+/* Rounded once, though a wall time has more digits than a double. */
+static inline double ws_unix_seconds(int64_t wall) {
+    int64_t whole = wall / WS_SECOND;
+    return (double)whole + ws_seconds(wall % WS_SECOND);
+}
+
 static inline struct timespec ws_timespec(int64_t nanoseconds) {
     return (struct timespec){.tv_sec = nanoseconds / WS_SECOND, .tv_nsec = nanoseconds % WS_SECOND};
 }

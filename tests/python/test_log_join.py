@@ -117,3 +117,14 @@ def test_attach_keeps_a_log_with_the_run(runs_dir, tmp_path):
     assert cli_json("report", "--power-log", other, "--add")["joules"] == approx(2500)
     cli("attach", run.id, "--remove")
     assert cli_json("report")["joules"] == approx(100)
+
+
+def test_a_short_stretch_keeps_its_own_power_beside_a_long_one(runs_dir, tmp_path):
+    rank = Run(runs_dir).process(0)
+    rank.span("short", 1, 1.00005)
+    rank.finish(2)
+    levels = {0: 300, 0.999999999: 300, 1: 80, 1.00005: 80, 1.000050001: 300, 2: 300}
+    rows = [f"{START * 10**9 + round(at * 1e9)},{watts}" for at, watts in levels.items()]
+    (tmp_path / "log.csv").write_text("\n".join(["time,power_w", *rows, ""]))
+    report = cli_json("report", "--power-log", tmp_path / "log.csv")
+    assert joules(report)["short"] == approx(80 * 0.00005, rel=1e-3)

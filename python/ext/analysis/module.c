@@ -5,6 +5,7 @@
 #include "analysis/find.h"
 #include "analysis/scalars.h"
 #include "output/report_text.h"
+#include "support/clock.h"
 
 enum { COLUMNS = 4, TEXT_WIDTH = 100 };
 
@@ -90,7 +91,7 @@ static bool write_names(job *work, const ws_run *run) {
 static bool add_point(void *context, const ws_point *point, wattspan_error *error) {
     (void)error;
     job *work = context;
-    double time = (double)point->wall / 1e9;
+    double time = ws_unix_seconds(point->wall);
     ws_buffer_append(&work->out[0], &point->step, sizeof point->step);
     ws_buffer_append(&work->out[1], &time, sizeof time);
     ws_buffer_append(&work->out[2], &point->value, sizeof point->value);

@@ -52,11 +52,6 @@ static bool deliver_rows(batch *b) {
            begin_rows(b);
 }
 
-static double unix_seconds(int64_t wall) {
-    int64_t whole = wall / WS_SECOND;
-    return (double)whole + ws_seconds(wall % WS_SECOND);
-}
-
 /* A false return has raised, so `error` is not needed. */
 static bool add_row(void *context, const ws_span_row *row, wattspan_error *error) {
     (void)error;
@@ -69,7 +64,7 @@ static bool add_row(void *context, const ws_span_row *row, wattspan_error *error
                          .track = row->track,
                          .clock = row->on_gpu,
                          .step = row->step,
-                         .start = unix_seconds(row->start),
+                         .start = ws_unix_seconds(row->start),
                          .duration = ws_seconds(row->duration),
                          .calls = row->calls,
                          .joules = row->joules};
@@ -102,7 +97,7 @@ static bool add_point(void *context, const ws_point *point, wattspan_error *erro
     (void)error;
     batch *b = context;
     return append(b->items, Py_BuildValue("(NLdd)", ws_py_text(point->key), (long long)point->step,
-                                          unix_seconds(point->wall), point->value)) &&
+                                          ws_unix_seconds(point->wall), point->value)) &&
            (PyList_Size(b->items) < b->limit || deliver_points(b));
 }
 
