@@ -237,6 +237,11 @@ static void warn_of_assumptions(const candidates *all, const ws_candidate *candi
         ws_log_warn(all->notes, "the counter '%s' never rises", name);
 }
 
+static bool may_be_several_gpus(const candidates *all) {
+    return all->layout->format == &ws_nvidia_smi_format && all->layout->turns.count == 1 &&
+           all->layout->keys[WS_DEVICE_KEY] == WS_NO_COLUMN && !all->notes->options->devices;
+}
+
 static void warn_of_incidents(const candidates *all) {
     ws_log_series seen = {0};
     const ws_candidate *worst = NULL;
@@ -251,6 +256,10 @@ static void warn_of_incidents(const candidates *all) {
             ws_incidents_add(&seen.same_time, each->series->same_time);
         if (each->sum.gaps && (!worst || each->sum.gap_seconds > worst->sum.gap_seconds))
             worst = each;
+        if (each->sum.in_bursts && may_be_several_gpus(all))
+            ws_log_warn(all->notes, "the rows were read as one GPU's, but come in uneven bursts: "
+                                    "if several GPUs take turns, give --devices, and cut the file "
+                                    "wherever their number changes");
         if (each->group->odd_rounds.count * 10 > each->group->rounds)
             ws_log_warn_of(
                 all->notes, each->group->odd_rounds,

@@ -63,10 +63,15 @@ static int merit(const ws_candidate *candidate, const ws_candidate *rival) {
 static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *b) {
     int lead = merit(b, a) - merit(a, b);
     /* "Total Board Power" holds "Total Graphics Power". */
-    bool larger = !lead && group->format->many_sensors && is_power(a) && watts_of(b) > watts_of(a);
-    ws_candidate *winner = lead > 0 || larger ? b : a;
+    bool unlike =
+        !lead && is_power(a) && fabs(watts_of(a) - watts_of(b)) > DISAGREEMENT * watts_of(a);
+    ws_candidate *winner = lead > 0 || (unlike && watts_of(b) > watts_of(a)) ? b : a;
     ws_candidate *loser = winner == a ? b : a;
     ws_leave_out(loser, "repeats ", winner, group->notes);
+    if (unlike && !group->format->many_sensors && !traits_of(a)->part)
+        ws_log_warn(group->notes,
+                    "'%s' was taken to contain '%s'; --column chooses either, or both",
+                    winner->column, loser->column);
     double difference = fabs(watts_of(loser) - watts_of(winner));
     if (is_power(a) != is_power(b) && !traits_of(a)->part &&
         difference > DISAGREEMENT * watts_of(winner))
@@ -250,6 +255,13 @@ static const char *overlap_of(const ws_layout *layout, const ws_candidate *one,
     if (one->key.kind == other->key.kind && one->key.kind && !other->key.part && !other->key.rest &&
         (one->key.part || (one->key.rest && !one->channel.uuid)))
         return "inside ";
+    const char *key = one->group->parts[WS_DEVICE_KEY];
+    const char *other_key = other->group->parts[WS_DEVICE_KEY];
+    size_t size = strlen(other_key);
+    /* "intel-rapl:0:0" beside "intel-rapl:0", and "mean" beside the devices. */
+    if ((size && strncmp(key, other_key, size) == 0 && key[size] == ':') ||
+        (one->key.average && !other->key.average && one->key.index < 0 && !one->key.rest))
+        return "may overlap ";
     bool of_the_host = column->kind == WS_CHANNEL_CPU || column->kind == WS_CHANNEL_PLATFORM;
     bool alike = fabs(watts_of(one) - watts_of(other)) <= 1e-3 * watts_of(one);
     if (other < one && one->reading == other->reading &&

@@ -309,6 +309,12 @@ static void describe_reading(ws_detector *detector, size_t index) {
         gpu_power && layout->format != &ws_zeus_columns ? GPU_CEILING_WATTS : CEILING;
 }
 
+/* Megawatts amid watts are a code for a failure, such as 4294967295. */
+static void lower_ceiling(ws_log_reading *reading, const ws_facts *facts) {
+    if (reading->traits.quantity == WS_POWER && facts->median > 0)
+        reading->ceiling = fmin(reading->ceiling, fmax(2e6, 1e4 * facts->median * reading->scale));
+}
+
 /* A column named as power, whose cells are lists or words, is better quoted than called absent. */
 static bool check_numbers(const ws_detector *detector) {
     const ws_layout *layout = detector->layout;
@@ -364,5 +370,9 @@ bool ws_detect_readings(ws_detector *detector) {
         return ws_log_refuse(detector->notes, 0,
                              "no time column: give the seconds between samples "
                              "with --period");
-    return !options->unit || apply_given_unit(detector, options->unit);
+    if (options->unit && !apply_given_unit(detector, options->unit))
+        return false;
+    for (size_t i = 0; i < layout->reading_count; i++)
+        lower_ceiling(&layout->readings[i], &detector->facts[layout->readings[i].column]);
+    return true;
 }

@@ -87,12 +87,32 @@ static bool comes_in_bursts(const rehearsal *seen, size_t count, int64_t pause, 
     return whole >= 2 && whole * 5 >= bursts * 4;
 }
 
+static double mean_change(const rehearsal *seen, size_t lag) {
+    double sum = 0;
+    size_t count = 0;
+    for (size_t row = lag; row < seen->count; row++)
+        if (value_at(seen, row, 0) >= 0 && value_at(seen, row - lag, 0) >= 0) {
+            sum += fabs(value_at(seen, row, 0) - value_at(seen, row - lag, 0));
+            count++;
+        }
+    return count ? sum / (double)count : 0;
+}
+
+static bool values_go_round(const rehearsal *seen, size_t count) {
+    return 3 * mean_change(seen, count) < mean_change(seen, 1);
+}
+
 /* Separate recordings of equal length also look like bursts, but few, slow and far apart. */
-static bool is_plausible(size_t count, size_t rounds, double within, double between) {
+static bool is_plausible(const ws_layout *layout, const rehearsal *seen, size_t count,
+                         double within, double between) {
+    size_t rounds = seen->count / count;
     if (count > MOST_TURNS_ON_THIN_EVIDENCE && (rounds < 8 || within == 0))
         return false;
+    /* A GPU that is not in persistence mode is slow to answer. */
+    bool slow_devices = within <= 0.7e9 && count <= 8 &&
+                        (layout->format == &ws_nvidia_smi_format || values_go_round(seen, count));
     if (within > 0.05e9)
-        return rounds >= 4 && within <= 0.3e9 && between <= 11e9;
+        return rounds >= 4 && (slow_devices || (within <= 0.3e9 && between <= 11e9));
     return rounds >= 4 || between <= 60e9;
 }
 
@@ -106,7 +126,7 @@ static bool find_bursts(const ws_detector *detector, const rehearsal *seen, ws_t
         size_t pauses = count / n;
         double between = steps[count - 1 - pauses / 2];
         double within = steps[(count - pauses - 1) * 3 / 4];
-        if (between > 2.5 * within && is_plausible(n, seen->count / n, within, between) &&
+        if (between > 2.5 * within && is_plausible(detector->layout, seen, n, within, between) &&
             comes_in_bursts(seen, n, (int64_t)(within / 2 + fmin(between / 2, 1e18)), turns))
             return true;
     }
@@ -123,17 +143,6 @@ static bool find_headed_rounds(const rehearsal *seen, ws_turns *turns) {
             return false;
     *turns = (ws_turns){count, 0, INT64_MAX};
     return count > 1 && count <= MOST_TURNS_ON_THIN_EVIDENCE && seen->count > 2 * count;
-}
-
-static double mean_change(const rehearsal *seen, size_t lag) {
-    double sum = 0;
-    size_t count = 0;
-    for (size_t row = lag; row < seen->count; row++)
-        if (value_at(seen, row, 0) >= 0 && value_at(seen, row - lag, 0) >= 0) {
-            sum += fabs(value_at(seen, row, 0) - value_at(seen, row - lag, 0));
-            count++;
-        }
-    return count ? sum / (double)count : 0;
 }
 
 /* One device that is read four times in each whole second also repeats its times. It skips no
@@ -216,8 +225,7 @@ static bool may_hide_turns(const ws_detector *detector, size_t count) {
 static void warn_of_hidden_turns(const ws_detector *detector, const rehearsal *seen) {
     for (size_t count = 2; count <= MOST_TURNS_ON_THIN_EVIDENCE && 8 * count <= seen->count;
          count++)
-        if (3 * mean_change(seen, count) < mean_change(seen, 1) &&
-            may_hide_turns(detector, count)) {
+        if (values_go_round(seen, count) && may_hide_turns(detector, count)) {
             ws_log_warn(detector->notes,
                         "the rows were read as one device's, but their values go round in %zu "
                         "rows: if that many devices take turns, give --devices %zu",
@@ -247,39 +255,51 @@ static bool find_rounds(const ws_detector *detector, const rehearsal *seen, ws_t
            find_named_rounds(detector, turns);
 }
 
-static void find_turns(ws_detector *detector, const rehearsal *seen) {
+static bool settle_rounds(ws_detector *detector, const rehearsal *seen, const ws_turns *turns) {
     ws_layout *layout = detector->layout;
+    ws_log_notes *notes = detector->notes;
+    size_t count = turns->count;
+    bool by_time = turns->pause != INT64_MAX;
+    if (by_time && layout->time.example.no_seconds)
+        return notes->options->period > 0 ||
+               ws_log_refuse(notes, 0,
+                             "the times are cut to minutes, as a spreadsheet saves them, and %zu "
+                             "rows share each: give --period if they are one device's, and "
+                             "--devices if not",
+                             count);
+    bool coarse = by_time && is_one_device_on_a_coarse_clock(layout, seen, turns);
+    if (coarse || (by_time && is_one_sampler_that_stalls(layout, seen, turns))) {
+        ws_log_warn(notes,
+                    "%zu rows %s, and were read as one device's; if they are several devices', "
+                    "give --devices %zu",
+                    count, coarse ? "share each time" : "come before each pause", count);
+    } else {
+        layout->turns = *turns;
+        ws_log_warn(notes,
+                    "no column names the device, and rows come in rounds of %zu: they "
+                    "were read as %zu devices taking turns; --devices overrides that",
+                    count, count);
+    }
+    return true;
+}
+
+static bool find_turns(ws_detector *detector, const rehearsal *seen) {
     size_t given = (size_t)detector->notes->options->devices;
     if (key_names_devices(detector)) {
         if (given)
             ws_log_warn(detector->notes, "the log names its devices, so --devices was ignored");
-        return;
+        return true;
     }
     ws_turns turns;
-    bool bursts = find_rounds(detector, seen, &turns);
-    if (given) {
-        layout->turns = bursts && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
-    } else if (!bursts) {
+    bool rounds = find_rounds(detector, seen, &turns);
+    if (given)
+        detector->layout->turns =
+            rounds && turns.count == given ? turns : (ws_turns){given, 0, INT64_MAX};
+    else if (!rounds)
         warn_of_hidden_turns(detector, seen);
-    } else if (find_naming_column(detector, turns.count)) {
-        return;
-    } else if (is_one_device_on_a_coarse_clock(layout, seen, &turns)) {
-        ws_log_warn(detector->notes,
-                    "%zu rows share each time, and were read as one device's; if they "
-                    "are several devices', give --devices %zu",
-                    turns.count, turns.count);
-    } else if (turns.pause != INT64_MAX && is_one_sampler_that_stalls(layout, seen, &turns)) {
-        ws_log_warn(detector->notes,
-                    "the log pauses every %zu rows, which were read as one device's; if they "
-                    "are several devices', give --devices %zu",
-                    turns.count, turns.count);
-    } else {
-        layout->turns = turns;
-        ws_log_warn(detector->notes,
-                    "no column names the device, and rows come in rounds of %zu: they "
-                    "were read as %zu devices taking turns; --devices overrides that",
-                    turns.count, turns.count);
-    }
+    else if (!find_naming_column(detector, turns.count))
+        return settle_rounds(detector, seen, &turns);
+    return true;
 }
 
 /* A counter seldom falls. */
@@ -311,7 +331,7 @@ bool ws_detect_rhythm(ws_detector *detector) {
               rehearse(detector, &seen);
     if (ok) {
         layout->summary_by_header = layout->format->summary_rows && starts_with_summary(&seen);
-        find_turns(detector, &seen);
+        ok = find_turns(detector, &seen);
     }
     for (size_t i = 0; ok && i < layout->reading_count && !layout->format->true_counters; i++)
         if (layout->readings[i].traits.quantity == WS_COUNTER)

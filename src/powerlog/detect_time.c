@@ -243,6 +243,9 @@ bool ws_detect_time(ws_detector *detector) {
         ws_log_warn(detector->notes, "the times were read as a spreadsheet's days since 1900");
     } else if (layout->time.example.no_hours) {
         ws_log_warn(detector->notes, "the times were read as minutes and seconds");
+    } else if (layout->time.kind == WS_TIME_OF_DAY && layout->time.example.no_seconds) {
+        ws_log_warn(detector->notes, "the times were read as hours and minutes; if they are "
+                                     "minutes and seconds, give --period");
     }
     return settle_order(detector);
 }

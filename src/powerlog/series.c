@@ -9,6 +9,7 @@ enum {
     MERGED_SHARE = 512,
     /* A counter that returns from a fall by this many rises at once had only failed to read. */
     IMPLAUSIBLE_RISE = 100,
+    JITTER = 4 * WS_MILLISECOND,
 };
 
 static void close_open_stretch(ws_log_series *series) {
@@ -108,15 +109,15 @@ void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value,
     series->tip.samples++;
 }
 
-/* The bucket of the lower median, so that of two steps the shorter is the usual one. */
-static unsigned usual_bucket(const ws_histogram *steps) {
+/* Rounds down, so that of two steps the shorter is the median. */
+static unsigned percentile_bucket(const ws_histogram *steps, unsigned percent) {
     uint64_t count = 0;
     for (unsigned bucket = 0; (bucket = ws_histogram_next(steps, bucket)) < WS_HISTOGRAM_BUCKETS;)
         count += ws_histogram_count(steps, bucket++);
     uint64_t seen = 0;
     for (unsigned bucket = 0; (bucket = ws_histogram_next(steps, bucket)) < WS_HISTOGRAM_BUCKETS;
          bucket++)
-        if ((seen += ws_histogram_count(steps, bucket)) * 2 >= count)
+        if ((seen += ws_histogram_count(steps, bucket)) * 100 >= count * percent)
             return bucket;
     return 0;
 }
@@ -138,12 +139,15 @@ bool ws_log_series_finish(ws_log_series *series, const ws_log *log, ws_log_serie
     if ((errno = series->store->failure_errno))
         return false;
 
-    unsigned bucket = usual_bucket(&series->steps);
+    unsigned bucket = percentile_bucket(&series->steps, 50);
     uint64_t usual_at_most = WS_MIN(ws_histogram_low(bucket + 1), INT64_MAX / WS_GAP_FACTOR);
     int64_t longest = WS_MAX(WS_SHORTEST_GAP, (int64_t)usual_at_most * WS_GAP_FACTOR);
     bool bridged = log->rule == WS_RULE_ZEUS || series->quantity == WS_COUNTER;
     *sum = (ws_log_series_sum){.chain = {series->chain.first, bridged ? INT64_MAX : longest},
                                .usual_step = (int64_t)ws_histogram_middle(bucket)};
+    uint64_t short_step = ws_histogram_low(percentile_bucket(&series->steps, 10));
+    uint64_t long_step = ws_histogram_low(percentile_bucket(&series->steps, 90));
+    sum->in_bursts = long_step / 10 > WS_MAX(short_step, JITTER);
     ws_log_cursor cursor;
     ws_store_open(&cursor, log, sum->chain);
     double nanoseconds = 0;

@@ -73,6 +73,7 @@ static inline void ws_log_series_add(ws_log_series *series, int64_t time, double
 typedef struct ws_log_series_sum {
     ws_chain chain;
     int64_t usual_step;
+    bool in_bursts; /* many steps are a tenth of many others */
     double joules;
     double seconds;
     uint64_t gaps;

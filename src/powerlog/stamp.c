@@ -188,8 +188,10 @@ static int64_t take_fraction(ws_cell *text, ws_stamp *stamp) {
 static void take_half_of_day(ws_cell *text, int *hour) {
     ws_cell rest = *text;
     skip_any(&rest, " \xe2\x80\xaf\xc2\xa0");
-    bool afternoon = take_word(&rest, "pm");
-    if (afternoon || take_word(&rest, "am")) {
+    bool afternoon =
+        take_word(&rest, "pm") || take_text(&rest, "p.m.") || take_text(&rest, "p. m.");
+    if (afternoon || take_word(&rest, "am") || take_text(&rest, "a.m.") ||
+        take_text(&rest, "a. m.")) {
         *hour = *hour % 12 + (afternoon ? 12 : 0);
         *text = rest;
     }
@@ -219,11 +221,14 @@ static bool take_clock(ws_cell *text, bool after_date, ws_stamp *stamp) {
     } else if (after_date) {
         if (!memchr(text->start, ':', (size_t)(rest.start - text->start)))
             return false;
+        stamp->no_seconds = true;
     } else if ((fraction = take_fraction(&rest, stamp)) || stamp->decimals) {
         stamp->no_hours = true;
         second = minute;
         minute = hour;
         hour = 0;
+    } else {
+        stamp->no_seconds = true;
     }
     take_half_of_day(&rest, &hour);
     if ((after_date && hour > 24) || minute > 59 || second > 60)

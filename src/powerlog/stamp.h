@@ -18,6 +18,7 @@ typedef struct ws_stamp {
     char date_mark;
     bool has_clock;
     bool no_hours; /* 59:50.5, as a spreadsheet shows a time */
+    bool no_seconds;
     int64_t clock; /* nanoseconds since midnight */
     bool has_zone;
     int32_t east;

@@ -88,8 +88,8 @@ static const struct {
     {"nj nanojoules", WS_COUNTER, 1e-9},
     {"kj kilojoule kilojoules", WS_COUNTER, 1e3},
     {"mwh", WS_COUNTER, 3.6},
-    {"wh watthours", WS_COUNTER, 3600},
-    {"kwh", WS_COUNTER, 3.6e6},
+    {"wh w\xc2\xb7h watthours", WS_COUNTER, 3600},
+    {"kwh kw\xc2\xb7h", WS_COUNTER, 3.6e6},
 };
 
 static const struct {
@@ -203,6 +203,14 @@ static void find_words(const char *text, const char *written, words *list) {
 /* The W of "w/s" or "gflops/w" is no unit: a single letter must come last, or by brackets. */
 static bool take_unit(const words *list, size_t i, ws_traits *traits) {
     ws_cell word = list->items[i];
+    /* "W*s" is energy, and "J/s" power. */
+    if (traits->quantity && word.start == list->items[i - 1].end + 1 &&
+        time_unit_of(word) == WS_SECOND &&
+        (word.start[-1] == '/') != (traits->quantity == WS_POWER) &&
+        ws_parse_unit(list->items[i - 1], &traits->quantity, &traits->scale)) {
+        traits->quantity = traits->quantity == WS_POWER ? WS_COUNTER : WS_POWER;
+        return true;
+    }
     if (i && word.start[-1] == '/' && ws_cell_size(list->items[i - 1]) > 1 &&
         !meanings_of(list->items[i - 1]))
         return false;

@@ -54,6 +54,19 @@ def test_units():
     assert "--unit" in refusal_of(timed("power_w", [1, 1]), "--unit", "J")
 
 
+@pytest.mark.parametrize(
+    ("name", "joules"),
+    [("Energy (W*s)", 2), ("energy_watt_seconds", 2), ("Power (J/s)", 4), ("E (kW·h)", 7.2e6)],
+)
+def test_units_in_two_parts(name, joules):
+    assert energy_of(timed(name, [1, 2, 3]))["joules"] == joules
+
+
+def test_of_two_names_for_a_device_the_larger_counts():
+    result = energy_of(timed("cpu_power_w,package_power_w", ["60,100"] * 3))
+    assert result["watts"] == 100 and "--column" in warned(result)
+
+
 def test_zeus_header_alone_does_not_make_milliwatts():
     rows = [(f"2026-01-01 10:00:0{i}.5", 55.5) for i in range(3)]
     assert energy_of(table("Time,Power", rows))["joules"] == 111
@@ -82,7 +95,9 @@ def test_counters(values, joules, warning):
     assert result["joules"] == approx(joules) and warning in warned(result)
 
 
-@pytest.mark.parametrize("failed", ["", "N/A", "[GPU is lost]", "nan", "inf", "-1", "#REF!", "x5"])
+@pytest.mark.parametrize(
+    "failed", ["", "N/A", "[GPU is lost]", "nan", "inf", "-1", "#REF!", "x5", 2**32 - 1]
+)
 def test_a_failed_reading_is_not_zero(failed):
     result = energy_of(timed("power_w", [100, failed, 200]))
     assert result["joules"] == 300 and "line 3" in warned(result)

@@ -98,6 +98,11 @@ SHAPES = {
         "{date}\n Instantaneous power reading: 100 Watts\n"
         " Average power reading over sample period: 150 Watts",
     ),
+    "a row of means": ("time,gpu,power_w", "{unix},0,60\n{unix},1,40\n{unix},mean,50"),
+    "zones within zones": (
+        "time,zone,power_w",
+        "{unix},intel-rapl:0,100\n{unix},intel-rapl:0:0,50",
+    ),
     "a board and its chip": (
         "Date,Time,Total Graphics Power [W],Total Board Power [W],CPU Package Power [W]",
         "1.1.2026,10:00:0{i},50,70,30",
@@ -172,3 +177,26 @@ def test_perf_stat(line):
         for event, joules in events.items()
     ]
     assert energy_of(table("", rows))["joules"] == approx(808)
+
+
+@pytest.mark.parametrize(("name", "watts"), [("power.draw [W]", (50, 50)), ("power_w", (60, 40))])
+def test_slow_devices_in_rare_rounds(name, watts):
+    rows = [(EPOCH + i // 2 * 60 + i % 2 / 2, watts[i % 2]) for i in range(12)]
+    assert energy_of(table(f"time,{name}", rows))["joules"] == approx(30000)
+
+
+def test_a_changing_number_of_gpus_is_pointed_out():
+    rows = [(f"{EPOCH + i}.00{gpu}", 50) for i in range(20) for gpu in range(2 if i < 10 else 4)]
+    assert "uneven bursts" in warned(energy_of(table("timestamp,power.draw [W]", rows)))
+
+
+def test_times_that_a_spreadsheet_cut_to_minutes():
+    log = table("timestamp,power.draw [W]", [(f"3/14/2026 10:0{i // 6}", 10) for i in range(30)])
+    assert "cut to minutes" in refusal_of(log)
+    assert energy_of(log, "--period", 10)["joules"] == 2900
+    assert energy_of(log, "--devices", 6)["joules"] == 14400
+
+
+def test_a_clock_of_two_numbers_is_an_assumption():
+    result = energy_of(table("time,watts", [("00:01", 1), ("00:02", 1)]))
+    assert result["seconds"] == 60 and "hours and minutes" in warned(result)
