@@ -17,7 +17,8 @@ _MOST_INTEGER_BITS = 10_000
 
 def _describe(value: object) -> str:
     try:
-        return str(value)
+        # An enum member that is a string stands for that string, as in json.
+        return str.__str__(value) if isinstance(value, str) else str(value)
     except Exception:
         return f"<{type(value).__name__}>"
 

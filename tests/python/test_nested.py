@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import csv
+import enum
 import pickle
 import random
 import threading
@@ -87,8 +88,10 @@ def test_any_metadata_gives_valid_json(tmp_path):
         "loop": loop,
         (1, 2): Unprintable(),
         "text": "\ud800",
+        "split": enum.Enum("Split", {"TRAIN": "train"}, type=str).TRAIN,
     }
     expected = {
+        "split": "train",
         "nan": None,
         "tensor": [1.0, 1.0],
         "large": "ndarray(shape=(1000000,), dtype=float64, device=cpu)",
