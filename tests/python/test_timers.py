@@ -119,6 +119,13 @@ def test_an_accumulating_timer_logs_sums(run):
     assert rows(run)["wait",]["calls"] == 4
 
 
+def test_points_and_spans_can_be_joined_by_time(run):
+    for _ in range(40):
+        run.timer("t").start().stop()
+    run.finish()
+    assert list(read(run).scalars("timing/t")[1]) == list(read(run).spans()["start"])
+
+
 def test_a_hot_accumulating_timer_is_folded_and_keeps_its_figures(run):
     outer, inner = (run.timer(name, accumulate=True) for name in ("outer", "inner"))
     seconds = []
