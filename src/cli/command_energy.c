@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/log_options.h"
 #include "output/energy.h"
+#include "powerlog/notes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -43,6 +44,17 @@ static int print_energy(ws_log *const *logs, size_t count, double start, double 
     return ws_cli_print(&out);
 }
 
+static void warn_of_repeats(ws_log *const *logs, size_t count, const ws_log_options *options) {
+    for (size_t i = 0; i < count; i++)
+        for (size_t before = 0; before < i; before++)
+            if (logs[before]->last == logs[i]->last &&
+                ws_is_same_file(logs[before]->path, logs[i]->path))
+                ws_log_warn(&(ws_log_notes){.log = logs[i],
+                                            .options = options,
+                                            .capacity = logs[i]->warning_count},
+                            "it is given twice, and counts twice");
+}
+
 static int energy_main(int argc, char **argv) {
     static ws_words paths;
     static ws_log *logs[WS_MAX_WORDS];
@@ -72,6 +84,7 @@ static int energy_main(int argc, char **argv) {
     while (count < paths.count &&
            (logs[count] = ws_cli_read_log(&arguments, paths.items[count], &error)))
         count++;
+    warn_of_repeats(logs, count, &arguments.options);
     int status =
         count < paths.count ? ws_cli_error(&error) : print_energy(logs, count, start, end, json);
     while (count)

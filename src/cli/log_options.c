@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PROGRESS_DELAY (300 * WS_MILLISECOND)
@@ -98,4 +99,11 @@ ws_log *ws_cli_read_log(const ws_log_arguments *arguments, const char *path,
     if (state.shown)
         fprintf(stderr, "\r%40s\r", "");
     return log;
+}
+
+bool ws_is_same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }

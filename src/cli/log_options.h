@@ -25,3 +25,5 @@ const ws_option *ws_log_arguments_init(ws_log_arguments *arguments);
 /* ws_log_read with libc's zones, and with progress if standard error is a terminal. Set what else
  * is known (default_tz, run_start) in `arguments->options` first. */
 ws_log *ws_cli_read_log(const ws_log_arguments *arguments, const char *path, wattspan_error *error);
+
+bool ws_is_same_file(const char *a, const char *b);

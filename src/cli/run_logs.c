@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_HOSTS_SHOWN = 8 };
@@ -54,11 +53,7 @@ static bool split_word(const ws_run *run, const char *word, named_log *log, watt
 }
 
 static bool is_same_log(named_log a, named_log b) {
-    struct stat first;
-    struct stat second;
-    return (!a.host || !b.host || strcmp(a.host, b.host) == 0) && stat(a.path, &first) == 0 &&
-           stat(b.path, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return (!a.host || !b.host || strcmp(a.host, b.host) == 0) && ws_is_same_file(a.path, b.path);
 }
 
 static bool add_log(ws_run *run, named_log named, ws_log_arguments *arguments, ws_log_use use,

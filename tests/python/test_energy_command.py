@@ -64,6 +64,11 @@ def test_several_logs_share_one_window(tmp_path):
     assert result["warnings"][0].startswith(str(tmp_path / "late"))
 
 
+def test_a_log_given_twice_is_pointed_out():
+    result = cli_json("energy", SAMPLES / "zeus.csv", SAMPLES / "zeus.csv")
+    assert result["joules"] == approx(440) and "counts twice" in result["warnings"][0]
+
+
 def test_the_text_has_the_total_a_curve_and_every_channel():
     text = cli("energy", SAMPLES / "powerjoular.csv").stdout
     assert text.startswith("60.0 J over 2.00 s, 30.0 W on average") and "exact rule" in text
