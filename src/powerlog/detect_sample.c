@@ -26,9 +26,11 @@ size_t ws_column_cycle(const ws_detector *detector, size_t column) {
                                       ws_sampled_cell(detector, cycle, column));
     }
     size_t breaks = 0;
-    for (size_t row = cycle; row < detector->rows; row++)
-        breaks += !ws_cell_equal(ws_sampled_cell(detector, row, column),
-                                 ws_sampled_cell(detector, row - cycle, column));
+    for (size_t row = cycle; row < detector->rows; row++) {
+        ws_cell cell = ws_sampled_cell(detector, row, column);
+        breaks += !ws_cell_equal(cell, ws_sampled_cell(detector, row - cycle, column)) ||
+                  ws_cell_equal(cell, ws_sampled_cell(detector, row - 1, column));
+    }
     return cycle > 1 && detector->rows >= 2 * cycle && breaks * 10 <= detector->rows - cycle ? cycle
                                                                                              : 0;
 }

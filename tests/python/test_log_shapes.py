@@ -125,6 +125,10 @@ def test_models_that_go_round_are_turns():
     assert energy_of(log, "--period", 1)["joules"] == 400
 
 
+def test_one_odd_name_is_no_round():
+    assert energy_of(timed("name,power.draw [W]", ["*L4*,10"] + ["L4,10"] * 30))["joules"] == 300
+
+
 def test_two_hosts_in_one_log_are_pointed_out():
     log = rounds("time,index,power_w", "{unix},0,60\n{unix},1,60\n{unix},0,40\n{unix},1,40")
     assert "hosts" in warned(energy_of(log))
