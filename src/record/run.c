@@ -31,7 +31,7 @@ static void append_failed_pulse(wattspan_run *run) {
     size_t start = ws_frame_begin(&frame, WS_FRAME_PULSE, run->next_sequence);
     ws_record_put(&frame, WS_RECORD_PULSE, &pulse);
     ws_frame_end(&frame, start);
-    ws_run_file file = {.path = run->claim.path, .descriptor = -1};
+    ws_run_file file = ws_run_file_of(run->claim.path, -1);
     if (!frame.failed && access(file.path, W_OK) == 0)
         ws_run_file_write(&file, frame.data, frame.size);
     ws_run_file_close(&file);
@@ -91,8 +91,7 @@ static void start_sampler(wattspan_run *run, const wattspan_options *options) {
 
 /* Takes over the claim's descriptor. */
 static bool start_threads(wattspan_run *run, bool disabled, wattspan_error *error) {
-    ws_run_file file = {.path = disabled ? NULL : run->claim.path,
-                        .descriptor = run->claim.descriptor};
+    ws_run_file file = ws_run_file_of(disabled ? NULL : run->claim.path, run->claim.descriptor);
     run->tracks.places = ws_places_create(&run->notices);
     run->tracks.writer = run->tracks.places ? ws_writer_start(file, &run->notices) : NULL;
     if (run->tracks.writer && ws_drain_start(run))

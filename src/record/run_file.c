@@ -18,10 +18,25 @@ static size_t write_some(int descriptor, const uint8_t *bytes, size_t size) {
     return written < 0 ? 0 : (size_t)written;
 }
 
+static void adopt(ws_run_file *file, int descriptor) {
+    struct stat status = {0};
+    if (descriptor >= 0)
+        fstat(descriptor, &status);
+    file->descriptor = descriptor;
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+}
+
+ws_run_file ws_run_file_of(const char *path, int descriptor) {
+    ws_run_file file = {.path = path};
+    adopt(&file, descriptor);
+    return file;
+}
+
 static bool reopen(ws_run_file *file) {
-    file->descriptor = open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    adopt(file, open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC));
     if (file->descriptor < 0 && errno == ENOENT) {
-        file->descriptor = ws_create_file(file->path);
+        adopt(file, ws_create_file(file->path));
         file->replaced |= file->descriptor >= 0;
     }
     return file->descriptor >= 0;
@@ -61,7 +76,13 @@ static bool copy_content(int from, int to) {
 
 bool ws_run_file_restore(ws_run_file *file) {
     struct stat status;
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0 || status.st_nlink > 0)
+    if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
+        return false;
+    /* A program that closes all its descriptors may have the number again, for a file of its own.
+     */
+    if (status.st_dev != file->device || status.st_ino != file->inode)
+        file->descriptor = -1;
+    if (file->descriptor < 0 || status.st_nlink > 0)
         return false;
     int fresh = ws_create_file(file->path);
     if (fresh < 0)
@@ -69,7 +90,7 @@ bool ws_run_file_restore(ws_run_file *file) {
     bool copied = copy_content(file->descriptor, fresh);
     close(copied ? file->descriptor : fresh);
     if (copied)
-        file->descriptor = fresh;
+        adopt(file, fresh);
     else
         unlink(file->path);
     file->replaced |= copied;

@@ -3,16 +3,24 @@
 
 #include "support/buffer.h"
 
+#include <sys/types.h>
+
 typedef struct ws_run_file {
     const char *path; /* NULL: bytes are thrown away */
     int descriptor;   /* -1: not open */
     bool replaced;    /* set when a new file had to be begun; the user of this clears it */
+    dev_t device;
+    ino_t inode;
 } ws_run_file;
+
+/* Takes over the descriptor. */
+ws_run_file ws_run_file_of(const char *path, int descriptor);
 
 /* Writes some of the bytes and says how many. 0 sets errno; a later call tries afresh. */
 size_t ws_run_file_write(ws_run_file *file, const uint8_t *bytes, size_t size);
 
-/* If the file was deleted, makes it again with all that it held. True if it was. */
+/* Call before each round of writes. If the file was deleted, makes it again with all that it held.
+ * True if it was. */
 bool ws_run_file_restore(ws_run_file *file);
 
 /* False sets errno: on network file systems, errors may show only here. */

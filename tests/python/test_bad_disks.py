@@ -8,7 +8,7 @@ from launching import bad_day, calls, environment, eventually, only_report, star
 from programs import cli, strict_json
 
 OBEDIENT = """
-    import json, resource, sys, time, wattspan
+    import json, os, resource, sys, time, wattspan
 
     run = wattspan.init("job", run_id="r")
     outer, inner = run.timer("outer"), run.timer("inner")
@@ -131,3 +131,14 @@ def test_a_folder_that_vanishes_is_made_again(runs_dir):
         made, total, warnings = finish(process)
     assert assert_exact(runs_dir, made, total)["dropped"] == 0
     assert len(warnings) == 1
+
+
+def test_a_file_that_gets_the_runs_descriptor_is_left_alone(runs_dir, tmp_path):
+    own = tmp_path / "own"
+    with started_python(OBEDIENT) as process:
+        ask(process, "train(20), run.flush()")
+        ask(process, f"[os.dup2(os.open('{own}', os.O_CREAT | os.O_RDWR), n) for n in [3, 4, 5]]")
+        ask(process, "train(20), run.finish(), [os.write(n, b'mine') for n in [3, 4, 5]]")
+        made, total, _ = finish(process)
+    assert own.read_bytes() == b"mine"
+    assert_exact(runs_dir, made, total)
