@@ -94,6 +94,18 @@ WS_INLINE uint32_t take_calls(stretch *within, bool bundling, size_t singles) {
                 WS_UNLIKELY(top == ceiling) || WS_UNLIKELY(nodes[place] <= top->node))
                 break;
             top->self += elapsed;
+            /* Most calls have no children, and need not go on the stack. */
+            const uint8_t *after = next;
+            uint64_t stop = ws_varint_get(&after);
+            int64_t duration = (int64_t)(stop >> 2);
+            if (bundling && (stop & 3) - WS_CODE_STOP <= 1 && WS_LIKELY(time + duration <= limit) &&
+                add_to_bundle(&bundles[nodes[place]], time + duration, duration, duration)) {
+                position.time = time + duration;
+                position.step = (int64_t)((uint64_t)position.step + (stop >> 1 & 1));
+                next = after;
+                id++;
+                continue;
+            }
             /* Field by field: clearing the whole costs more than the rest of the span. */
             (++top)->node = nodes[place];
             top->start = time;
