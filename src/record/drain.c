@@ -5,6 +5,7 @@
 #include "support/cpu.h"
 #include "support/system.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #define TICK (100 * WS_MILLISECOND)
@@ -244,6 +245,8 @@ static int64_t tick_for_writer(void *context) {
 
 static void *drain_main(void *argument) {
     wattspan_run *run = argument;
+    /* A recording thread wakes this one, and would otherwise often lose its core to it at once. */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     for (int64_t grace = WRITER_GRACE;;) {
         ws_semaphore_wait_until(&run->drain.wake, run->drain.due + grace);
         if (run->drain.stopping)
