@@ -200,7 +200,7 @@ static bool lay_out(ws_run *run) {
 }
 
 double ws_seconds_alive(const ws_run *run, bool ranks_only) {
-    interval *lives = calloc(run->process_count, sizeof *lives);
+    interval *lives = calloc(run->process_count + 1, sizeof *lives);
     if (!lives)
         return NAN;
     size_t count = 0;

@@ -6,13 +6,14 @@
 static bool become_histogram(ws_durations *durations) {
     if (durations->histogram)
         return true;
-    ws_durations exact = *durations;
-    *durations = (ws_durations){.histogram = calloc(1, sizeof(ws_histogram))};
+    durations->histogram = calloc(1, sizeof(ws_histogram));
     bool whole = durations->histogram != NULL;
-    for (size_t i = 0; whole && i < exact.count; i++)
+    for (size_t i = 0; whole && i < durations->count; i++)
         whole = ws_histogram_add(durations->histogram,
-                                 ws_histogram_bucket((uint64_t)exact.exact[i]), 1);
-    free(exact.exact);
+                                 ws_histogram_bucket((uint64_t)durations->exact[i]), 1);
+    free(durations->exact);
+    durations->exact = NULL;
+    durations->count = durations->capacity = 0;
     return whole;
 }
 

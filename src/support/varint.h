@@ -81,5 +81,7 @@ static inline uint64_t ws_cursor_varint(ws_cursor *cursor) {
         padded[i] = cursor->at[i];
     const uint8_t *at = padded;
     uint64_t value = ws_varint_get(&at);
-    return ws_cursor_take(cursor, (uint64_t)(at - padded)) ? value : 0;
+    bool whole = (size_t)(at - padded) <= ws_cursor_left(cursor);
+    ws_cursor_take(cursor, (uint64_t)(at - padded));
+    return whole ? value : 0;
 }
