@@ -26,7 +26,7 @@ static void init_timer(wattspan_timer *timer, wattspan_run *run, uint32_t id, co
 wattspan_timer *ws_timer_detached(const char *name, unsigned flags) {
     static wattspan_run no_run;
     ws_clock_init();
-    wattspan_timer *timer = malloc(sizeof *timer);
+    wattspan_timer *timer = aligned_alloc(_Alignof(wattspan_timer), sizeof *timer);
     if (timer)
         init_timer(timer, &no_run, 0, name, flags);
     return timer;
@@ -41,7 +41,7 @@ static wattspan_timer *find_or_add(wattspan_run *run, const char *name, unsigned
         ws_notice_raise(&run->notices, WS_NOTICE_MANY_TIMERS);
         return find_or_add(run, OTHER_TIMERS, 0);
     }
-    wattspan_timer *timer = malloc(sizeof *timer);
+    wattspan_timer *timer = aligned_alloc(_Alignof(wattspan_timer), sizeof *timer);
     if (!timer || !WS_RESERVE(run->timers, run->timer_capacity, count + 1) ||
         (id = ws_names_add(&run->timer_names, name)) == WS_NO_NAME) {
         free(timer);
@@ -80,15 +80,6 @@ wattspan_timer *wattspan_get_timer(wattspan_run *run, const char *name, unsigned
         return ws_timer_get(run, name, flags & (WATTSPAN_ACCUMULATE | WATTSPAN_ALL_RANKS));
     ws_notices_say(&run->notices, "a timer's name %s, so it records nothing", fault);
     return NULL;
-}
-
-void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration) {
-    int64_t first = atomic_load_explicit(&timer->sum_start, memory_order_relaxed);
-    while ((first == 0 || start < first) &&
-           !atomic_compare_exchange_weak(&timer->sum_start, &first, start)) {
-    }
-    timer->sum += duration;
-    timer->sum_calls++;
 }
 
 /* A stop that races with this may be split between two points, but nothing is lost. */

@@ -14,17 +14,19 @@ typedef enum ws_mistake {
 } ws_mistake;
 
 struct wattspan_timer {
-    wattspan_run *run;
+    /* One cache line has all that a stop needs: after real work, each line is a miss. */
+    _Alignas(64) wattspan_run *run;
     uint64_t tag;
     uint32_t id;
     unsigned flags; /* enum ws_timer_flag */
-    const char *name;
-    struct wattspan_timer *older;
-    atomic_uint mistakes_told;
     _Atomic int64_t sum;
     _Atomic uint64_t sum_calls;
     _Atomic int64_t sum_start; /* the earliest; 0 for none */
-    ws_tally tally;            /* calls that found no room in a stream */
+
+    const char *name;
+    struct wattspan_timer *older;
+    atomic_uint mistakes_told;
+    ws_tally tally; /* calls that found no room in a stream */
 };
 
 /* Why a name cannot be a timer's, or NULL. */
@@ -36,7 +38,14 @@ wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags
 /* A timer of no run, which only measures, to free. `name` must outlast it. */
 wattspan_timer *ws_timer_detached(const char *name, unsigned flags);
 
-void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration);
+static inline void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration) {
+    int64_t first = atomic_load_explicit(&timer->sum_start, memory_order_relaxed);
+    while ((first == 0 || start < first) &&
+           !atomic_compare_exchange_weak(&timer->sum_start, &first, start)) {
+    }
+    timer->sum += duration;
+    timer->sum_calls++;
+}
 
 /* Logs the sum, resets it and returns it; -1 if no span was summed. */
 int64_t ws_timer_flush(wattspan_timer *timer, int64_t step);
