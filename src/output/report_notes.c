@@ -215,7 +215,7 @@ static void note_losses(writer *w) {
         WARN(w, "%s bytes are damaged and could not be read. What they held is left out.",
              ws_show_count(w->report->damaged).text);
     if (frames)
-        WARN(w, "%s frames of the record are gone. What they held is left out.",
+        WARN(w, "The record has lost %s of its frames. Their content is left out.",
              ws_show_count(frames).text);
     if (w->report->dropped)
         WARN(w,
