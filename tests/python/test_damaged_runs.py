@@ -87,7 +87,7 @@ def test_frames_that_are_gone_are_told(runs_dir):
     path.write_bytes(data[:offset] + data[offset + size :])
     report = cli_json("report")
     assert calls(report) == {"epoch": 1, "epoch/step": 8}
-    assert "gone" in report["warnings"][0]
+    assert "lost 1 of its frames" in report["warnings"][0]
 
 
 @pytest.mark.parametrize(
