@@ -23,7 +23,7 @@ static ws_traits key_traits(const ws_layout *layout, const ws_log_group *group, 
     ws_traits traits = ws_describe(ws_cell_of(group->uuid[0] && !is_index(key) ? "" : key));
     if (layout->turns.count > 1)
         traits.index = (int)turn;
-    else if ((traits.rest && !traits.kind) || strchr(key, ':') || strlen(key) > 12)
+    else if ((traits.rest && !traits.kind) || strchr(key, ':') || strlen(key) > 12 || *key == '-')
         traits.index = -1;
     if (!traits.kind && !traits.total && layout->gpu_rows)
         traits.kind = WS_CHANNEL_GPU;

@@ -179,7 +179,7 @@ static void apply_unmarked_total(const family *group, ws_candidate *total) {
     }
     if (count < 2 || fabs(parts - watts_of(total)) > 0.01 * parts)
         return;
-    ws_log_warn(group->notes, "'%s' is the sum of other columns, and was taken as their total",
+    ws_log_warn(group->notes, "'%s' is the sum of other channels, and was taken as their total",
                 total->channel.name);
     EACH_COUNTED(other, group)
     if (other != total &&
@@ -302,5 +302,9 @@ bool ws_count_once(ws_candidate *candidates, size_t count, const ws_layout *layo
         if (reason && strcmp(one->group->parts[WS_HOST_KEY], other->group->parts[WS_HOST_KEY]) == 0)
             ws_leave_out(one, reason, other, notes);
     }
+    /* Device -1 is all of them in some logs, and the CPU in others. */
+    EACH_COUNTED(one, &all)
+    if (strcmp(one->group->parts[WS_DEVICE_KEY], "-1") == 0)
+        apply_unmarked_total(&all, one);
     return true;
 }

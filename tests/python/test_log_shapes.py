@@ -99,6 +99,8 @@ SHAPES = {
         " Average power reading over sample period: 150 Watts",
     ),
     "a row of means": ("time,gpu,power_w", "{unix},0,60\n{unix},1,40\n{unix},mean,50"),
+    "a total as device -1": ("time,gpu,power_w", "{unix},0,60\n{unix},1,40\n{unix},-1,100"),
+    "a CPU as device -1": ("time,gpu,power_w", "{unix},0,30\n{unix},1,30\n{unix},-1,40"),
     "zones within zones": (
         "time,zone,power_w",
         "{unix},intel-rapl:0,100\n{unix},intel-rapl:0:0,50",
