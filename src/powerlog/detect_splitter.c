@@ -138,30 +138,36 @@ static void find_header(const ws_detector *detector, ws_attempt *tried, size_t l
 /* What `date` prints before each round would otherwise pass as a row of several numbers. */
 static bool is_date_line(ws_cell line) {
     ws_stamp stamp;
-    int64_t unused;
     return ws_parse_stamp(ws_cell_trim(line), &stamp) && stamp.has_clock && !stamp.decimals &&
-           (ws_stamp_local(&stamp, WS_DAY_FIRST, &unused) ||
-            ws_stamp_local(&stamp, WS_MONTH_FIRST, &unused));
+           ws_stamp_has_date(&stamp);
+}
+
+static bool has_list(ws_cell line) { return memmem(line.start, ws_cell_size(line), ",[", 2); }
+
+/* "node1: ", but not "Time: " or "Power: ". */
+static bool has_prefix(ws_cell line) {
+    const char *p = line.start;
+    while (p < line.end && !ws_is_one_of(*p, " ,;\t"))
+        p++;
+    if (p == line.start || p == line.end || p[-1] != ':' || *p != ' ')
+        return false;
+    ws_traits prefix = ws_describe((ws_cell){line.start, p});
+    return !prefix.time && !prefix.quantity;
+}
+
+static size_t count_lines(const ws_detector *detector, size_t lines, bool has(ws_cell line)) {
+    size_t count = 0;
+    for (size_t i = 0; i < lines; i++)
+        count += has(ws_cell_trim(detector->head.lines[i].text));
+    return count;
 }
 
 /* The rarer splitters are for logs in which most lines have what they look for. */
 static bool is_worth_trying(const ws_detector *detector, const ws_splitter *splitter,
                             size_t lines) {
-    if (!splitter->lists && !splitter->prefixed)
-        return true;
-    size_t count = 0;
-    for (size_t i = 0; i < lines; i++) {
-        ws_cell line = ws_cell_trim(detector->head.lines[i].text);
-        const char *p = line.start;
-        while (p < line.end && !ws_is_one_of(*p, " ,;\t"))
-            p++;
-        ws_traits prefix =
-            splitter->prefixed ? ws_describe((ws_cell){line.start, p}) : (ws_traits){0};
-        count += splitter->lists ? memmem(line.start, ws_cell_size(line), ",[", 2) != NULL
-                                 : p > line.start && p < line.end && p[-1] == ':' && *p == ' ' &&
-                                       !prefix.time && !prefix.quantity;
-    }
-    return splitter->lists ? count * 2 > lines : count * 10 > lines * 9;
+    if (splitter->lists)
+        return count_lines(detector, lines, has_list) * 2 > lines;
+    return !splitter->prefixed || count_lines(detector, lines, has_prefix) * 10 > lines * 9;
 }
 
 static ws_attempt try_splitter(const ws_detector *detector, const ws_splitter *splitter,

@@ -162,9 +162,7 @@ static bool take_date(ws_cell *text, ws_stamp *stamp) {
         skip_any(&rest, ", ");
     if (!(count_digits(rest) ? take_numeric_date(&rest, &dated) : take_named_date(&rest, &dated)))
         return false;
-    int64_t unused;
-    if (dated.year && !ws_stamp_local(&dated, WS_MONTH_FIRST, &unused) &&
-        !ws_stamp_local(&dated, WS_DAY_FIRST, &unused))
+    if (dated.year && !ws_stamp_has_date(&dated))
         return false;
     *text = rest;
     *stamp = dated;
@@ -377,4 +375,10 @@ bool ws_stamp_local(const ws_stamp *stamp, ws_date_order order, int64_t *time) {
                (leap && month > 2) + day - 1;
     *time = days * WS_DAY + stamp->clock;
     return true;
+}
+
+bool ws_stamp_has_date(const ws_stamp *stamp) {
+    int64_t unused;
+    return ws_stamp_local(stamp, WS_MONTH_FIRST, &unused) ||
+           ws_stamp_local(stamp, WS_DAY_FIRST, &unused);
 }

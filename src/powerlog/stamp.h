@@ -35,5 +35,8 @@ bool ws_parse_stamp(ws_cell cell, ws_stamp *stamp);
 /* Nanoseconds from 1970 on the stamp's own clock. False if there is no such day in that order. */
 bool ws_stamp_local(const ws_stamp *stamp, ws_date_order order, int64_t *time);
 
+/* True if its day exists, in either order of day and month. */
+bool ws_stamp_has_date(const ws_stamp *stamp);
+
 /* "Z", "UTC", "+02:00", "GMT-5" or a well-known abbreviation. Returns its end, or NULL. */
 const char *ws_scan_zone(ws_cell text, int32_t *east);
