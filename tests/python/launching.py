@@ -63,6 +63,8 @@ def started_python(source, *arguments, **options):
 
 def together(*commands, **options):
     """Runs the commands at once, and gives what they wrote to standard error."""
+    # MPICH's mpiexec fails if its input is closed just as its job ends.
+    options = {"stdin": subprocess.DEVNULL} | options
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(started(*command, **options)) for command in commands]
         errors = "".join(process.communicate()[1] for process in processes)
