@@ -2,8 +2,8 @@
  * the GPU has reached their marks. */
 #pragma once
 
+#include "gpu/gpu_marks.h"
 #include "record/track.h"
-#include "sensors/gpu_marks.h"
 
 typedef struct ws_gpu_step {
     ws_gpu_mark *mark; /* NULL in a stop: the host's side has the call */

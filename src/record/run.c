@@ -1,7 +1,7 @@
 #include "record/run.h"
 
+#include "gpu/nvtx.h"
 #include "record/timer.h"
-#include "sensors/nvtx.h"
 #include "support/system.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "record/span.h"
 
-#include "sensors/nvtx.h"
+#include "gpu/nvtx.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "helpers/testing.h"
 
-#include "sensors/gpu_marks.h"
+#include "gpu/gpu_marks.h"
 #include "stand_in.h"
 #include "support/clock.h"
 

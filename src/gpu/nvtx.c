@@ -1,6 +1,6 @@
 /* NVTX has no library to call. A tool such as Nsight names its own in the environment; we hand that
  * tables of empty slots, and it fills in its functions. */
-#include "sensors/nvtx.h"
+#include "gpu/nvtx.h"
 
 #include "sensors/vendor_library.h"
 #include "support/buffer.h"

@@ -1,9 +1,9 @@
 /* A mark is a CUDA event. The program's threads only record it; one collector thread asks after it.
  * They meet in two lock-free stacks, so no call into the driver makes another thread wait. */
-#include "sensors/gpu_marks.h"
+#include "gpu/gpu_marks.h"
 
+#include "gpu/gpu_anchor.h"
 #include "sensors/cuda_order.h"
-#include "sensors/gpu_anchor.h"
 #include "support/buffer.h"
 #include "support/clock.h"
 #include "support/system.h"

@@ -1,4 +1,4 @@
-#include "sensors/gpu_anchor.h"
+#include "gpu/gpu_anchor.h"
 
 #include "support/clock.h"
 
