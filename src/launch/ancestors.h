@@ -18,14 +18,14 @@ typedef struct ws_ancestry {
 
 void ws_ancestry_read(ws_ancestry *ancestry);
 
-/* The first that was started without this process's present value of one of `names`, which ends
- * with NULL. It is 0 if this process set one itself. */
+/* The depth of the process that set the variables `names` (ended by NULL): the nearest ancestor
+ * that was started without our present value of one of them. 0 if this process set one itself. */
 size_t ws_ancestry_setter(const ws_ancestry *ancestry, const char *const *names);
 
 /* The word after `option` on a process's command line, or false if the option is not there. */
 bool ws_process_option(pid_t pid, const char *option, char *value, size_t size);
 
-/* Whether this process was forked and runs on, or was started by Python's multiprocessing. */
+/* Whether this process was forked without exec, or was started by Python's multiprocessing. */
 bool ws_is_worker_process(void);
 
 /* Whether the parent of the ancestor at `depth` has another child that was started at or after

@@ -14,10 +14,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A place is lost only to a process that has taken it, so this is never reached on a sane disk. */
+/* A try fails only if another process created the file first, so a sound disk never gets here. */
 enum { MAX_TRIES = 10000 };
 
-typedef struct claiming {
+typedef struct claim_state {
     const wattspan_options *options;
     ws_launch launch;
     ws_header header;
@@ -28,22 +28,22 @@ typedef struct claiming {
     bool disabled;
     bool taken;
     ws_claim *claim;
-} claiming;
+} claim_state;
 
-static ws_applicant applicant_of(const claiming *state) {
-    return (ws_applicant){&state->launch, &state->header.process, state->kind};
+static ws_run_candidate candidate_of(const claim_state *state) {
+    return (ws_run_candidate){&state->launch, &state->header.process, state->kind};
 }
 
-static ws_seat seat_of(const claiming *state) {
-    return (ws_seat){state->folder, state->kind, state->launch.rank};
+static ws_rank_slot slot_of(const claim_state *state) {
+    return (ws_rank_slot){state->folder, state->kind, state->launch.rank};
 }
 
-static void set_folder(claiming *state, const char *id) {
+static void set_folder(claim_state *state, const char *id) {
     snprintf(state->folder, sizeof state->folder, "%s/%s", state->dir, id);
 }
 
 /* Absolute, as the program may change its directory. */
-static bool find_dir(claiming *state, wattspan_error *error) {
+static bool find_dir(claim_state *state, wattspan_error *error) {
     const char *dir = ws_runs_dir(state->options->dir);
     char base[PATH_MAX] = "";
     if (dir[0] != '/' && !getcwd(base, sizeof base))
@@ -59,31 +59,31 @@ static bool find_dir(claiming *state, wattspan_error *error) {
     return true;
 }
 
-/* Creates the next file of this process's seat in the folder. False if another was quicker. */
-static bool take_seat(claiming *state, unsigned files) {
+/* Creates the next file of this process's slot in the folder. False if another was quicker. */
+static bool take_slot(claim_state *state, unsigned files) {
     ws_claim *claim = state->claim;
-    ws_seat seat = seat_of(state);
-    ws_member file;
-    for (;; seat.rank--) {
-        ws_seat_path(seat, files, &file);
+    ws_rank_slot slot = slot_of(state);
+    ws_rank_file file;
+    for (;; slot.rank--) {
+        ws_slot_file_path(slot, files, &file);
         claim->descriptor = state->disabled ? -1 : ws_create_file(file.path);
         claim->disk_errno = state->disabled || claim->descriptor >= 0 ? 0 : errno;
         if (claim->disk_errno != EEXIST)
             break;
-        if (!state->launch.rank_unknown || seat.rank == 0)
+        if (!state->launch.rank_unknown || slot.rank == 0)
             return false;
     }
-    state->launch.rank = seat.rank;
+    state->launch.rank = slot.rank;
     claim->path = strdup(file.path);
     state->taken = true;
     return true;
 }
 
-static bool enter(claiming *state, ws_judgement judgement, bool inherits) {
+static bool enter(claim_state *state, ws_membership_result result, bool inherits) {
     ws_header before = state->header;
     if (inherits && !state->disabled)
-        ws_header_inherit(&state->header, &state->launch, seat_of(state), state->claim);
-    if (take_seat(state, judgement.files))
+        ws_header_inherit(&state->header, &state->launch, slot_of(state), state->claim);
+    if (take_slot(state, result.files))
         return true;
     free(state->header.earlier);
     state->header = before;
@@ -91,73 +91,73 @@ static bool enter(claiming *state, ws_judgement judgement, bool inherits) {
     return false;
 }
 
-static void leave_launch(claiming *state) {
+static void leave_launch(claim_state *state) {
     ws_launch_leave(&state->launch);
     ws_header_set_launch(&state->header, &state->launch);
 }
 
-static void warn_of_doubt(claiming *state, ws_doubt doubt) {
-    if (doubt == WS_NO_DOUBT || state->disabled)
+static void warn_of_rendezvous(claim_state *state, ws_rendezvous_warning warning) {
+    if (warning == WS_NO_RENDEZVOUS_WARNING || state->disabled)
         return;
     ws_claim_warn(state->claim,
                   "the launcher gives ranks on different hosts no job id, so %s: to be sure of one "
                   "run, set WATTSPAN_RUN_ID to the same new id for all ranks",
-                  doubt == WS_MATCHED_BY_ADDRESS
+                  warning == WS_MATCHED_BY_ADDRESS
                       ? "they are matched by MASTER_ADDR, MASTER_PORT and time"
                       : "each host records a run of its own");
 }
 
-static void enter_default_run(claiming *state) {
+static void enter_default_run(claim_state *state) {
     ws_choice choice = {0};
     for (int tries = 0; !state->taken && tries < MAX_TRIES; tries++) {
-        ws_applicant applicant = applicant_of(state);
-        ws_choose_run(&applicant, state->disabled ? NULL : state->dir, &choice);
-        if (choice.judgement.verdict == WS_IS_CHILD) {
+        ws_run_candidate candidate = candidate_of(state);
+        ws_choose_run(&candidate, state->disabled ? NULL : state->dir, &choice);
+        if (choice.result.membership == WS_IS_CHILD) {
             leave_launch(state);
             continue;
         }
         set_folder(state, choice.id);
-        enter(state, choice.judgement,
-              choice.judgement.verdict == WS_CONTINUES || state->launch.restart);
+        enter(state, choice.result,
+              choice.result.membership == WS_CONTINUES || state->launch.restart);
         ws_remember_choice(&choice);
     }
-    if (state->launch.doubt != WS_MAYBE_APART || choice.is_new)
-        warn_of_doubt(state, state->launch.doubt);
+    if (state->launch.warning != WS_MAYBE_APART || choice.is_new)
+        warn_of_rendezvous(state, state->launch.warning);
 }
 
-/* Enters the folder if it belongs there. */
-static ws_verdict try_folder(claiming *state, bool named) {
-    ws_applicant applicant = applicant_of(state);
+/* Creates this process's file in state->folder, if it belongs in that run. */
+static ws_membership try_folder(claim_state *state, bool named) {
+    ws_run_candidate candidate = candidate_of(state);
     for (int tries = 0; tries < MAX_TRIES; tries++) {
-        ws_judgement judgement = {.verdict = WS_JOINS};
+        ws_membership_result result = {.membership = WS_JOINS};
         if (!state->disabled)
-            judgement = ws_judge(&applicant, state->folder, named);
-        if (judgement.verdict > WS_CONTINUES ||
-            enter(state, judgement, judgement.verdict == WS_CONTINUES || state->launch.restart))
-            return judgement.verdict;
+            result = ws_check_membership(&candidate, state->folder, named);
+        if (result.membership > WS_CONTINUES ||
+            enter(state, result, result.membership == WS_CONTINUES || state->launch.restart))
+            return result.membership;
     }
     return WS_FOREIGN;
 }
 
-static void enter_after_the_rest(claiming *state) {
+static void enter_as_next_file(claim_state *state) {
     for (int tries = 0; !state->taken && tries < MAX_TRIES; tries++) {
-        unsigned files = state->disabled ? 0 : ws_seat_count(seat_of(state));
-        enter(state, (ws_judgement){.files = files}, true);
+        unsigned files = state->disabled ? 0 : ws_slot_file_count(slot_of(state));
+        enter(state, (ws_membership_result){.files = files}, true);
     }
 }
 
 static bool has_run_files(const char *folder) {
     ws_paths paths = {0};
-    ws_member member;
+    ws_rank_file file;
     struct stat status;
-    ws_seat_path((ws_seat){folder, "rank", 0}, 0, &member);
-    bool found = stat(member.path, &status) == 0 ||
+    ws_slot_file_path((ws_rank_slot){folder, "rank", 0}, 0, &file);
+    bool found = stat(file.path, &status) == 0 ||
                  (ws_list_folder(folder, WS_RUN_FILE_SUFFIX, &paths, NULL) && paths.count > 0);
     ws_paths_free(&paths);
     return found;
 }
 
-static bool add_to_run(claiming *state, wattspan_error *error) {
+static bool add_to_run(claim_state *state, wattspan_error *error) {
     bool must = state->options->resume == WATTSPAN_RESUME_MUST;
     bool expected = must || (state->options->job && !state->options->resume);
     if (expected && !state->disabled && !has_run_files(state->folder)) {
@@ -168,23 +168,24 @@ static bool add_to_run(claiming *state, wattspan_error *error) {
         ws_claim_warn(state->claim, "job='%s' adds to the run '%s', which is not yet in %s",
                       state->options->job, state->id, state->dir);
     }
-    enter_after_the_rest(state);
+    enter_as_next_file(state);
     return true;
 }
 
-/* One that is of another kind than this process, and has ended, is of another launch. */
-static bool has_ended_member(const claiming *state, const char *kind) {
-    ws_member member;
-    if (!ws_any_member(state->folder, kind, &member))
+/* Whether a process of that kind ("rank" or "wrapper") had ended before this launch began. The run
+ * is then an earlier launch's. */
+static bool has_ended_process(const claim_state *state, const char *kind) {
+    ws_rank_file file;
+    if (!ws_any_rank_file(state->folder, kind, &file))
         return false;
     const ws_launch *launch = &state->launch;
-    bool ended = ws_requeues(launch->restart) == ws_requeues(member.header->process.restart) &&
-                 ws_ended_before(launch, &member, launch->depth);
-    free(member.header);
+    bool ended = ws_requeues(launch->restart) == ws_requeues(file.header->process.restart) &&
+                 ws_ended_before(launch, &file, launch->depth);
+    free(file.header);
     return ended;
 }
 
-static bool fail_as_used(const claiming *state, wattspan_error *error) {
+static bool fail_as_used(const claim_state *state, wattspan_error *error) {
     return ws_fail(
         error, WATTSPAN_EXISTS,
         "%s '%s' is already used by %s: pass %s to continue that run, or choose another id",
@@ -193,31 +194,31 @@ static bool fail_as_used(const claiming *state, wattspan_error *error) {
 }
 
 /* Each host of a job may have a wrapper, and they know nothing of each other. */
-static bool enter_as_wrapper(claiming *state, wattspan_error *error) {
-    if (has_ended_member(state, "wrapper") || has_ended_member(state, "rank"))
+static bool enter_as_wrapper(claim_state *state, wattspan_error *error) {
+    if (has_ended_process(state, "wrapper") || has_ended_process(state, "rank"))
         return fail_as_used(state, error);
-    enter_after_the_rest(state);
+    enter_as_next_file(state);
     return true;
 }
 
-static bool enter_named_run(claiming *state, wattspan_error *error) {
+static bool enter_named_run(claim_state *state, wattspan_error *error) {
     set_folder(state, state->id);
     if (state->options->resume || state->options->job)
         return add_to_run(state, error);
     if (state->header.process.role == WS_ROLE_WRAPPER && !state->disabled)
         return enter_as_wrapper(state, error);
-    if (!state->disabled && !state->launch.restart && has_ended_member(state, "wrapper"))
+    if (!state->disabled && !state->launch.restart && has_ended_process(state, "wrapper"))
         return fail_as_used(state, error);
     /* The variable holds for a whole launch, so a rank's later runs are numbered after it. */
     for (int serial = 2; serial < MAX_TRIES; serial++) {
-        ws_verdict verdict = try_folder(state, true);
+        ws_membership membership = try_folder(state, true);
         if (state->taken)
             return true;
-        if (state->options->run_id || verdict == WS_FOREIGN)
+        if (state->options->run_id || membership == WS_FOREIGN)
             break;
-        if (verdict == WS_IS_CHILD)
+        if (membership == WS_IS_CHILD)
             leave_launch(state);
-        if (verdict != WS_HAS_BEEN) {
+        if (membership != WS_ALREADY_JOINED) {
             enter_default_run(state);
             return true;
         }
@@ -227,11 +228,11 @@ static bool enter_named_run(claiming *state, wattspan_error *error) {
 }
 
 /* As in `wattspan run -- torchrun --nnodes 2`, where the other host has another run. */
-static bool wraps_one_host_of_several(const claiming *state) {
+static bool wraps_one_host_of_several(const claim_state *state) {
     const ws_launch *launch = &state->launch;
-    ws_member wrapper;
+    ws_rank_file wrapper;
     if (!launch->other_hosts || !(launch->elastic || launch->by_script) ||
-        !ws_any_member(state->folder, "wrapper", &wrapper))
+        !ws_any_rank_file(state->folder, "wrapper", &wrapper))
         return false;
     const ws_process_record *process = &wrapper.header->process;
     bool alone = process->world_size == 1 && ws_find_ancestor(launch, process) > 0;
@@ -240,7 +241,7 @@ static bool wraps_one_host_of_several(const claiming *state) {
 }
 
 /* Inside `wattspan run`, the first launch joins its run; any other is a run of its own. */
-static bool enter_wrapped_run(claiming *state, const char *folder, wattspan_error *error) {
+static bool enter_wrapped_run(claim_state *state, const char *folder, wattspan_error *error) {
     snprintf(state->folder, sizeof state->folder, "%s", folder);
     state->id = strrchr(folder, '/') + 1;
     if (state->options->job || state->options->resume == WATTSPAN_RESUME_MUST)
@@ -253,11 +254,11 @@ static bool enter_wrapped_run(claiming *state, const char *folder, wattspan_erro
     if (!state->taken)
         enter_default_run(state);
     else if (!named && wraps_one_host_of_several(state))
-        warn_of_doubt(state, WS_HOSTS_APART);
+        warn_of_rendezvous(state, WS_HOSTS_APART);
     return true;
 }
 
-static bool enter_run(claiming *state, wattspan_error *error) {
+static bool enter_run(claim_state *state, wattspan_error *error) {
     const wattspan_options *options = state->options;
     bool inherits_id = !options->run_id && (options->job || !ws_env_flag("WATTSPAN_STANDALONE"));
     const char *wrapped = inherits_id ? ws_env(WS_WRAPPER_VARIABLE) : NULL;
@@ -284,7 +285,7 @@ static int write_all(int descriptor, const ws_buffer *bytes) {
     return bytes->failed ? ENOMEM : 0;
 }
 
-/* A file without its header is taken back, so that the writer can begin it anew. */
+/* If the header cannot be written the file is removed, and the writer creates it again later. */
 static void write_header(ws_claim *claim) {
     ws_buffer frame = {0};
     size_t start = ws_frame_begin(&frame, WS_FRAME_HEADER, 0);
@@ -299,7 +300,7 @@ static void write_header(ws_claim *claim) {
     }
 }
 
-static bool complete(claiming *state, wattspan_error *error) {
+static bool complete(claim_state *state, wattspan_error *error) {
     ws_claim *claim = state->claim;
     if (!state->taken)
         return ws_fail(error, WATTSPAN_EXISTS, "cannot find a free file name in %s", state->folder);
@@ -324,7 +325,7 @@ static bool complete(claiming *state, wattspan_error *error) {
 bool ws_claim_run(const char *project, const wattspan_options *options, ws_role role,
                   ws_claim *claim, wattspan_error *error) {
     *claim = (ws_claim){.descriptor = -1};
-    claiming state = {
+    claim_state state = {
         .options = options, .disabled = ws_env_flag("WATTSPAN_DISABLE"), .claim = claim};
     if (!ws_check_options(project, options, error) || !find_dir(&state, error))
         return false;

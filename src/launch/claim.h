@@ -21,8 +21,8 @@ typedef struct ws_claim {
     char warning[512];   /* for the user, or empty */
 } ws_claim;
 
-/* `options` is whole and not NULL; it is checked here. With WATTSPAN_DISABLE set, this touches no
- * file and gives the names that would have been used. */
+/* `options` has this version's full size and is not NULL; it is checked here. With WATTSPAN_DISABLE
+ * set, this touches no file and gives the names that would have been used. */
 bool ws_claim_run(const char *project, const wattspan_options *options, ws_role role,
                   ws_claim *claim, wattspan_error *error);
 

@@ -2,7 +2,7 @@
 
 #include "format/frame.h"
 #include "format/limits.h"
-#include "launch/belonging.h"
+#include "launch/run_membership.h"
 #include "store/folder.h"
 #include "support/system.h"
 
@@ -108,51 +108,52 @@ static void keep_unless_given(const char **setting, const char *stored) {
         *setting = stored;
 }
 
-static bool is_this_attempt(const ws_launch *launch, const ws_member *member) {
-    const ws_process_record *other = &member->header->process;
+static bool is_this_attempt(const ws_launch *launch, const ws_rank_file *file) {
+    const ws_process_record *other = &file->header->process;
     return ws_requeues(other->restart) == ws_requeues(launch->restart) &&
            (other->world_size == (uint64_t)launch->world_size ||
-            !ws_ended_before(launch, member, 0)) &&
-           (ws_same_launch(launch, other) || !ws_ended_before(launch, member, launch->depth));
+            !ws_ended_before(launch, file, 0)) &&
+           (ws_same_launch(launch, other) || !ws_ended_before(launch, file, launch->depth));
 }
 
 /* Every rank carries on from rank 0's counter, since that rank stores the scalars. Rank 0 may
  * already have begun this attempt, and counted on. */
-static int64_t last_step_count(const ws_launch *launch, ws_seat own, bool is_helper) {
-    ws_seat seat = {own.folder, "rank", 0};
-    unsigned own_files = ws_seat_count(own);
-    unsigned count = ws_seat_count(seat);
-    ws_member member;
+static int64_t last_step_count(const ws_launch *launch, ws_rank_slot own, bool is_helper) {
+    ws_rank_slot slot = {own.folder, "rank", 0};
+    unsigned own_files = ws_slot_file_count(own);
+    unsigned count = ws_slot_file_count(slot);
+    ws_rank_file file;
     if (!count && !is_helper) {
-        seat = own;
+        slot = own;
         count = own_files;
     } else if (count > own_files && own.rank != 0 && !is_helper) {
-        ws_seat_read(seat, count - 1, &member);
-        count -= !member.header || is_this_attempt(launch, &member);
-        free(member.header);
+        ws_slot_file_read(slot, count - 1, &file);
+        count -= !file.header || is_this_attempt(launch, &file);
+        free(file.header);
     }
     for (ws_pulse_record pulse; count > 0; count--) {
-        ws_seat_path(seat, count - 1, &member);
-        if (ws_read_last_pulse(member.path, &pulse))
+        ws_slot_file_path(slot, count - 1, &file);
+        if (ws_read_last_pulse(file.path, &pulse))
             return pulse.next_step;
     }
     return 0;
 }
 
-void ws_header_inherit(ws_header *header, const ws_launch *launch, ws_seat seat, ws_claim *claim) {
+void ws_header_inherit(ws_header *header, const ws_launch *launch, ws_rank_slot slot,
+                       ws_claim *claim) {
     ws_process_record *process = &header->process;
-    ws_member member;
-    if (process->role == WS_ROLE_WRAPPER || !ws_any_member(seat.folder, "rank", &member))
+    ws_rank_file file;
+    if (process->role == WS_ROLE_WRAPPER || !ws_any_rank_file(slot.folder, "rank", &file))
         return;
-    header->earlier = member.header;
-    const ws_process_record *earlier = &member.header->process;
+    header->earlier = file.header;
+    const ws_process_record *earlier = &file.header->process;
     keep_prefix("timing_prefix", &process->timing_prefix, earlier->timing_prefix, claim);
     keep_prefix("system_prefix", &process->system_prefix, earlier->system_prefix, claim);
     keep_unless_given(&process->run_name, earlier->run_name);
     keep_unless_given(&process->config_json, earlier->config_json);
     keep_unless_given(&process->tags_json, earlier->tags_json);
     keep_unless_given(&process->notes, earlier->notes);
-    claim->next_step = last_step_count(launch, seat, process->role == WS_ROLE_HELPER);
+    claim->next_step = last_step_count(launch, slot, process->role == WS_ROLE_HELPER);
 }
 
 bool ws_header_finish(ws_header *header, const char *run_id, ws_claim *claim) {

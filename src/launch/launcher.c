@@ -1,7 +1,7 @@
 #include "launch/launcher.h"
 
 #include "format/limits.h"
-#include "launch/sighting.h"
+#include "launch/launcher_env.h"
 #include "support/system.h"
 
 #include <inttypes.h>
@@ -68,8 +68,8 @@ static bool add_master(ws_launch *launch) {
     return true;
 }
 
-static void agree(ws_launch *launch, ws_agreement agreement, const char *label) {
-    launch->agreement = agreement;
+static void set_rendezvous(ws_launch *launch, ws_rendezvous_kind rendezvous, const char *label) {
+    launch->rendezvous = rendezvous;
     if (!launch->label[0] && !launch->one_host)
         snprintf(launch->label, sizeof launch->label, "%s", label);
 }
@@ -88,7 +88,7 @@ static void read_torchrun(ws_launch *launch) {
         snprintf(launch->job, sizeof launch->job, "torchrun:%.200s", id);
     add_to_key(launch, "%storchrun:%.200s", scheduled ? " " : "", id);
     if (add_master(launch) || named)
-        agree(launch, WS_BY_REUSABLE_ID, "torchrun");
+        set_rendezvous(launch, WS_BY_REUSABLE_ID, "torchrun");
 }
 
 static void read_open_mpi(ws_launch *launch) {
@@ -97,7 +97,7 @@ static void read_open_mpi(ws_launch *launch) {
         return;
     /* Version 4's id has only 16 bits that vary, but its transport key is random. */
     add_to_key(launch, " mpi:%.200s:%.64s", id, env_text("OMPI_MCA_orte_precondition_transports"));
-    agree(launch, WS_BY_UNIQUE_ID, "mpi");
+    set_rendezvous(launch, WS_BY_UNIQUE_ID, "mpi");
 }
 
 static void read_mpich(ws_launch *launch) {
@@ -105,89 +105,89 @@ static void read_mpich(ws_launch *launch) {
     pid_t proxy = launch->ancestry.at[launch->depth].pid;
     if (!launch->one_host && ws_process_option(proxy, "--control-port", mpiexec, sizeof mpiexec)) {
         add_to_key(launch, " hydra:%s", mpiexec);
-        agree(launch, WS_BY_REUSABLE_ID, "mpi");
+        set_rendezvous(launch, WS_BY_REUSABLE_ID, "mpi");
     }
 }
 
 /* Lightning tells a process neither its rank nor how many each node has. */
-static void read_lightning(ws_launch *launch, const ws_sighting *seen) {
+static void read_lightning(ws_launch *launch, const ws_launcher_env *env) {
     int node = ws_env_count("NODE_RANK");
-    if (node > 0 && seen->local_size > 0 &&
-        (int64_t)(node + 1) * seen->local_size <= WS_MAX_RANKS) {
-        launch->rank += node * seen->local_size;
+    if (node > 0 && env->local_size > 0 && (int64_t)(node + 1) * env->local_size <= WS_MAX_RANKS) {
+        launch->rank += node * env->local_size;
     } else if (node > 0 && launch->world_size) {
         launch->rank = launch->world_size - 1;
         launch->rank_unknown = true;
     }
 }
 
-static bool is_one_host(const ws_sighting *seen) {
-    if (seen->local_size > 0)
-        return seen->local_size == seen->world_size;
-    return (seen->kind == WS_RANK_VARIABLES || seen->kind == WS_RANK_ARGUMENT) &&
+static bool is_one_host(const ws_launcher_env *env) {
+    if (env->local_size > 0)
+        return env->local_size == env->world_size;
+    return (env->kind == WS_RANK_VARIABLES || env->kind == WS_RANK_ARGUMENT) &&
            ws_is_worker_process() && master_is_loopback();
 }
 
-static void read_keys(ws_launch *launch, const ws_sighting *seen) {
-    if (seen->kind == WS_TORCHRUN) {
+static void read_keys(ws_launch *launch, const ws_launcher_env *env) {
+    if (env->kind == WS_TORCHRUN) {
         read_torchrun(launch);
-    } else if (seen->kind == WS_OPEN_MPI) {
+    } else if (env->kind == WS_OPEN_MPI) {
         read_open_mpi(launch);
-    } else if (seen->kind == WS_MPICH) {
+    } else if (env->kind == WS_MPICH) {
         read_mpich(launch);
-    } else if (seen->kind == WS_LIGHTNING) {
+    } else if (env->kind == WS_LIGHTNING) {
         add_slurm_step(launch);
     } else if (launch->by_script && add_master(launch) && !launch->one_host) {
-        agree(launch, WS_BY_REUSABLE_ID, "ranks");
+        set_rendezvous(launch, WS_BY_REUSABLE_ID, "ranks");
     }
-    bool step_is_the_job = seen->kind >= WS_OPEN_MPI && seen->kind <= WS_SLURM && !launch->one_host;
-    if (launch->agreement == WS_BY_PROCESS && step_is_the_job && launch->job[0] &&
+    bool step_is_the_job = env->kind >= WS_OPEN_MPI && env->kind <= WS_SLURM && !launch->one_host;
+    if (launch->rendezvous == WS_BY_PROCESS && step_is_the_job && launch->job[0] &&
         ws_slurm_step() >= 0) {
         add_slurm_step(launch);
-        launch->agreement = WS_BY_UNIQUE_ID;
+        launch->rendezvous = WS_BY_UNIQUE_ID;
     }
 }
 
-static bool has_other_hosts(const ws_sighting *seen) {
-    if (seen->local_size > 0)
-        return seen->local_size < seen->world_size;
-    if (seen->kind == WS_LIGHTNING)
+static bool has_other_hosts(const ws_launcher_env *env) {
+    if (env->local_size > 0)
+        return env->local_size < env->world_size;
+    if (env->kind == WS_LIGHTNING)
         return ws_env_count("NODE_RANK") > 0;
-    return seen->local_rank >= 0 && seen->local_rank != seen->rank;
+    return env->local_rank >= 0 && env->local_rank != env->rank;
 }
 
-static ws_doubt find_doubt(const ws_launch *launch, const ws_sighting *seen) {
-    if (launch->agreement == WS_BY_PROCESS && launch->other_hosts)
+static ws_rendezvous_warning find_warning(const ws_launch *launch, const ws_launcher_env *env) {
+    if (launch->rendezvous == WS_BY_PROCESS && launch->other_hosts)
         return WS_HOSTS_APART;
-    if (launch->agreement == WS_BY_PROCESS && seen->kind != WS_LIGHTNING && !launch->one_host &&
+    if (launch->rendezvous == WS_BY_PROCESS && env->kind != WS_LIGHTNING && !launch->one_host &&
         launch->rank > 0 && !ws_has_sibling(&launch->ancestry, launch->depth - 1, 0))
         return WS_MAYBE_APART;
     bool has_id =
-        seen->kind == WS_MPICH || (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);
-    if (launch->agreement == WS_BY_REUSABLE_ID && !has_id && launch->other_hosts &&
-        seen->local_rank <= 0)
+        env->kind == WS_MPICH || (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);
+    if (launch->rendezvous == WS_BY_REUSABLE_ID && !has_id && launch->other_hosts &&
+        env->local_rank <= 0)
         return WS_MATCHED_BY_ADDRESS;
-    return WS_NO_DOUBT;
+    return WS_NO_RENDEZVOUS_WARNING;
 }
 
 void ws_launch_detect(const wattspan_options *options, ws_launch *launch) {
     ws_host_identify(&launch->host);
     ws_ancestry_read(&launch->ancestry);
     ws_launch_leave(launch);
-    ws_sighting seen = {0};
-    if (ws_env_flag("WATTSPAN_STANDALONE") || !ws_sight_launcher(options, &launch->ancestry, &seen))
+    ws_launcher_env env = {0};
+    if (ws_env_flag("WATTSPAN_STANDALONE") ||
+        !ws_launcher_env_read(options, &launch->ancestry, &env))
         return;
-    launch->rank = options->has_rank ? options->rank : seen.rank;
-    launch->world_size = seen.world_size > launch->rank ? seen.world_size : 0;
-    launch->agreement = WS_BY_PROCESS;
-    launch->one_host = is_one_host(&seen);
-    launch->other_hosts = has_other_hosts(&seen);
-    launch->by_script = seen.kind == WS_RANK_VARIABLES || seen.kind == WS_RANK_ARGUMENT;
-    launch->depth = seen.depth;
-    if (seen.kind == WS_LIGHTNING && !options->has_rank)
-        read_lightning(launch, &seen);
-    set_local_key(launch, seen.kind == WS_LIGHTNING);
+    launch->rank = options->has_rank ? options->rank : env.rank;
+    launch->world_size = env.world_size > launch->rank ? env.world_size : 0;
+    launch->rendezvous = WS_BY_PROCESS;
+    launch->one_host = is_one_host(&env);
+    launch->other_hosts = has_other_hosts(&env);
+    launch->by_script = env.kind == WS_RANK_VARIABLES || env.kind == WS_RANK_ARGUMENT;
+    launch->depth = env.depth;
+    if (env.kind == WS_LIGHTNING && !options->has_rank)
+        read_lightning(launch, &env);
+    set_local_key(launch, env.kind == WS_LIGHTNING);
     read_scheduler(launch);
-    read_keys(launch, &seen);
-    launch->doubt = find_doubt(launch, &seen);
+    read_keys(launch, &env);
+    launch->warning = find_warning(launch, &env);
 }

@@ -15,7 +15,7 @@ enum { HALF_TAG = 4, TAG = 2 * HALF_TAG, SERIAL_BITS = 24, MAX_SERIAL = (1 << SE
 static _Atomic uint64_t last_choice;
 
 typedef struct search {
-    const ws_applicant *applicant;
+    const ws_run_candidate *candidate;
     const char *dir;
     char tag[TAG + 1];
     unsigned used;   /* this process has had the serials up to here */
@@ -35,14 +35,15 @@ static void put_half_tag(char *out, uint64_t hash) {
 
 static void make_tag(const ws_launch *launch, char *tag) {
     uint64_t keys = hash_text(launch->shared_key);
-    if (launch->agreement < WS_BY_UNIQUE_ID)
+    if (launch->rendezvous < WS_BY_UNIQUE_ID)
         keys = hash_text(launch->local_key) + (launch->by_script ? keys : 0);
     put_half_tag(tag, launch->job[0] ? hash_text(launch->job) : ~keys * 31);
     put_half_tag(tag + HALF_TAG, keys);
     tag[TAG] = 0;
 }
 
-/* Where the id's tag is, if that begins like ours; and its serial. */
+/* Finds the tag in `id` whose first half (the job's) equals ours, and the serial number after it.
+ */
 static const char *find_tag(const char *id, const char *tag, unsigned *serial) {
     for (const char *dash = strchr(id, '-'); dash; dash = strchr(dash + 1, '-')) {
         if (strcspn(dash + 1, "-") != TAG || strncmp(dash + 1, tag, HALF_TAG) != 0)
@@ -57,48 +58,48 @@ static const char *find_tag(const char *id, const char *tag, unsigned *serial) {
     return NULL;
 }
 
-/* Spares reading the runs that a reused id or port has gathered. A folder's time is that of its
- * last new file. */
+/* Whether the folder's last file was created well before this launch. It saves reading the headers
+ * of all the old runs that had the same id or port. */
 static bool predates_launch(const ws_launch *launch, const char *folder) {
     enum { MARGIN_SECONDS = 60 };
     struct stat status;
     int64_t launched = ws_ancestor_start_wall(launch->ancestry.at[launch->depth]) / WS_SECOND;
-    return !ws_requeues(launch->restart) && launch->agreement == WS_BY_REUSABLE_ID &&
+    return !ws_requeues(launch->restart) && launch->rendezvous == WS_BY_REUSABLE_ID &&
            stat(folder, &status) == 0 && status.st_mtim.tv_sec < launched - MARGIN_SECONDS;
 }
 
-static bool is_better(const search *state, const ws_judgement *judgement, unsigned serial) {
-    const ws_judgement *best = &state->best->judgement;
-    if (!state->found || judgement->verdict == WS_IS_CHILD)
+static bool is_better(const search *state, const ws_membership_result *result, unsigned serial) {
+    const ws_membership_result *best = &state->best->result;
+    if (!state->found || result->membership == WS_IS_CHILD)
         return true;
-    if (best->verdict == WS_IS_CHILD)
+    if (best->membership == WS_IS_CHILD)
         return false;
-    if (judgement->likeness != best->likeness)
-        return judgement->likeness > best->likeness;
+    if (result->similarity != best->similarity)
+        return result->similarity > best->similarity;
     if (serial && state->best_serial)
         return serial < state->best_serial;
-    return judgement->start_wall < best->start_wall;
+    return result->start_wall < best->start_wall;
 }
 
 /* `serial` is 0 for a run of the same job under other keys. */
 static void consider(search *state, const char *id, unsigned serial) {
     char folder[PATH_MAX + 256];
     snprintf(folder, sizeof folder, "%s/%s", state->dir, id);
-    if ((serial < state->latest || !serial) && predates_launch(state->applicant->launch, folder))
+    if ((serial < state->latest || !serial) && predates_launch(state->candidate->launch, folder))
         return;
-    ws_judgement judgement = ws_judge(state->applicant, folder, false);
-    bool empty = judgement.start_wall == INT64_MAX;
-    if ((judgement.verdict > WS_CONTINUES && judgement.verdict != WS_IS_CHILD) ||
-        (empty && !serial) || !is_better(state, &judgement, serial))
+    ws_membership_result result = ws_check_membership(state->candidate, folder, false);
+    bool empty = result.start_wall == INT64_MAX;
+    if ((result.membership > WS_CONTINUES && result.membership != WS_IS_CHILD) ||
+        (empty && !serial) || !is_better(state, &result, serial))
         return;
     state->found = true;
     state->best_serial = serial;
-    state->best->judgement = judgement;
+    state->best->result = result;
     snprintf(state->best->id, sizeof state->best->id, "%s", id);
 }
 
 static void look_on_disk(search *state) {
-    const ws_launch *launch = state->applicant->launch;
+    const ws_launch *launch = state->candidate->launch;
     bool may_have_moved = launch->job[0] && (launch->restart || launch->elastic);
     DIR *directory = opendir(state->dir);
     if (!directory)
@@ -124,9 +125,9 @@ static void look_on_disk(search *state) {
 }
 
 static void name_new_run(const search *state, unsigned serial) {
-    const ws_launch *launch = state->applicant->launch;
-    int64_t wall = launch->agreement == WS_ALONE
-                       ? state->applicant->header->start_wall
+    const ws_launch *launch = state->candidate->launch;
+    int64_t wall = launch->rendezvous == WS_ALONE
+                       ? state->candidate->header->start_wall
                        : ws_ancestor_start_wall(launch->ancestry.at[launch->depth]);
     time_t seconds = (time_t)(wall / WS_SECOND);
     struct tm utc;
@@ -137,12 +138,12 @@ static void name_new_run(const search *state, unsigned serial) {
         snprintf(number, sizeof number, "-%u", serial);
     snprintf(state->best->id, sizeof state->best->id, "%s-%s%s",
              launch->label[0] ? launch->label : when, state->tag, number);
-    state->best->judgement = (ws_judgement){.verdict = WS_JOINS};
+    state->best->result = (ws_membership_result){.membership = WS_JOINS};
 }
 
-void ws_choose_run(const ws_applicant *applicant, const char *dir, ws_choice *choice) {
-    const ws_launch *launch = applicant->launch;
-    search state = {.applicant = applicant, .dir = dir, .best = choice};
+void ws_choose_run(const ws_run_candidate *candidate, const char *dir, ws_choice *choice) {
+    const ws_launch *launch = candidate->launch;
+    search state = {.candidate = candidate, .dir = dir, .best = choice};
     make_tag(launch, state.tag);
     uint64_t owner = (hash_text(state.tag) + hash_text(dir ? dir : "") +
                       (uint64_t)launch->ancestry.at[0].pid * 31 + (uint64_t)launch->rank)
@@ -150,7 +151,7 @@ void ws_choose_run(const ws_applicant *applicant, const char *dir, ws_choice *ch
     uint64_t last = atomic_load(&last_choice);
     if ((last ^ owner) <= MAX_SERIAL)
         state.used = (unsigned)(last & MAX_SERIAL);
-    if (dir && (launch->agreement != WS_ALONE || launch->restart))
+    if (dir && (launch->rendezvous != WS_ALONE || launch->restart))
         look_on_disk(&state);
     unsigned serial =
         state.found ? WS_MAX(state.best_serial, state.used) : WS_MAX(state.latest, state.used) + 1;

@@ -1,17 +1,17 @@
-#include "launch/sighting.h"
+#include "launch/launcher_env.h"
 
 #include "format/limits.h"
 #include "support/system.h"
 
 #include <stdlib.h>
 
-/* A launcher's variables. Of two that were set by the same process, the first here holds. */
+/* Each launcher's variables. If one process set those of two launchers, the earlier entry wins. */
 static const struct variables {
     const char *rank;
     const char *world_size;
     const char *local_rank;
     const char *local_size;
-    const char *sign; /* without which the others are not this launcher's */
+    const char *sign; /* must be set for the others to count as this launcher's */
 } launchers[WS_RANK_ARGUMENT] = {
     [WS_TORCHRUN] = {"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
     [WS_LIGHTNING] = {"LOCAL_RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "WORLD_SIZE"},
@@ -36,47 +36,47 @@ int64_t ws_slurm_step(void) {
     return ws_env_below(ws_env("SLURM_STEP_ID") ? "SLURM_STEP_ID" : "SLURM_STEPID", 0xfffffff0);
 }
 
-static void correct(ws_sighting *seen) {
-    if (seen->kind == WS_RANK_VARIABLES && seen->local_size < 0)
-        seen->local_size = ws_env_count("LOCAL_SIZE"); /* DeepSpeed */
-    if (seen->kind == WS_SLURM) {
-        seen->local_size = -1;
+static void apply_quirks(ws_launcher_env *env) {
+    if (env->kind == WS_RANK_VARIABLES && env->local_size < 0)
+        env->local_size = ws_env_count("LOCAL_SIZE"); /* DeepSpeed */
+    if (env->kind == WS_SLURM) {
+        env->local_size = -1;
         if (ws_env_count("SLURM_STEP_NUM_TASKS") > 0)
-            seen->world_size = ws_env_count("SLURM_STEP_NUM_TASKS");
+            env->world_size = ws_env_count("SLURM_STEP_NUM_TASKS");
         if (ws_slurm_step() < 0)
-            seen->rank = -1;
+            env->rank = -1;
     }
-    if (seen->kind == WS_LIGHTNING && seen->rank < 0 && ws_env_count("NODE_RANK") >= 0 &&
+    if (env->kind == WS_LIGHTNING && env->rank < 0 && ws_env_count("NODE_RANK") >= 0 &&
         !ws_env("RANK") && !ws_env("OMPI_COMM_WORLD_RANK") && !ws_env("PMI_RANK") &&
         ws_slurm_step() < 0)
-        seen->rank = seen->local_rank = 0; /* a node's first process, before it has launched */
+        env->rank = env->local_rank = 0; /* a node's first process, before it has launched */
 }
 
-static bool sight(ws_launcher which, const ws_ancestry *ancestry, ws_sighting *seen) {
+static bool read_launcher(ws_launcher which, const ws_ancestry *ancestry, ws_launcher_env *env) {
     const struct variables *names = &launchers[which];
-    *seen = (ws_sighting){which, ws_env_count(names->rank), ws_env_count(names->world_size),
-                          ws_env_count(names->local_rank), ws_env_count(names->local_size)};
-    correct(seen);
+    *env = (ws_launcher_env){which, ws_env_count(names->rank), ws_env_count(names->world_size),
+                             ws_env_count(names->local_rank), ws_env_count(names->local_size)};
+    apply_quirks(env);
     bool is_signed = ws_env(names->sign) || (which == WS_LIGHTNING && ws_env("NODE_RANK"));
-    if (!is_signed || seen->rank < 0 || (seen->world_size >= 0 && seen->rank >= seen->world_size))
+    if (!is_signed || env->rank < 0 || (env->world_size >= 0 && env->rank >= env->world_size))
         return false;
     if (which == WS_LIGHTNING && !ws_env(names->rank))
         return true;
     const char *const set[] = {names->rank, names->sign, names->world_size, NULL};
-    seen->depth = ws_ancestry_setter(ancestry, set);
+    env->depth = ws_ancestry_setter(ancestry, set);
     return true;
 }
 
 /* Lightning's children inherit any RANK. Where one process set both, it was another launcher. */
-static bool is_lightning(const ws_sighting *seen, const ws_ancestry *ancestry) {
+static bool is_lightning(const ws_launcher_env *env, const ws_ancestry *ancestry) {
     const char *const rank[] = {"RANK", NULL};
     size_t rank_depth = ws_env("RANK") ? ws_ancestry_setter(ancestry, rank) : SIZE_MAX;
     /* Its DeepSpeed strategy sets RANK later, inside each process. */
-    return rank_depth > seen->depth || (rank_depth == 0 && !ws_is_worker_process());
+    return rank_depth > env->depth || (rank_depth == 0 && !ws_is_worker_process());
 }
 
 /* Scripts often copy the variables of srun or mpirun to the names that PyTorch reads. */
-static bool is_copy(const ws_sighting *inner, const ws_sighting *outer) {
+static bool is_copy(const ws_launcher_env *inner, const ws_launcher_env *outer) {
     if (outer->kind < WS_OPEN_MPI || outer->world_size < 2 ||
         inner->world_size != outer->world_size)
         return false;
@@ -88,42 +88,42 @@ static bool is_copy(const ws_sighting *inner, const ws_sighting *outer) {
 }
 
 /* The nearest launcher, as the variables of those around it are only inherited. */
-static bool sight_nearest(const ws_ancestry *ancestry, ws_sighting *nearest) {
+static bool read_nearest(const ws_ancestry *ancestry, ws_launcher_env *nearest) {
     bool found = false;
     for (ws_launcher which = 0; which < WS_RANK_ARGUMENT; which++) {
-        ws_sighting seen;
-        if (!sight(which, ancestry, &seen) ||
-            (which == WS_LIGHTNING && !is_lightning(&seen, ancestry)))
+        ws_launcher_env env;
+        if (!read_launcher(which, ancestry, &env) ||
+            (which == WS_LIGHTNING && !is_lightning(&env, ancestry)))
             continue;
-        if (!found || is_copy(nearest, &seen) ||
-            (seen.depth < nearest->depth && !is_copy(&seen, nearest) &&
+        if (!found || is_copy(nearest, &env) ||
+            (env.depth < nearest->depth && !is_copy(&env, nearest) &&
              !(which == WS_RANK_VARIABLES && nearest->kind < WS_RANK_VARIABLES)))
-            *nearest = seen;
+            *nearest = env;
         found = true;
     }
     return found;
 }
 
 /* Whether the rank and size that the caller gave are of some other job than the launcher's. */
-static bool overrules(const wattspan_options *options, const ws_sighting *seen) {
-    bool same_size = options->world_size == seen->world_size;
-    if (options->has_rank && seen->depth > 1 && ws_is_worker_process())
-        return !same_size || options->rank != seen->rank;
-    return options->world_size && seen->world_size > 0 && !same_size && seen->kind != WS_LIGHTNING;
+static bool overrules(const wattspan_options *options, const ws_launcher_env *env) {
+    bool same_size = options->world_size == env->world_size;
+    if (options->has_rank && env->depth > 1 && ws_is_worker_process())
+        return !same_size || options->rank != env->rank;
+    return options->world_size && env->world_size > 0 && !same_size && env->kind != WS_LIGHTNING;
 }
 
-bool ws_sight_launcher(const wattspan_options *options, const ws_ancestry *ancestry,
-                       ws_sighting *seen) {
-    bool found = sight_nearest(ancestry, seen);
+bool ws_launcher_env_read(const wattspan_options *options, const ws_ancestry *ancestry,
+                          ws_launcher_env *env) {
+    bool found = read_nearest(ancestry, env);
     if (!found && !options->has_rank)
         return false;
-    if (!found || (options->has_rank && overrules(options, seen)))
-        *seen = (ws_sighting){WS_RANK_ARGUMENT, options->rank, -1, -1, -1, 1};
+    if (!found || (options->has_rank && overrules(options, env)))
+        *env = (ws_launcher_env){WS_RANK_ARGUMENT, options->rank, -1, -1, -1, 1};
     if (options->world_size)
-        seen->world_size = options->world_size;
-    if (seen->kind == WS_LIGHTNING && seen->local_rank == 0 && ws_is_worker_process())
+        env->world_size = options->world_size;
+    if (env->kind == WS_LIGHTNING && env->local_rank == 0 && ws_is_worker_process())
         return false;
-    if (seen->kind != WS_LIGHTNING)
-        seen->depth = WS_MAX(seen->depth, 1);
-    return seen->world_size != 1 || seen->kind == WS_TORCHRUN;
+    if (env->kind != WS_LIGHTNING)
+        env->depth = WS_MAX(env->depth, 1);
+    return env->world_size != 1 || env->kind == WS_TORCHRUN;
 }

@@ -14,18 +14,18 @@ typedef enum ws_launcher {
 } ws_launcher;
 
 /* Numbers are -1 where they are not known. */
-typedef struct ws_sighting {
+typedef struct ws_launcher_env {
     ws_launcher kind;
     int rank;
     int world_size;
     int local_rank;
     int local_size;
     size_t depth; /* of the launcher among the ancestors */
-} ws_sighting;
+} ws_launcher_env;
 
-/* False if this process is no rank of anything. */
-bool ws_sight_launcher(const wattspan_options *options, const ws_ancestry *ancestry,
-                       ws_sighting *seen);
+/* False if no launcher started this process as one of its ranks. */
+bool ws_launcher_env_read(const wattspan_options *options, const ws_ancestry *ancestry,
+                          ws_launcher_env *env);
 
 /* A variable's whole number from 0 to below the limit, or to below WS_MAX_RANKS; else -1. */
 int64_t ws_env_below(const char *name, int64_t limit);
