@@ -29,7 +29,7 @@ def _csv_cell(value: object) -> str:
     return "" if value is None else repr(value)
 
 
-class Timer(_record.Stack):
+class Timer(_record.NestedTimer):
     """Nested spans, kept in memory. Each thread has its own stack. It needs no run."""
 
     def to_json(self) -> str:

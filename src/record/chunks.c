@@ -1,5 +1,6 @@
 #include "record/chunks.h"
 
+#include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -44,6 +45,7 @@ void ws_chunk_give_back(ws_chunk *chunk) {
         atomic_fetch_sub(&borrowed, 1);
         return;
     }
+    assert(index < ever_used);
     uint32_t number = (uint32_t)index + 1;
     uint64_t top = atomic_load(&free_top);
     do

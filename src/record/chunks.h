@@ -12,7 +12,7 @@ typedef enum ws_event_kind {
     WS_EVENT_STOP,
     WS_EVENT_NEXT_CHUNK,
     WS_EVENT_STEP,
-    WS_EVENT_LANE,
+    WS_EVENT_TASK_SLOT,
     WS_EVENT_ABANDON,
     WS_EVENT_METADATA,
     WS_EVENT_GPU_MARK

@@ -5,6 +5,7 @@
 #include "support/cpu.h"
 #include "support/system.h"
 
+#include <assert.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -14,16 +15,16 @@
 /* How long a thread may usually be held up between reading the clock and publishing the event. */
 #define PUBLISHING_SLACK (100 * WS_MILLISECOND)
 
-/* What the tracks still hold after a pass. */
-typedef struct holdings {
-    bool seal;
-    int64_t since;
+/* What the tracks have not yet handed to the writer after a pass. */
+typedef struct pending {
+    bool seal;     /* asks the pass to end each track's frame */
+    int64_t since; /* the earliest time in it, or INT64_MAX */
     size_t open_spans;
     bool awaits_gpu;
-} holdings;
+} pending;
 
 static void visit_track(ws_live_track *track, void *context) {
-    holdings *held = context;
+    pending *held = context;
     if (held->seal)
         ws_track_seal(track);
     held->since = WS_MIN(held->since, ws_track_held_since(track));
@@ -40,10 +41,10 @@ static void abandon_track(ws_live_track *track, void *end) {
 }
 
 /* True if nothing more can come from the stream. */
-static bool drain_stream(ws_stream *stream, holdings *held, bool last) {
+static bool drain_stream(ws_stream *stream, pending *held, bool last) {
     ws_encoder *encoder = &stream->encoder;
     bool thread_ended = stream->thread_ended;
-    holdings own = {.seal = held->seal, .since = INT64_MAX};
+    pending own = {.seal = held->seal, .since = INT64_MAX};
     ws_stream_play(stream, SIZE_MAX);
     ws_encoder_play_stops(encoder, last || thread_ended);
     for (ws_gpu_track *gpu = encoder->gpu_tracks; gpu; gpu = gpu->next) {
@@ -68,21 +69,22 @@ static ws_stream *first_stream(wattspan_run *run) {
     return first;
 }
 
-/* Only the drain removes streams, and others add only at the head, so `before` still leads on. */
+/* Takes a stream off the run's list, unless another thread has just sent it a stop. `before` is
+ * still ahead of it in the list: only the drain removes streams, and others add at the head. */
 static bool unlink_stream(wattspan_run *run, ws_stream *before, ws_stream *stream) {
     pthread_mutex_lock(&run->streams_lock);
     ws_stream **link = before ? &before->next_of_run : &run->streams;
-    while (*link != stream)
-        link = &(*link)->next_of_run;
-    bool idle = !stream->mail;
+    for (; *link != stream; link = &(*link)->next_of_run)
+        assert(*link);
+    bool idle = !stream->remote_stops;
     if (idle)
         *link = stream->next_of_run;
     pthread_mutex_unlock(&run->streams_lock);
     return idle;
 }
 
-static holdings drain_streams(wattspan_run *run, bool seal, bool last) {
-    holdings held = {.seal = seal, .since = INT64_MAX};
+static pending drain_streams(wattspan_run *run, bool seal, bool last) {
+    pending held = {.seal = seal, .since = INT64_MAX};
     ws_stream *before = NULL;
     for (ws_stream *stream = first_stream(run), *next; stream; stream = next) {
         next = stream->next_of_run;
@@ -90,7 +92,7 @@ static holdings drain_streams(wattspan_run *run, bool seal, bool last) {
         bool done = drain_stream(stream, &held, last);
         pthread_mutex_unlock(&stream->encoder_lock);
         if (ws_notices_pending(&run->notices))
-            stream->gate = NULL; /* the slow path delivers them */
+            stream->fast_path_run = NULL; /* the slow path delivers them */
         if (done && unlink_stream(run, before, stream)) {
             ws_encoder_each_track(&stream->encoder, retire_track, NULL);
             ws_encoder_end(&stream->encoder);
@@ -146,7 +148,8 @@ static void send_names(wattspan_run *run) {
     ws_journal_send_names(&run->journal, run->tracks.writer);
 }
 
-/* Ever rarer, up to one a megabyte, and never a large part of the file. */
+/* Writes a checkpoint. The next is due when the file has doubled or grown by 1 MiB, whichever is
+ * first, but not before it has grown by 16 times this checkpoint's size. */
 static void send_checkpoint(wattspan_run *run) {
     ws_writer *writer = run->tracks.writer;
     uint64_t before = ws_writer_bytes_queued_ever(writer);
@@ -187,7 +190,7 @@ static void tick(wattspan_run *run, bool with_pulse) {
     journal_tallies(run, began);
     send_names(run);
     uint64_t before_spans = ws_writer_bytes_queued_ever(writer);
-    holdings held = drain_streams(run, true, false);
+    pending held = drain_streams(run, true, false);
     was_idle &= ws_writer_bytes_queued_ever(writer) == before_spans;
     send_names(run);
     ws_journal_send_readings(&run->journal, writer);
@@ -231,7 +234,8 @@ static bool pass_and_wake(wattspan_run *run) {
     return ticked;
 }
 
-/* Waking a thread costs more than a usual tick, so the one that writes a tick also makes it. */
+/* The writer's thread runs each tick just before it writes, because waking the drain's thread as
+ * well would cost more than the tick. Returns when the next is due. */
 static int64_t tick_for_writer(void *context) {
     wattspan_run *run = context;
     int64_t now = ws_system_time(CLOCK_MONOTONIC);
@@ -283,7 +287,7 @@ int64_t ws_drain_stop(wattspan_run *run) {
     ws_drain_wake(&run->drain);
     pthread_join(run->drain.thread, NULL);
     for (ws_stream *stream = first_stream(run); stream; stream = stream->next_of_run)
-        stream->gate = NULL;
+        stream->fast_path_run = NULL;
     int64_t deadline = ws_now() + GPU_PATIENCE;
     while (drain_streams(run, false, false).awaits_gpu && ws_now() < deadline) {
         pass_and_wake(run);
@@ -306,7 +310,7 @@ void ws_drain_end_streams(wattspan_run *run, ws_process_state state, int64_t end
         /* What a failed run was inside is worth knowing, so it stays open. */
         if (state == WS_FINISHED)
             ws_encoder_each_track(&streams->encoder, abandon_track, &end);
-        ws_encoder_each_track(&streams->encoder, visit_track, &(holdings){.seal = true});
+        ws_encoder_each_track(&streams->encoder, visit_track, &(pending){.seal = true});
         ws_encoder_end(&streams->encoder);
         pthread_mutex_unlock(&streams->encoder_lock);
         ws_stream_let_go(streams);

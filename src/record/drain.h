@@ -1,6 +1,6 @@
-/* Moves everything recorded on to the writer, in ten ticks a second. The writer's thread makes
- * them. The drain's own, which never waits for the disk, steps in when chunks pile up or a tick is
- * late. */
+/* Encodes all that was recorded and queues it for the writer, ten times a second. Each of these
+ * passes is a tick, and the writer's thread normally runs it. The drain's own thread, which never
+ * waits for the disk, takes over when chunks pile up or a tick is late. */
 #pragma once
 
 #include "format/records.h"

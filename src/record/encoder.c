@@ -1,22 +1,23 @@
 #include "record/encoder.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-static ws_live_track *track_for(ws_encoder *encoder, uint32_t lane) {
-    if (WS_LIKELY(lane == 0))
+static ws_live_track *track_for(ws_encoder *encoder, uint32_t task_slot) {
+    if (WS_LIKELY(task_slot == 0))
         return &encoder->own;
-    if (!WS_RESERVE(encoder->tasks, encoder->task_capacity, lane + 1))
+    if (!WS_RESERVE(encoder->tasks, encoder->task_capacity, task_slot + 1))
         return NULL;
-    if (!encoder->tasks[lane] && (encoder->tasks[lane] = malloc(sizeof(ws_live_track))))
-        ws_track_init(encoder->tasks[lane], encoder->context, WS_TRACK_TASK);
-    if (encoder->tasks[lane])
-        ws_track_prepare(encoder->tasks[lane]);
-    return encoder->tasks[lane];
+    if (!encoder->tasks[task_slot] && (encoder->tasks[task_slot] = malloc(sizeof(ws_live_track))))
+        ws_track_init(encoder->tasks[task_slot], encoder->context, WS_TRACK_TASK);
+    if (encoder->tasks[task_slot])
+        ws_track_prepare(encoder->tasks[task_slot]);
+    return encoder->tasks[task_slot];
 }
 
 /* False if its span is not open. */
 static bool play_stop(ws_encoder *encoder, const ws_stop *stop) {
-    ws_live_track *track = track_for(encoder, stop->lane);
+    ws_live_track *track = track_for(encoder, stop->task_slot);
     ws_live_span *span = track ? ws_track_find(track, stop->key) : NULL;
     if (!span)
         return false;
@@ -49,7 +50,8 @@ void ws_encoder_add_stops(ws_encoder *encoder, ws_stop *stops) {
     }
 }
 
-/* A stop whose span is not open waits for its start, until events have passed `give_up_before`. */
+/* Plays the remote stops up to `time`. One whose span is not open yet stays in the list, unless it
+ * started before `give_up_before`: its start was then lost, and the call goes to a tally. */
 static void play_stops_until(ws_encoder *encoder, int64_t time, int64_t give_up_before) {
     for (ws_stop **link = &encoder->waiting; *link && (*link)->time <= time;) {
         ws_stop *stop = *link;
@@ -70,7 +72,7 @@ void ws_encoder_play_stops(ws_encoder *encoder, bool all) {
 }
 
 static void play_start_event(ws_encoder *encoder, const ws_event *event) {
-    ws_live_track *track = track_for(encoder, encoder->lane);
+    ws_live_track *track = track_for(encoder, encoder->task_slot);
     ws_start start = {.time = event->number - encoder->context->origin,
                       .key = ws_span_key(event->tag, event->number),
                       .metadata = encoder->metadata};
@@ -85,7 +87,7 @@ static void play_start_event(ws_encoder *encoder, const ws_event *event) {
 
 static void play_stop_event(ws_encoder *encoder, const ws_event *event) {
     ws_stop stop = {.key = event->tag - WS_EVENT_STOP,
-                    .lane = encoder->lane,
+                    .task_slot = encoder->task_slot,
                     .ending = encoder->abandon ? WS_ABANDONED : WS_ENDED,
                     .time = event->number,
                     .step = encoder->step,
@@ -116,7 +118,7 @@ static void play_span_event(ws_encoder *encoder, const ws_event *event) {
         ws_gpu_mark_release(encoder->mark);
     encoder->metadata = NULL;
     encoder->mark = NULL;
-    encoder->lane = 0;
+    encoder->task_slot = 0;
     encoder->abandon = false;
 }
 
@@ -136,8 +138,8 @@ static const ws_event *play_chunk(ws_encoder *encoder, const ws_event *event, co
             break;
         else if (kind == WS_EVENT_STEP)
             encoder->step = event->number;
-        else if (kind == WS_EVENT_LANE)
-            encoder->lane = (uint32_t)event->number;
+        else if (kind == WS_EVENT_TASK_SLOT)
+            encoder->task_slot = (uint32_t)event->number;
         else if (kind == WS_EVENT_ABANDON)
             encoder->abandon = true;
         else if (kind == WS_EVENT_METADATA)
@@ -156,6 +158,7 @@ bool ws_encoder_play(ws_encoder *encoder, const ws_event *end, size_t most_chunk
                                    last ? end : encoder->chunk->events + WS_CHUNK_EVENTS);
         if (last)
             return true;
+        assert(encoder->next->tag == WS_EVENT_NEXT_CHUNK);
         ws_chunk *following = encoder->next->pointer;
         ws_chunk_give_back(encoder->chunk);
         encoder->chunk = following;
@@ -167,9 +170,9 @@ bool ws_encoder_play(ws_encoder *encoder, const ws_event *end, size_t most_chunk
 void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_live_track *track, void *context),
                            void *context) {
     visit(&encoder->own, context);
-    for (size_t lane = 0; lane < encoder->task_capacity; lane++)
-        if (encoder->tasks[lane])
-            visit(encoder->tasks[lane], context);
+    for (size_t task_slot = 0; task_slot < encoder->task_capacity; task_slot++)
+        if (encoder->tasks[task_slot])
+            visit(encoder->tasks[task_slot], context);
     for (ws_gpu_track *gpu = encoder->gpu_tracks; gpu; gpu = gpu->next)
         visit(&gpu->track, context);
 }
@@ -177,10 +180,10 @@ void ws_encoder_each_track(ws_encoder *encoder, void (*visit)(ws_live_track *tra
 void ws_encoder_end(ws_encoder *encoder) {
     ws_encoder_play_stops(encoder, true);
     ws_track_free(&encoder->own);
-    for (size_t lane = 0; lane < encoder->task_capacity; lane++) {
-        if (encoder->tasks[lane])
-            ws_track_free(encoder->tasks[lane]);
-        free(encoder->tasks[lane]);
+    for (size_t task_slot = 0; task_slot < encoder->task_capacity; task_slot++) {
+        if (encoder->tasks[task_slot])
+            ws_track_free(encoder->tasks[task_slot]);
+        free(encoder->tasks[task_slot]);
     }
     free(encoder->tasks);
     ws_gpu_tracks_free(encoder->gpu_tracks);

@@ -3,14 +3,14 @@
 
 #include "record/gpu_track.h"
 
-/* Lane 0 is the thread itself; the others are its tasks. */
-enum { WS_MAX_LANES = 1 << 16 };
+/* Task slot 0 is the thread itself; the others are its tasks. */
+enum { WS_MAX_TASK_SLOTS = 1 << 16 };
 
 /* A stop that did not come through the chunks of its span's thread. Times are of ws_now(). */
 typedef struct ws_stop {
     struct ws_stop *next;
     uint64_t key;
-    uint32_t lane;
+    uint32_t task_slot;
     ws_ending ending;
     int64_t start;
     int64_t time;
@@ -25,12 +25,12 @@ typedef struct ws_encoder {
     const ws_event *next;
     int64_t step;
     ws_live_track own;
-    ws_live_track **tasks; /* by lane */
+    ws_live_track **tasks; /* by task slot */
     size_t task_capacity;
     ws_gpu_track *gpu_tracks;
     ws_stop *waiting; /* by time */
     /* What qualifies the next start or stop. */
-    uint32_t lane;
+    uint32_t task_slot;
     bool abandon;
     char *metadata;
     ws_gpu_mark *mark;

@@ -1,7 +1,10 @@
-/* Sums up a track's spans by place, where keeping each would cost too much. */
+/* When spans come too fast to keep each, or the disk is behind, a track stores one summary for a
+ * range of time: the calls, total time and histogram of each place. This is called a fold. */
 #pragma once
 
 #include "format/spans.h"
+
+#include <assert.h>
 
 typedef struct ws_fold_place {
     ws_fold_entry entry;
@@ -27,6 +30,7 @@ uint32_t ws_fold_open(ws_live_fold *fold, uint32_t place, int64_t time);
 
 static inline void ws_fold_close(ws_live_fold *fold, uint32_t index, int64_t time) {
     ws_fold_place *place = &fold->places[index];
+    assert(index < fold->count && place->open > 0);
     if (--place->open == 0)
         place->entry.busy += time - place->busy_since;
 }

@@ -1,5 +1,6 @@
 #include "record/gpu_track.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static ws_gpu_track *track_for(ws_gpu_track **list, const ws_live_track *host,
@@ -34,6 +35,7 @@ void ws_gpu_tracks_start(ws_gpu_track **list, const ws_live_track *host, ws_live
 
 void ws_gpu_track_stop(const ws_live_span *span, int64_t time, int64_t step, ws_gpu_mark *mark) {
     ws_gpu_track *gpu = span->gpu_track;
+    assert(gpu->stops_owed > 0 && gpu->end < gpu->capacity);
     gpu->stops_owed--;
     gpu->line[gpu->end++] = (ws_gpu_step){.mark = mark,
                                           .is_stop = true,

@@ -68,9 +68,8 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
     return 0;
 }
 
-/* The fast paths use no atomic exchange. If two threads stop one span at the very same time, it
- * counts twice, and nothing worse. With the cycle counter they call nothing that returns to them,
- * and so save no registers. */
+/* The fast paths use no atomic exchange, so two threads that stop one span at the same instant
+ * count it twice. With the cycle counter they make only tail calls, and so save no registers. */
 
 WS_INLINE void start(wattspan_timer *timer, int64_t (*now)(void)) {
     ws_stream *stream = ws_latest_stream;

@@ -21,6 +21,8 @@ typedef enum ws_notice {
     WS_NOTICE_COUNT
 } ws_notice;
 
+_Static_assert(WS_NOTICE_COUNT <= 32, "each notice has a bit");
+
 typedef struct ws_notices {
     atomic_uint raised;
     atomic_uint told;

@@ -2,6 +2,7 @@
 
 #include "support/clock.h"
 
+#include <assert.h>
 #include <sys/mman.h>
 
 enum { CALLS_KEPT_SINGLY = 10000, CALLS_PER_RATE_CHECK = 125 };
@@ -29,8 +30,9 @@ static uint32_t take_id(ws_places *places, uint32_t limit) {
     return 0;
 }
 
-/* Two threads may add one path at once. Readers merge the twins. */
+/* Two threads that add the same path at once get two places, which readers merge. */
 uint32_t ws_places_add(ws_places *places, uint32_t parent, uint32_t timer) {
+    assert(parent <= places->last && timer < WS_MAX_TIMERS);
     unsigned depth = places->items[parent].depth + 1U;
     if (depth > WS_MAX_DEPTH) {
         ws_notice_raise(places->notices, WS_NOTICE_DEEP);

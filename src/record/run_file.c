@@ -67,11 +67,11 @@ static bool copy_content(int from, int to) {
     if (source < 0)
         return true;
     uint8_t bytes[1 << 15];
-    bool whole = true;
-    for (ssize_t size; whole && (size = read(source, bytes, sizeof bytes)) > 0;)
-        whole = write_some(to, bytes, (size_t)size) == (size_t)size;
+    bool ok = true;
+    for (ssize_t size; ok && (size = read(source, bytes, sizeof bytes)) > 0;)
+        ok = write_some(to, bytes, (size_t)size) == (size_t)size;
     close(source);
-    return whole;
+    return ok;
 }
 
 bool ws_run_file_restore(ws_run_file *file) {

@@ -31,9 +31,9 @@ static char *copy_metadata(ws_stream *stream, const char *json) {
     return copy;
 }
 
-static ws_event *put_qualifiers(ws_event *slot, uint32_t lane, const ws_span_extras *extras) {
-    if (lane)
-        *slot++ = (ws_event){.tag = WS_EVENT_LANE, .number = lane};
+static ws_event *put_qualifiers(ws_event *slot, uint32_t task_slot, const ws_span_extras *extras) {
+    if (task_slot)
+        *slot++ = (ws_event){.tag = WS_EVENT_TASK_SLOT, .number = task_slot};
     if (extras->abandon)
         *slot++ = (ws_event){.tag = WS_EVENT_ABANDON};
     if (extras->mark)
@@ -43,13 +43,14 @@ static ws_event *put_qualifiers(ws_event *slot, uint32_t lane, const ws_span_ext
 
 void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_span_extras *extras) {
     wattspan_run *run = timer->run;
-    *span = (ws_begun_span){.lane = extras->lane < WS_MAX_LANES ? extras->lane : 0};
+    *span =
+        (ws_begun_span){.task_slot = extras->task_slot < WS_MAX_TASK_SLOTS ? extras->task_slot : 0};
     ws_stream *stream = ws_stream_of(run);
     if (stream && run->nvtx)
         span->nvtx_range = ws_nvtx_start(timer->name);
     if (stream && ws_stream_make_room(stream, MOST_EVENTS)) {
         char *metadata = extras->metadata ? copy_metadata(stream, extras->metadata) : NULL;
-        ws_event *slot = put_qualifiers(stream->write, span->lane, extras);
+        ws_event *slot = put_qualifiers(stream->write, span->task_slot, extras);
         if (metadata)
             *slot++ = (ws_event){.tag = WS_EVENT_METADATA, .pointer = metadata};
         span->stream = stream->id;
@@ -70,7 +71,7 @@ static bool append_stop(wattspan_run *run, const ws_begun_span *span, const ws_s
     ws_event *slot = stream->write;
     if (stream->step != stop->step)
         *slot++ = (ws_event){.tag = WS_EVENT_STEP, .number = stream->step = stop->step};
-    slot = put_qualifiers(slot, span->lane, extras);
+    slot = put_qualifiers(slot, span->task_slot, extras);
     *slot = (ws_event){.tag = stop->key | WS_EVENT_STOP, .number = stop->time};
     atomic_store_explicit(&stream->write, slot + 1, memory_order_release);
     return true;
@@ -81,7 +82,7 @@ int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64
     wattspan_run *run = timer->run;
     ws_stop stop = {.time = ws_now(),
                     .key = ws_span_key(timer->tag, span->start),
-                    .lane = span->lane,
+                    .task_slot = span->task_slot,
                     .ending = extras->abandon ? WS_ABANDONED : WS_ENDED,
                     .start = span->start,
                     .step = ws_step_or_latest(timer, step),
@@ -111,7 +112,7 @@ wattspan_scope wattspan_enter(wattspan_timer *timer) {
     ws_begun_span span;
     ws_span_begin(timer, &span);
     return (wattspan_scope){
-        timer, {span.start, (int64_t)span.stream, (int64_t)span.nvtx_range, span.lane}};
+        timer, {span.start, (int64_t)span.stream, (int64_t)span.nvtx_range, span.task_slot}};
 }
 
 double wattspan_leave(wattspan_scope *scope) {

@@ -7,12 +7,12 @@ typedef struct ws_begun_span {
     int64_t start;
     uint64_t stream; /* its id; 0 if the start is in none */
     uint64_t nvtx_range;
-    uint32_t lane;
+    uint32_t task_slot;
 } ws_begun_span;
 
 /* What the plain calls do without. Zero is the default, and the mark is taken over. */
 typedef struct ws_span_extras {
-    uint32_t lane;        /* of a start */
+    uint32_t task_slot;   /* of a start */
     const char *metadata; /* of a start */
     bool abandon;         /* of an end: no call is counted */
     ws_gpu_mark *mark;
@@ -25,11 +25,11 @@ int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64
 
 extern __attribute__((visibility("hidden"))) const ws_span_extras ws_no_extras;
 
-/* Where this thread's next event goes, or NULL if it must take the slow way. */
+/* Where this thread's next event goes, or NULL if it must take the slow path. */
 static inline ws_event *ws_fast_slot(const ws_stream *stream, const wattspan_timer *timer) {
-    /* Relaxed: only this thread moves `write`, and a gate seen late only delays the slow way. */
+    /* Relaxed: only this thread moves `write`, and a NULL seen late only delays the slow path. */
     ws_event *write = atomic_load_explicit(&stream->write, memory_order_relaxed);
-    bool open = atomic_load_explicit(&stream->gate, memory_order_relaxed) == timer->run;
+    bool open = atomic_load_explicit(&stream->fast_path_run, memory_order_relaxed) == timer->run;
     return WS_LIKELY(open && write != stream->limit) ? write : NULL;
 }
 
@@ -65,7 +65,7 @@ static inline void ws_span_begin(wattspan_timer *timer, ws_begun_span *span) {
 static inline int64_t ws_span_end(wattspan_timer *timer, const ws_begun_span *span, int64_t step) {
     ws_stream *stream = ws_latest_stream;
     ws_event *slot = ws_fast_slot(stream, timer);
-    if (WS_UNLIKELY(!slot || span->stream != stream->id || span->lane ||
+    if (WS_UNLIKELY(!slot || span->stream != stream->id || span->task_slot ||
                     ws_step_or_latest(timer, step) != stream->step))
         return ws_span_end_with(timer, span, step, &ws_no_extras);
     int64_t end =

@@ -2,6 +2,7 @@
 
 #include "record/run.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ static pthread_key_t streams_key;
 static bool has_streams_key;
 
 void ws_stream_let_go(ws_stream *stream) {
+    assert(stream->holders > 0);
     if (--stream->holders > 0)
         return;
     ws_encoder_play(&stream->encoder, stream->write, SIZE_MAX);
@@ -113,7 +115,7 @@ ws_stream *ws_stream_find(wattspan_run *run) {
     while (stream && stream->run != run)
         stream = stream->next_of_thread;
     if (stream) {
-        atomic_store_explicit(&stream->gate, run->nvtx ? NULL : run, memory_order_relaxed);
+        atomic_store_explicit(&stream->fast_path_run, run->nvtx ? NULL : run, memory_order_relaxed);
         ws_latest_stream = stream;
     }
     return stream;
@@ -135,9 +137,9 @@ ws_stream *ws_stream_of(wattspan_run *run) {
 }
 
 void ws_stream_play(ws_stream *stream, size_t most_chunks) {
-    /* In this order, a stop is never later in coming than the events that followed it. */
+    /* `write` is read first: a remote stop sent before one of these events is then seen with it. */
     const ws_event *end = atomic_load_explicit(&stream->write, memory_order_acquire);
-    ws_encoder_add_stops(&stream->encoder, atomic_exchange(&stream->mail, NULL));
+    ws_encoder_add_stops(&stream->encoder, atomic_exchange(&stream->remote_stops, NULL));
     ws_encoder_play(&stream->encoder, end, most_chunks);
 }
 
@@ -150,6 +152,7 @@ void ws_stream_help(ws_stream *stream) {
 
 bool ws_stream_make_room(ws_stream *stream, size_t count) {
     ws_event *write = atomic_load_explicit(&stream->write, memory_order_relaxed);
+    assert(count < WS_CHUNK_EVENTS && write <= stream->limit);
     if ((size_t)(stream->limit - write) >= count)
         return true;
     ws_chunk *chunk = ws_chunk_take();
@@ -176,10 +179,10 @@ bool ws_stream_send(wattspan_run *run, uint64_t id, const ws_stop *stop) {
     while (stream && stream->id != id)
         stream = stream->next_of_run;
     if (stream) {
-        ws_stop *newest = atomic_load(&stream->mail);
+        ws_stop *newest = atomic_load(&stream->remote_stops);
         do
             copy->next = newest;
-        while (!atomic_compare_exchange_weak(&stream->mail, &newest, copy));
+        while (!atomic_compare_exchange_weak(&stream->remote_stops, &newest, copy));
     }
     pthread_mutex_unlock(&run->streams_lock);
     if (!stream)

@@ -21,8 +21,9 @@ typedef struct ws_named_span {
 } ws_named_span;
 
 typedef struct ws_stream {
-    /* The run while the fast path may be taken. Anyone sends the thread the slow way by NULL. */
-    _Atomic(wattspan_run *) gate;
+    /* The stream's run while its thread may take the fast path. Any thread may set it to NULL, to
+     * make the next call take the slow path, which delivers notices and sees that a run ended. */
+    _Atomic(wattspan_run *) fast_path_run;
     _Atomic(ws_event *) write; /* released by the thread; all before it may be read */
     ws_event *limit;           /* the chunk's last event, kept for the link to the next */
     int64_t step;
@@ -34,7 +35,7 @@ typedef struct ws_stream {
 
     _Alignas(64) pthread_mutex_t encoder_lock;
     ws_encoder encoder;
-    _Atomic(ws_stop *) mail;
+    _Atomic(ws_stop *) remote_stops; /* of this thread's spans, made on other threads */
     atomic_bool thread_ended;
     atomic_int holders; /* the thread and the run */
     struct ws_stream *next_of_run;

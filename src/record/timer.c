@@ -2,6 +2,7 @@
 
 #include "support/text.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -57,6 +58,7 @@ static wattspan_timer *find_or_add(wattspan_run *run, const char *name, unsigned
 }
 
 wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags) {
+    assert(!ws_timer_name_fault(name));
     const char *job = run->claim.header->process.job;
     char full[WS_MAX_NAME_BYTES + 2];
     snprintf(full, sizeof full, "%s%s%s", job, *job ? "/" : "", name);

@@ -3,6 +3,7 @@
 #include "support/clock.h"
 #include "support/cpu.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum {
@@ -84,6 +85,7 @@ static void begin_fold(ws_live_track *track, int64_t time) {
 
 /* Decides how the start or stop at `time` is kept, and moves the track on to it. */
 static inline void advance(ws_live_track *track, int64_t time, bool hot) {
+    assert(time >= track->time);
     if (track->folding && !track->behind && (!hot || time - track->out.at.time > FOLD_TIME))
         end_fold(track);
     track->hot_streak = hot ? WS_MIN(track->hot_streak + 1, HOT_STREAK) : 0;
@@ -151,6 +153,7 @@ ws_live_span *ws_track_find(const ws_live_track *track, uint64_t key) {
 
 void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64_t step,
                    ws_ending ending) {
+    assert(span >= track->open && span < track->open + track->open_count);
     time = WS_MAX(time, span->stated.start);
     advance(track, WS_MAX(time, track->time), span->hot);
     size_t above = (size_t)(track->open + track->open_count - 1 - span);

@@ -1,5 +1,6 @@
 /* Turns one track's starts and stops into spans frames, singly or folded. One thread at a time
- * uses a track. Times are since the run's start, and one that goes back is held still. */
+ * uses a track. Times are nanoseconds since the run's start. One that is earlier than the
+ * track's latest is moved up to it. */
 #pragma once
 
 #include "record/chunks.h"
@@ -33,7 +34,7 @@ typedef struct ws_live_track {
     ws_live_span *open;
     size_t open_count;
     size_t open_capacity;
-    bool behind;         /* the disk is, so everything is folded */
+    bool behind;         /* the writer is behind, so every span is folded */
     bool folding;        /* since `out.at.time` */
     bool fold_is_whole;  /* no span was open when it began */
     unsigned hot_streak; /* starts and stops of hot places in a row */

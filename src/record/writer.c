@@ -3,13 +3,14 @@
 #include "support/clock.h"
 #include "support/system.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <semaphore.h>
 #include <stdlib.h>
 
 enum { BEHIND_BYTES = 8 << 20, WRITE_BYTES = 256 << 10, RECORDS_FRAME_BYTES = 16 << 10 };
 
-/* How long a write() may stay away before callers stop waiting for it: well within the 30 s that
+/* How long a write() may block before callers stop waiting for it: well within the 30 s that
  * launchers leave between SIGTERM and SIGKILL. */
 #define PATIENCE (15 * WS_SECOND)
 
@@ -60,9 +61,9 @@ static void lose_frame(ws_writer *writer) {
 void ws_writer_put(ws_writer *writer, ws_frame_kind kind, const ws_buffer *first,
                    const ws_buffer *second) {
     size_t size = first->size + (second ? second->size : 0);
-    bool sound =
+    bool ok =
         !first->failed && !(second && second->failed) && size <= WS_FRAME_MAX_BODY - WS_VARINT_MAX;
-    payload *item = sound ? malloc(sizeof *item + size) : NULL;
+    payload *item = ok ? malloc(sizeof *item + size) : NULL;
     if (!item) {
         lose_frame(writer);
         return;
@@ -104,6 +105,7 @@ void ws_writer_set_job(ws_writer *writer, ws_writer_job *job, void *context) {
 
 static uint64_t backlog(const ws_writer *writer) {
     uint64_t retired = writer->retired; /* first, as it never passes `queued` */
+    assert(retired <= writer->queued);
     return writer->queued - retired;
 }
 

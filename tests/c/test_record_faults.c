@@ -91,7 +91,7 @@ static void use_every_feature(wattspan_run *run) {
     wattspan_flush_timer(folded, 3);
     if (outer) {
         ws_begun_span on_task;
-        ws_span_begin_with(outer, &on_task, &(ws_span_extras){.lane = 2});
+        ws_span_begin_with(outer, &on_task, &(ws_span_extras){.task_slot = 2});
         ws_span_end(outer, &on_task, 4);
     }
     pthread_t thread;

@@ -240,10 +240,10 @@ def test_a_plain_block_around_an_await_keeps_calls_and_totals(run):
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
-@pytest.mark.parametrize("roaming", [False, True])
-def test_plain_blocks_in_interleaved_tasks_end_their_own_spans(run, order, roaming):
+@pytest.mark.parametrize("anywhere", [False, True])
+def test_plain_blocks_in_interleaved_tasks_end_their_own_spans(run, order, anywhere):
     async def wait(index, gate):
-        with (wattspan if roaming else run).timer("wait", step=index):
+        with (wattspan if anywhere else run).timer("wait", step=index):
             await gate.wait()
 
     async def main():
@@ -355,11 +355,11 @@ def test_the_module_timer_finds_the_latest_open_run():
 
 
 def test_the_hot_path_runs_no_python(run):
-    timer, roaming = run.timer("a"), wattspan.timer("c")
+    timer, anywhere = run.timer("a"), wattspan.timer("c")
     frames = []
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
     timer.start()
-    with run.timer("b", step=3), run.timer("b"), roaming:
+    with run.timer("b", step=3), run.timer("b"), anywhere:
         pass
     timer.stop()
     sys.setprofile(None)

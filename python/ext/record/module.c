@@ -1,4 +1,4 @@
-#include "ext/record/stack.h"
+#include "ext/record/nested_timer.h"
 
 static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     ws_py_recorder *recorder = ws_py_current_recorder();
@@ -6,7 +6,7 @@ static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
 }
 
 static PyMethodDef functions[] = {
-    {"timer", WS_METHOD(ws_py_roaming_timer), METH_FASTCALL | METH_KEYWORDS,
+    {"timer", WS_METHOD(ws_py_current_run_timer), METH_FASTCALL | METH_KEYWORDS,
      "timer(name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
      "A timer that finds the latest open run at each start. With no run it only measures."},
     {"current_run", current_run, METH_NOARGS,
@@ -18,9 +18,9 @@ PyMODINIT_FUNC PyInit__record(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wattspan._record",
                                      .m_size = -1, .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    if (module && !(ws_py_add_timer_type(module) && ws_py_add_roaming_timer_type(module) &&
+    if (module && !(ws_py_add_timer_type(module) && ws_py_add_current_run_timer_type(module) &&
                     ws_py_add_recorder_type(module) && ws_py_add_ready_type(module) &&
-                    ws_py_add_stack_type(module) && ws_py_add_stack_block_type(module) &&
+                    ws_py_add_nested_timer_type(module) && ws_py_add_nested_block_type(module) &&
                     PyModule_AddStringConstant(module, "VERSION", WATTSPAN_VERSION) == 0))
         Py_CLEAR(module);
     return module;

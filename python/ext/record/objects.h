@@ -48,22 +48,22 @@ void ws_py_free_object(PyObject *self);
 void ws_py_synchronize(wattspan_timer *timer);
 bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream);
 
-/* tasks.c: an asyncio task has a lane while it has spans open on one */
+/* tasks.c: an asyncio task has a task slot while it has spans open on one */
 
-extern __attribute__((visibility("hidden"))) size_t ws_py_lanes_held;
-uint32_t ws_py_current_lane(bool make);
+extern __attribute__((visibility("hidden"))) size_t ws_py_task_slots_held;
+uint32_t ws_py_current_task_slot(bool make);
 
-/* The running task's lane if it has one, else 0. */
-static inline uint32_t ws_py_held_lane(void) {
-    return WS_UNLIKELY(ws_py_lanes_held) ? ws_py_current_lane(false) : 0;
+/* The running task's task slot if it has one, else 0. */
+static inline uint32_t ws_py_held_task_slot(void) {
+    return WS_UNLIKELY(ws_py_task_slots_held) ? ws_py_current_task_slot(false) : 0;
 }
 
 /* The running task, only to be compared. NULL outside one. */
 const void *ws_py_task_identity(void);
 
-/* Both pass over lane 0. A release may free the task, and so run Python code. */
-void ws_py_hold_lane(uint32_t lane);
-void ws_py_release_lane(uint32_t lane);
+/* Both do nothing for slot 0. A release may free the task, and so run Python code. */
+void ws_py_hold_task_slot(uint32_t task_slot);
+void ws_py_release_task_slot(uint32_t task_slot);
 
 /* An awaitable that gives `value` at once. Takes over the reference. */
 PyObject *ws_py_ready(PyObject *value);
@@ -116,7 +116,7 @@ PyObject *ws_py_timer_exit(ws_py_timer *timer, PyObject *const *args, Py_ssize_t
 
 /* What tells apart the spans of one thread. */
 typedef struct ws_py_caller {
-    uint32_t lane;
+    uint32_t task_slot;
     const void *task;
 } ws_py_caller;
 
@@ -174,9 +174,9 @@ ws_py_timer *ws_py_recorder_timer(ws_py_recorder *recorder, PyObject *name,
                                   ws_timer_options options);
 bool ws_py_add_recorder_type(PyObject *module);
 
-/* roaming_timer.c */
+/* current_run_timer.c */
 
-PyObject *ws_py_roaming_timer(PyObject *module, PyObject *const *args, Py_ssize_t count,
-                              PyObject *keywords);
-void ws_py_forget_roaming_timers(void);
-bool ws_py_add_roaming_timer_type(PyObject *module);
+PyObject *ws_py_current_run_timer(PyObject *module, PyObject *const *args, Py_ssize_t count,
+                                  PyObject *keywords);
+void ws_py_forget_current_run_timers(void);
+bool ws_py_add_current_run_timer_type(PyObject *module);

@@ -196,7 +196,7 @@ static PyObject *end(ws_py_recorder *recorder, PyObject *args) {
     if (was_listed) {
         Py_DECREF((PyObject *)recorder);
         if (ws_py_current_recorder() == stand_in) {
-            ws_py_forget_roaming_timers();
+            ws_py_forget_current_run_timers();
             if (!renew_stand_in(Py_TYPE((PyObject *)stand_in)))
                 return NULL;
         }

@@ -1,18 +1,18 @@
 #include "ext/record/objects.h"
 
-typedef struct lane_use {
+typedef struct task_slot_use {
     PyObject *task;
     size_t spans;
     uint32_t next_free;
-} lane_use;
+} task_slot_use;
 
-size_t ws_py_lanes_held;
+size_t ws_py_task_slots_held;
 
-static lane_use *lanes; /* from 1 */
-static size_t lane_capacity;
-static uint32_t lanes_made;
+static task_slot_use *task_slots; /* from 1 */
+static size_t slot_capacity;
+static uint32_t slots_made;
 static uint32_t first_free;
-static PyObject *lane_of_task;
+static PyObject *slot_of_task;
 static struct { PyObject *asyncio, *get_loop, *get_task; } names;
 
 static PyObject *current_task(void) {
@@ -34,48 +34,48 @@ const void *ws_py_task_identity(void) {
     return task;
 }
 
-static uint32_t make_lane(PyObject *task) {
-    uint32_t lane = first_free ? first_free : lanes_made + 1;
-    if (lane == WS_MAX_LANES || !WS_RESERVE(lanes, lane_capacity, lane + 1))
+static uint32_t make_task_slot(PyObject *task) {
+    uint32_t task_slot = first_free ? first_free : slots_made + 1;
+    if (task_slot == WS_MAX_TASK_SLOTS || !WS_RESERVE(task_slots, slot_capacity, task_slot + 1))
         return 0;
-    PyObject *number = PyLong_FromUnsignedLong(lane);
-    bool stored = number && PyDict_SetItem(lane_of_task, task, number) == 0;
+    PyObject *number = PyLong_FromUnsignedLong(task_slot);
+    bool stored = number && PyDict_SetItem(slot_of_task, task, number) == 0;
     Py_XDECREF(number);
     if (!stored)
         return 0;
     if (first_free)
-        first_free = lanes[lane].next_free;
+        first_free = task_slots[task_slot].next_free;
     else
-        lanes_made++;
-    lanes[lane] = (lane_use){.task = task};
-    ws_py_lanes_held++;
-    return lane;
+        slots_made++;
+    task_slots[task_slot] = (task_slot_use){.task = task};
+    ws_py_task_slots_held++;
+    return task_slot;
 }
 
-/* Outside a task, and on any failure, the thread's own lane serves. */
-uint32_t ws_py_current_lane(bool make) {
+/* Outside a task, and on any failure, the thread's own task slot serves. */
+uint32_t ws_py_current_task_slot(bool make) {
     PyObject *task = current_task();
-    PyObject *number = task ? PyDict_GetItem(lane_of_task, task) : NULL;
-    uint32_t lane = number ? (uint32_t)PyLong_AsUnsignedLong(number) : 0;
+    PyObject *number = task ? PyDict_GetItem(slot_of_task, task) : NULL;
+    uint32_t task_slot = number ? (uint32_t)PyLong_AsUnsignedLong(number) : 0;
     if (task && !number && make)
-        lane = make_lane(task);
+        task_slot = make_task_slot(task);
     Py_XDECREF(task);
     PyErr_Clear();
-    return lane;
+    return task_slot;
 }
 
-void ws_py_hold_lane(uint32_t lane) {
-    if (lane)
-        lanes[lane].spans++;
+void ws_py_hold_task_slot(uint32_t task_slot) {
+    if (task_slot)
+        task_slots[task_slot].spans++;
 }
 
-void ws_py_release_lane(uint32_t lane) {
-    if (!lane || --lanes[lane].spans > 0)
+void ws_py_release_task_slot(uint32_t task_slot) {
+    if (!task_slot || --task_slots[task_slot].spans > 0)
         return;
-    lanes[lane].next_free = first_free;
-    first_free = lane;
-    ws_py_lanes_held--;
-    if (PyDict_DelItem(lane_of_task, lanes[lane].task) < 0)
+    task_slots[task_slot].next_free = first_free;
+    first_free = task_slot;
+    ws_py_task_slots_held--;
+    if (PyDict_DelItem(slot_of_task, task_slots[task_slot].task) < 0)
         PyErr_Clear();
 }
 
@@ -116,5 +116,5 @@ bool ws_py_add_ready_type(PyObject *module) {
     return (names.asyncio = PyUnicode_InternFromString("asyncio")) &&
            (names.get_loop = PyUnicode_InternFromString("_get_running_loop")) &&
            (names.get_task = PyUnicode_InternFromString("current_task")) &&
-           (lane_of_task = PyDict_New()) && (ready_type = ws_py_add_type(module, &spec, NULL));
+           (slot_of_task = PyDict_New()) && (ready_type = ws_py_add_type(module, &spec, NULL));
 }

@@ -50,7 +50,7 @@ ws_py_caller ws_py_timer_caller(const ws_py_timer *timer) {
     bool knows_tasks = false;
     for (size_t i = timer->open_count; i-- > 0 && !knows_tasks;)
         knows_tasks = timer->open[i].task;
-    return (ws_py_caller){ws_py_held_lane(), knows_tasks ? ws_py_task_identity() : NULL};
+    return (ws_py_caller){ws_py_held_task_slot(), knows_tasks ? ws_py_task_identity() : NULL};
 }
 
 static bool has_block_on_this_thread(const ws_py_timer *timer) {
@@ -61,19 +61,19 @@ static bool has_block_on_this_thread(const ws_py_timer *timer) {
 }
 
 ws_py_span *ws_py_timer_find(ws_py_timer *timer, ws_opener opener, ws_py_caller caller) {
-    enum { NO_TASK = 1, SAME_TASK = 2, ALIKE = 4, SAME_LANE = 8, HERE = 16 };
+    enum { NO_TASK = 1, SAME_TASK = 2, ALIKE = 4, SAME_SLOT = 8, HERE = 16 };
     ws_py_span *best = NULL;
     int best_fit = 0;
     for (size_t i = timer->open_count;
-         i-- > 0 && best_fit < HERE + SAME_LANE + ALIKE + SAME_TASK;) {
+         i-- > 0 && best_fit < HERE + SAME_SLOT + ALIKE + SAME_TASK;) {
         ws_py_span *span = &timer->open[i];
         bool here = span->thread == ws_py_thread();
         bool alike = span->opener == opener;
         /* A stop may also end this thread's block early. */
         if (!alike && !(here && opener == WS_BY_START))
             continue;
-        int fit = HERE * here + SAME_LANE * (span->span.lane == caller.lane) + ALIKE * alike +
-                  (span->task == caller.task ? SAME_TASK : NO_TASK * !span->task);
+        int fit = HERE * here + SAME_SLOT * (span->span.task_slot == caller.task_slot) +
+                  ALIKE * alike + (span->task == caller.task ? SAME_TASK : NO_TASK * !span->task);
         if (fit > best_fit) {
             best = span;
             best_fit = fit;
@@ -92,7 +92,7 @@ static void abandon(ws_py_timer *timer, ws_py_span *open) {
     ws_py_span span = remove_span(timer, open);
     ws_span_end_with(timer->core, &span.span, WATTSPAN_AUTO_STEP,
                      &(ws_span_extras){.abandon = true});
-    ws_py_release_lane(span.span.lane);
+    ws_py_release_task_slot(span.span.task_slot);
 }
 
 bool ws_py_timer_cancel(ws_py_timer *timer) {
@@ -103,11 +103,11 @@ bool ws_py_timer_cancel(ws_py_timer *timer) {
     return is_ours;
 }
 
-static void restart_if_running(ws_py_timer *timer, uint32_t lane) {
+static void restart_if_running(ws_py_timer *timer, uint32_t task_slot) {
     for (size_t i = 0; i < timer->open_count; i++) {
         ws_py_span *span = &timer->open[i];
         if (span->opener == WS_BY_START && span->thread == ws_py_thread() &&
-            span->span.lane == lane) {
+            span->span.task_slot == task_slot) {
             ws_py_queue_mistake(timer->core, WS_STARTED_TWICE, NULL);
             abandon(timer, span);
             return;
@@ -119,26 +119,26 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
     wattspan_timer *core = timer->core;
     ws_py_span span = {
         .thread = ws_py_thread(), .step = step_of_new_span(timer, opener), .opener = opener};
-    ws_span_extras extras = {.lane = opener == WS_BY_ASYNC_WITH ? ws_py_current_lane(true)
-                                                                : ws_py_held_lane()};
-    ws_py_hold_lane(extras.lane);
+    ws_span_extras extras = {.task_slot = opener == WS_BY_ASYNC_WITH ? ws_py_current_task_slot(true)
+                                                                     : ws_py_held_task_slot()};
+    ws_py_hold_task_slot(extras.task_slot);
     if (opener == WS_BY_START)
-        restart_if_running(timer, extras.lane);
+        restart_if_running(timer, extras.task_slot);
     /* Tasks leave their blocks in any order. A lone block is spared the cost of asking. */
-    if (opener == WS_BY_WITH && !extras.lane && has_block_on_this_thread(timer))
+    if (opener == WS_BY_WITH && !extras.task_slot && has_block_on_this_thread(timer))
         span.task = ws_py_task_identity();
     if (core->flags & WS_TIMER_SYNC)
         ws_py_synchronize(core);
     bool on_gpu = core->flags & WS_TIMER_EVENTS && ws_run_is_open(core->run) &&
                   ws_py_current_stream(core, &span.stream);
     if (!WS_RESERVE(timer->open, timer->open_capacity, timer->open_count + 1)) {
-        ws_py_release_lane(extras.lane);
+        ws_py_release_task_slot(extras.task_slot);
         PyErr_NoMemory();
         return false;
     }
     extras.mark = on_gpu ? ws_gpu_mark_put(span.stream) : NULL;
     span.marked = extras.mark != NULL;
-    if (extras.lane || extras.mark)
+    if (extras.task_slot || extras.mark)
         ws_span_begin_with(core, &span.span, &extras);
     else
         ws_span_begin(core, &span.span);
@@ -185,12 +185,12 @@ __attribute__((noinline)) static int64_t end_slowly(ws_py_timer *timer, ws_opene
     ws_span_extras extras = {
         .mark = span.marked && ws_run_is_open(core->run) ? ws_gpu_mark_put(span.stream) : NULL};
     int64_t duration = ws_span_end_with(core, &span.span, step, &extras);
-    ws_py_release_lane(span.span.lane);
+    ws_py_release_task_slot(span.span.task_slot);
     return count_point(timer, span.span.start, duration);
 }
 
 static inline bool is_plain(const ws_py_timer *timer) {
-    return !(timer->core->flags & USES_GPU) && !ws_py_lanes_held;
+    return !(timer->core->flags & USES_GPU) && !ws_py_task_slots_held;
 }
 
 static inline int64_t end(ws_py_timer *timer, ws_opener opener, int64_t step) {
@@ -274,5 +274,5 @@ void ws_py_timer_close(ws_py_timer *timer, bool warn) {
     if (timer->open_count)
         timer->core->mistakes_told |= 1U << WS_NOT_RUNNING;
     while (timer->open_count)
-        ws_py_release_lane(timer->open[--timer->open_count].span.lane);
+        ws_py_release_task_slot(timer->open[--timer->open_count].span.task_slot);
 }

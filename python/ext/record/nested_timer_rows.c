@@ -1,5 +1,5 @@
 /* The stack timer's spans in the order of their tree, for Python and for print(). */
-#include "ext/record/stack.h"
+#include "ext/record/nested_timer.h"
 #include "output/csv.h"
 #include "output/table.h"
 #include "support/units.h"
@@ -12,21 +12,21 @@ typedef struct row {
 } row;
 
 /* Threads' spans interleave by id, so each is placed after its parent's earlier descendants. */
-static row *tree_order(const ws_py_stack *stack) {
+static row *tree_order(const ws_py_nested_timer *nested) {
     struct {
         uint32_t next; /* first the count of descendants; then where its next child goes */
         uint32_t depth;
-    } *spans = calloc(stack->kept + 1, sizeof *spans);
-    row *rows = spans ? calloc(stack->kept + 1, sizeof *rows) : NULL;
+    } *spans = calloc(nested->kept + 1, sizeof *spans);
+    row *rows = spans ? calloc(nested->kept + 1, sizeof *rows) : NULL;
     if (!rows) {
         free(spans);
         return (row *)PyErr_NoMemory();
     }
-    for (size_t id = stack->kept; id > 0; id--)
-        spans[ws_kept_span_of(stack, id)->parent].next += spans[id].next + 1;
+    for (size_t id = nested->kept; id > 0; id--)
+        spans[ws_kept_span_of(nested, id)->parent].next += spans[id].next + 1;
     spans[0].next = 0;
-    for (size_t id = 1; id <= stack->kept; id++) {
-        uint32_t parent = ws_kept_span_of(stack, id)->parent;
+    for (size_t id = 1; id <= nested->kept; id++) {
+        uint32_t parent = ws_kept_span_of(nested, id)->parent;
         uint32_t position = spans[parent].next;
         spans[parent].next += spans[id].next + 1;
         spans[id].next = position + 1;
@@ -45,9 +45,9 @@ static PyObject *seconds_if(bool known, int64_t nanoseconds) {
     return known ? PyFloat_FromDouble(ws_seconds(nanoseconds)) : Py_NewRef(Py_None);
 }
 
-static PyObject *build_row(const ws_py_stack *stack, row place) {
-    ws_kept_span span = *ws_kept_span_of(stack, place.id);
-    int64_t to_wall = stack->clock.wall - stack->clock.time;
+static PyObject *build_row(const ws_py_nested_timer *nested, row place) {
+    ws_kept_span span = *ws_kept_span_of(nested, place.id);
+    int64_t to_wall = nested->clock.wall - nested->clock.time;
     PyObject *metadata = Py_NewRef(span.metadata ? span.metadata : Py_None);
     return Py_BuildValue("(IINNNNN)", place.depth, place.id, name_of(&span, place.id),
                          seconds_if(true, span.start + to_wall),
@@ -57,15 +57,15 @@ static PyObject *build_row(const ws_py_stack *stack, row place) {
 
 /* Making objects may run other threads, which may reset the timer: both loops look out for it. */
 
-PyObject *ws_py_stack_rows(ws_py_stack *stack, PyObject *Py_UNUSED(unused)) {
+PyObject *ws_py_nested_rows(ws_py_nested_timer *nested, PyObject *Py_UNUSED(unused)) {
     PyObject *list = PyList_New(0);
-    size_t count = stack->kept;
-    uint64_t resets = stack->resets;
-    row *rows = list ? tree_order(stack) : NULL;
+    size_t count = nested->kept;
+    uint64_t resets = nested->resets;
+    row *rows = list ? tree_order(nested) : NULL;
     if (!rows)
         Py_CLEAR(list);
-    for (size_t i = 0; list && i < count && stack->resets == resets; i++) {
-        PyObject *values = build_row(stack, rows[i]);
+    for (size_t i = 0; list && i < count && nested->resets == resets; i++) {
+        PyObject *values = build_row(nested, rows[i]);
         if (!values || PyList_Append(list, values) < 0)
             Py_CLEAR(list);
         Py_XDECREF(values);
@@ -98,16 +98,16 @@ static void add_line(ws_table *table, ws_kept_span span, row place) {
     Py_XDECREF(span.metadata);
 }
 
-PyObject *ws_py_stack_text(ws_py_stack *stack) {
+PyObject *ws_py_nested_text(ws_py_nested_timer *nested) {
     static const ws_column columns[] = {{"span"}, {"duration", true}, {"metadata"}};
-    size_t count = stack->kept;
-    uint64_t resets = stack->resets;
-    row *rows = tree_order(stack);
+    size_t count = nested->kept;
+    uint64_t resets = nested->resets;
+    row *rows = tree_order(nested);
     if (!rows)
         return NULL;
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
-    for (size_t i = 0; i < WS_MIN(count, MOST_PRINTED) && stack->resets == resets; i++)
-        add_line(&table, *ws_kept_span_of(stack, rows[i].id), rows[i]);
+    for (size_t i = 0; i < WS_MIN(count, MOST_PRINTED) && nested->resets == resets; i++)
+        add_line(&table, *ws_kept_span_of(nested, rows[i].id), rows[i]);
     free(rows);
     ws_buffer out = {0};
     ws_table_finish(&table, &(ws_terminal){.out = &out});

@@ -1,22 +1,22 @@
 /* wattspan.timer(): a Timer that stands for the timer of its name in the latest open run. */
 #include "ext/record/objects.h"
 
-typedef struct roaming_timer {
+typedef struct current_run_timer {
     ws_py_timer base;
     ws_timer_options options;
     PyObject *targets;        /* a list: the latest, and earlier ones that still have spans open */
     ws_py_recorder *recorder; /* of the latest */
-} roaming_timer;
+} current_run_timer;
 
-static PyTypeObject *roaming_type;
+static PyTypeObject *current_run_timer_type;
 static PyObject *by_name;
 
-static ws_py_timer *target_at(roaming_timer *self, Py_ssize_t index) {
+static ws_py_timer *target_at(current_run_timer *self, Py_ssize_t index) {
     return (ws_py_timer *)PyList_GetItem(self->targets, index);
 }
 
 /* Borrowed, as are all targets below. */
-static ws_py_timer *current_target(roaming_timer *self) {
+static ws_py_timer *current_target(current_run_timer *self) {
     ws_py_recorder *recorder = ws_py_current_recorder();
     if (recorder == self->recorder)
         return target_at(self, PyList_Size(self->targets) - 1);
@@ -33,7 +33,7 @@ static ws_py_timer *current_target(roaming_timer *self) {
 }
 
 /* A span ends in the run where it began. */
-static ws_py_timer *running_target(roaming_timer *self, ws_opener opener) {
+static ws_py_timer *running_target(current_run_timer *self, ws_opener opener) {
     ws_py_timer *elsewhere = NULL;
     for (Py_ssize_t i = PyList_Size(self->targets); i-- > 0;) {
         const ws_py_span *span = ws_py_timer_find(target_at(self, i), opener, (ws_py_caller){0});
@@ -45,7 +45,7 @@ static ws_py_timer *running_target(roaming_timer *self, ws_opener opener) {
     return elsewhere ? elsewhere : current_target(self);
 }
 
-static bool begin(roaming_timer *self, ws_opener opener) {
+static bool begin(current_run_timer *self, ws_opener opener) {
     ws_py_timer *target = current_target(self);
     Py_XINCREF((PyObject *)target);
     bool begun = target && ws_py_timer_begin(target, opener);
@@ -53,7 +53,7 @@ static bool begin(roaming_timer *self, ws_opener opener) {
     return begun;
 }
 
-static bool end_block(roaming_timer *self, ws_opener opener) {
+static bool end_block(current_run_timer *self, ws_opener opener) {
     ws_py_timer *target = running_target(self, opener);
     if (!target)
         return false;
@@ -63,30 +63,30 @@ static bool end_block(roaming_timer *self, ws_opener opener) {
     return true;
 }
 
-static PyObject *start(roaming_timer *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *start(current_run_timer *self, PyObject *Py_UNUSED(unused)) {
     return begin(self, WS_BY_START) ? ws_py_return(Py_NewRef((PyObject *)self)) : NULL;
 }
 
-static PyObject *enter(roaming_timer *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *enter(current_run_timer *self, PyObject *Py_UNUSED(unused)) {
     return begin(self, WS_BY_WITH) ? ws_py_return(Py_NewRef((PyObject *)self)) : NULL;
 }
 
-static PyObject *enter_async(roaming_timer *self, PyObject *Py_UNUSED(unused)) {
+static PyObject *enter_async(current_run_timer *self, PyObject *Py_UNUSED(unused)) {
     return begin(self, WS_BY_ASYNC_WITH) ? ws_py_return(ws_py_ready(Py_NewRef((PyObject *)self)))
                                          : NULL;
 }
 
-static PyObject *leave(roaming_timer *self, PyObject *const *Py_UNUSED(args),
+static PyObject *leave(current_run_timer *self, PyObject *const *Py_UNUSED(args),
                        Py_ssize_t Py_UNUSED(count)) {
     return end_block(self, WS_BY_WITH) ? ws_py_return(Py_NewRef(Py_None)) : NULL;
 }
 
-static PyObject *leave_async(roaming_timer *self, PyObject *const *Py_UNUSED(args),
+static PyObject *leave_async(current_run_timer *self, PyObject *const *Py_UNUSED(args),
                              Py_ssize_t Py_UNUSED(count)) {
     return end_block(self, WS_BY_ASYNC_WITH) ? ws_py_return(ws_py_ready(Py_NewRef(Py_None))) : NULL;
 }
 
-static PyObject *stop(roaming_timer *self, PyObject *const *args, Py_ssize_t count,
+static PyObject *stop(current_run_timer *self, PyObject *const *args, Py_ssize_t count,
                       PyObject *keywords) {
     ws_py_timer *target = running_target(self, WS_BY_START);
     Py_XINCREF((PyObject *)target);
@@ -99,21 +99,21 @@ static PyObject *from_target(ws_py_timer *target, const char *attribute) {
     return target ? ws_py_return(PyObject_GetAttrString((PyObject *)target, attribute)) : NULL;
 }
 
-static PyObject *from_current(roaming_timer *self, void *attribute) {
+static PyObject *from_current(current_run_timer *self, void *attribute) {
     return from_target(current_target(self), attribute);
 }
 
-static PyObject *from_running(roaming_timer *self, void *attribute) {
+static PyObject *from_running(current_run_timer *self, void *attribute) {
     return from_target(running_target(self, WS_BY_START), attribute);
 }
 
-static int traverse(roaming_timer *self, visitproc visit, void *arg) {
+static int traverse(current_run_timer *self, visitproc visit, void *arg) {
     Py_VISIT(self->targets);
     Py_VISIT(self->recorder);
     return ws_py_timer_traverse(&self->base, visit, arg);
 }
 
-static void roaming_free(roaming_timer *self) {
+static void free_timer(current_run_timer *self) {
     PyObject_GC_UnTrack(self);
     Py_XDECREF(self->targets);
     Py_XDECREF((PyObject *)self->recorder);
@@ -121,12 +121,12 @@ static void roaming_free(roaming_timer *self) {
 }
 
 /* A new reference. A call that names no options gets those of the call before. */
-static roaming_timer *find_or_make(PyObject *name, ws_timer_options options) {
-    roaming_timer *self = (roaming_timer *)PyDict_GetItem(by_name, name);
+static current_run_timer *find_or_make(PyObject *name, ws_timer_options options) {
+    current_run_timer *self = (current_run_timer *)PyDict_GetItem(by_name, name);
     if (self && !(options.given & ~self->options.given) &&
         options.flags == (self->options.flags & options.given))
-        return (roaming_timer *)Py_NewRef((PyObject *)self);
-    self = (roaming_timer *)ws_py_timer_new(roaming_type, NULL, name, options.flags);
+        return (current_run_timer *)Py_NewRef((PyObject *)self);
+    self = (current_run_timer *)ws_py_timer_new(current_run_timer_type, NULL, name, options.flags);
     if (!self)
         return NULL;
     self->options = options;
@@ -135,23 +135,23 @@ static roaming_timer *find_or_make(PyObject *name, ws_timer_options options) {
     return self;
 }
 
-PyObject *ws_py_roaming_timer(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
-                              PyObject *keywords) {
+PyObject *ws_py_current_run_timer(PyObject *Py_UNUSED(module), PyObject *const *args,
+                                  Py_ssize_t count, PyObject *keywords) {
     PyObject *name;
     int64_t step;
     ws_timer_options options;
     if (!ws_py_timer_arguments(args, count, keywords, &name, &step, &options))
         return NULL;
-    roaming_timer *self = find_or_make(name, options);
+    current_run_timer *self = find_or_make(name, options);
     ws_py_timer *target = self ? current_target(self) : NULL;
     if (!target || !ws_py_timer_set_step(target, step))
         Py_CLEAR(self);
     return ws_py_return((PyObject *)self);
 }
 
-void ws_py_forget_roaming_timers(void) { PyDict_Clear(by_name); }
+void ws_py_forget_current_run_timers(void) { PyDict_Clear(by_name); }
 
-bool ws_py_add_roaming_timer_type(PyObject *module) {
+bool ws_py_add_current_run_timer_type(PyObject *module) {
     static PyMethodDef methods[] = {{"start", WS_METHOD(start), METH_NOARGS, NULL},
                                     {"stop", WS_METHOD(stop), METH_FASTCALL | METH_KEYWORDS, NULL},
                                     {"__enter__", WS_METHOD(enter), METH_NOARGS, NULL},
@@ -172,11 +172,11 @@ bool ws_py_add_roaming_timer_type(PyObject *module) {
     static PyType_Slot slots[] = {{Py_tp_methods, methods},
                                   {Py_tp_getset, attributes},
                                   {Py_tp_traverse, traverse},
-                                  {Py_tp_dealloc, roaming_free},
+                                  {Py_tp_dealloc, free_timer},
                                   {0}};
     static PyType_Spec spec = {
-        "wattspan._record.RoamingTimer", sizeof(roaming_timer), 0,
+        "wattspan._record.CurrentRunTimer", sizeof(current_run_timer), 0,
         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     return (by_name = PyDict_New()) &&
-           (roaming_type = ws_py_add_type(module, &spec, ws_py_timer_type));
+           (current_run_timer_type = ws_py_add_type(module, &spec, ws_py_timer_type));
 }

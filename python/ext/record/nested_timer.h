@@ -28,7 +28,7 @@ typedef struct ws_thread_stack {
     size_t capacity;
 } ws_thread_stack;
 
-typedef struct ws_py_stack {
+typedef struct ws_py_nested_timer {
     PyObject ob_base;
     ws_kept_span **blocks;
     size_t block_capacity;
@@ -42,25 +42,25 @@ typedef struct ws_py_stack {
     ws_thread_stack *threads; /* the one used last is first */
     size_t thread_count;
     size_t thread_capacity;
-} ws_py_stack;
+} ws_py_nested_timer;
 
-static inline ws_kept_span *ws_kept_span_of(const ws_py_stack *stack, size_t id) {
-    return &stack->blocks[(id - 1) / WS_SPANS_PER_BLOCK][(id - 1) % WS_SPANS_PER_BLOCK];
+static inline ws_kept_span *ws_kept_span_of(const ws_py_nested_timer *nested, size_t id) {
+    return &nested->blocks[(id - 1) / WS_SPANS_PER_BLOCK][(id - 1) % WS_SPANS_PER_BLOCK];
 }
 
-/* stack.c. A push gives NULL with an exception set. Ending a frame, which must be off its stack
- * by then, gives its nanoseconds. Both may run Python code. */
-ws_stack_frame *ws_py_stack_push(ws_py_stack *stack, PyObject *name, PyObject *metadata);
-ws_thread_stack *ws_py_stack_of_thread(ws_py_stack *stack);
-int64_t ws_py_stack_end(ws_py_stack *stack, const ws_stack_frame *frame);
-bool ws_py_add_stack_type(PyObject *module);
+/* nested_timer.c. A push gives NULL with an exception set. Ending a frame, which must be off its
+ * stack by then, gives its nanoseconds. Both may run Python code. */
+ws_stack_frame *ws_py_nested_push(ws_py_nested_timer *nested, PyObject *name, PyObject *metadata);
+ws_thread_stack *ws_py_nested_thread_stack(ws_py_nested_timer *nested);
+int64_t ws_py_nested_end(ws_py_nested_timer *nested, const ws_stack_frame *frame);
+bool ws_py_add_nested_timer_type(PyObject *module);
 
-/* stack_block.c: what span() returns */
-PyObject *ws_py_stack_span(ws_py_stack *stack, PyObject *const *args, Py_ssize_t count,
-                           PyObject *keywords);
-bool ws_py_add_stack_block_type(PyObject *module);
+/* nested_timer_block.c: what span() returns */
+PyObject *ws_py_nested_span(ws_py_nested_timer *nested, PyObject *const *args, Py_ssize_t count,
+                            PyObject *keywords);
+bool ws_py_add_nested_block_type(PyObject *module);
 
-/* stack_rows.c */
-PyObject *ws_py_stack_rows(ws_py_stack *stack, PyObject *unused);
+/* nested_timer_rows.c */
+PyObject *ws_py_nested_rows(ws_py_nested_timer *nested, PyObject *unused);
 PyObject *ws_py_csv_cell(PyObject *module, PyObject *text);
-PyObject *ws_py_stack_text(ws_py_stack *stack);
+PyObject *ws_py_nested_text(ws_py_nested_timer *nested);

@@ -1,8 +1,8 @@
-#include "ext/record/stack.h"
+#include "ext/record/nested_timer.h"
 
 typedef struct block {
     PyObject ob_base;
-    ws_py_stack *stack;
+    ws_py_nested_timer *nested;
     PyObject *name;
     PyObject *metadata;
     PyObject *sync;
@@ -12,15 +12,15 @@ typedef struct block {
 static PyTypeObject *block_type;
 static uint64_t blocks_made;
 
-PyObject *ws_py_stack_span(ws_py_stack *stack, PyObject *const *args, Py_ssize_t count,
-                           PyObject *keywords) {
+PyObject *ws_py_nested_span(ws_py_nested_timer *nested, PyObject *const *args, Py_ssize_t count,
+                            PyObject *keywords) {
     PyObject *values[3];
     if (!ws_py_arguments("span", args, count, keywords,
                          (const char *[]){"name", "metadata", "sync", NULL}, 3, values))
         return NULL;
     block *self = (block *)PyType_GenericAlloc(block_type, 0);
     if (self) {
-        self->stack = (ws_py_stack *)Py_NewRef((PyObject *)stack);
+        self->nested = (ws_py_nested_timer *)Py_NewRef((PyObject *)nested);
         self->number = ++blocks_made;
         self->name = Py_XNewRef(values[0]);
         self->metadata = Py_XNewRef(values[1]);
@@ -41,11 +41,11 @@ static bool synchronize(const block *self) {
 
 static PyObject *enter(block *self, PyObject *Py_UNUSED(unused)) {
     ws_stack_frame *frame =
-        synchronize(self) ? ws_py_stack_push(self->stack, self->name, self->metadata) : NULL;
+        synchronize(self) ? ws_py_nested_push(self->nested, self->name, self->metadata) : NULL;
     if (!frame)
         return NULL;
     frame->block = self->number;
-    return ws_py_return(Py_NewRef((PyObject *)self->stack));
+    return ws_py_return(Py_NewRef((PyObject *)self->nested));
 }
 
 /* Takes the block's frame off the stack, or first what start() left open inside it, as on an
@@ -67,30 +67,30 @@ static bool take_from(ws_thread_stack *thread, const block *self, ws_stack_frame
 
 /* This thread's stack comes first. A generator may have begun on another. */
 static bool take(const block *self, ws_stack_frame *taken) {
-    for (size_t i = 0; i < self->stack->thread_count; i++)
-        if (take_from(&self->stack->threads[i], self, taken))
+    for (size_t i = 0; i < self->nested->thread_count; i++)
+        if (take_from(&self->nested->threads[i], self, taken))
             return true;
     return false;
 }
 
 static PyObject *leave(block *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(count)) {
     bool synchronized = synchronize(self);
-    if (!ws_py_stack_of_thread(self->stack))
+    if (!ws_py_nested_thread_stack(self->nested))
         return NULL;
     for (ws_stack_frame frame = {0}; !frame.block && take(self, &frame);)
-        ws_py_stack_end(self->stack, &frame);
+        ws_py_nested_end(self->nested, &frame);
     return ws_py_return(synchronized ? Py_NewRef(Py_None) : NULL);
 }
 
 static void block_free(block *self) {
-    Py_DECREF((PyObject *)self->stack);
+    Py_DECREF((PyObject *)self->nested);
     Py_XDECREF(self->name);
     Py_XDECREF(self->metadata);
     Py_XDECREF(self->sync);
     ws_py_free_object((PyObject *)self);
 }
 
-bool ws_py_add_stack_block_type(PyObject *module) {
+bool ws_py_add_nested_block_type(PyObject *module) {
     static PyMethodDef methods[] = {{"__enter__", WS_METHOD(enter), METH_NOARGS, NULL},
                                     {"__exit__", WS_METHOD(leave), METH_FASTCALL, NULL},
                                     {0}};
