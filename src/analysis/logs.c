@@ -76,14 +76,14 @@ static void catch_up(conversion *work) {
 }
 
 /* Power is constant between samples here, so a stretch in which it changes much is cut up. */
-static int64_t pieces_of(const ws_stretch *stretch, int64_t length) {
+static int64_t pieces_of(const ws_power_segment *stretch, int64_t length) {
     double change = fabs(stretch->end_watts - stretch->start_watts);
     bool ramps = change > 0.02 * fmax(stretch->start_watts, stretch->end_watts);
     return ramps ? WS_MAX(WS_MIN(RAMP_PIECES, length / FINEST_RAMP_PIECE), 1) : 1;
 }
 
 /* After a step back of the log's clock, its rows are passed over until they are new again. */
-static void put_stretch(conversion *work, const ws_stretch *stretch) {
+static void put_stretch(conversion *work, const ws_power_segment *stretch) {
     int64_t origin = work->kept.from;
     int64_t from = WS_MAX(stretch->start, origin + WS_MAX(work->time, 0));
     int64_t to = WS_MIN(stretch->end, work->kept.to);
@@ -100,7 +100,7 @@ static void put_stretch(conversion *work, const ws_stretch *stretch) {
         int64_t next = from + (to - from) / left;
         if (next - from >= FINEST_STEP)
             catch_up(work); /* shorter ones merge only with each other */
-        work->joules += ws_stretch_joules(stretch, from, next);
+        work->joules += ws_power_segment_joules(stretch, from, next);
         work->time = next - origin;
         from = next;
         if (work->time - (int64_t)work->totals.time >= FINEST_STEP)
@@ -127,7 +127,7 @@ static void put_channel(conversion *work, const ws_log *log, size_t id) {
     bool overlapped = work->overlaps;
     ws_log_cursor cursor;
     ws_log_cursor_open(&cursor, log, id);
-    for (ws_stretch stretch; ws_log_cursor_next(&cursor, &stretch);)
+    for (ws_power_segment stretch; ws_log_cursor_next(&cursor, &stretch);)
         put_stretch(work, &stretch);
     catch_up(work);
     put_record(work, WS_RECORD_CHANNEL, &record);

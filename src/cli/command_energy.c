@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/log_options.h"
 #include "output/energy.h"
-#include "powerlog/notes.h"
+#include "powerlog/diagnostics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,9 +49,9 @@ static void warn_of_repeats(ws_log *const *logs, size_t count, const ws_log_opti
         for (size_t before = 0; before < i; before++)
             if (logs[before]->last == logs[i]->last &&
                 ws_is_same_file(logs[before]->path, logs[i]->path))
-                ws_log_warn(&(ws_log_notes){.log = logs[i],
-                                            .options = options,
-                                            .capacity = logs[i]->warning_count},
+                ws_log_warn(&(ws_log_diagnostics){.log = logs[i],
+                                                  .options = options,
+                                                  .capacity = logs[i]->warning_count},
                             "it is given twice, and counts twice");
 }
 

@@ -1,5 +1,5 @@
-/* Reads a power log, once, into channels of stretches. docs/power-logs.md has the rules.
- * Memory is bounded: stretches beyond a few MiB go to an unnamed temporary file. */
+/* Reads a power log, once, into channels of segments. docs/power-logs.md has the rules.
+ * Memory is bounded: segments beyond a few MiB go to an unnamed temporary file. */
 #pragma once
 
 #include "format/records.h"
@@ -27,7 +27,7 @@ typedef struct ws_log_options {
     /* A run's start, in Unix nanoseconds. It places a log that has no dates. */
     int64_t run_start;
     ws_rule rule;
-    /* Merge short stretches: totals stay exact, but no window can be cut from them. */
+    /* Merge short segments: totals stay exact, but no window can be cut from them. */
     bool totals_only;
     bool python_names; /* messages say period= for --period */
     bool general_only; /* never take the fast path */
@@ -48,60 +48,61 @@ typedef struct ws_log_channel {
     int64_t first;      /* its earliest and latest sample, in Unix nanoseconds */
     int64_t last;
     uint64_t samples;
-    double seconds; /* of its stretches */
+    double seconds; /* of its segments */
     double joules;
 } ws_log_channel;
 
 /* From one sample to the next; start < end. Power is linear in between. */
-typedef struct ws_stretch {
+typedef struct ws_power_segment {
     int64_t start;
     int64_t end;
     double start_watts;
     double end_watts;
-} ws_stretch;
+} ws_power_segment;
 
 typedef struct ws_log {
     const char *path;
     const char *format; /* "nvidia-smi", "table" */
     ws_rule rule;
-    ws_log_channel *channels; /* each has a sample; a counted one has a stretch */
+    ws_log_channel *channels; /* each has a sample; a counted one has a segment */
     size_t channel_count;
     char **warnings; /* sentences, without the path */
     size_t warning_count;
     int64_t first; /* over the counted channels */
     int64_t last;
-    struct ws_log_store *store;
+    struct ws_spill *spill;
 } ws_log;
 
 /* "-" is standard input. `options` may be NULL. */
 ws_log *ws_log_read(const char *path, const ws_log_options *options, wattspan_error *error);
 void ws_log_free(ws_log *log);
 
-enum { WS_PAGE_STRETCHES = 127 };
+enum { WS_PAGE_SEGMENTS = 127 };
 
-typedef struct ws_stretch_page {
+typedef struct ws_segment_page {
     uint64_t next;
     uint64_t count;
-    ws_stretch items[WS_PAGE_STRETCHES];
-} ws_stretch_page;
+    ws_power_segment items[WS_PAGE_SEGMENTS];
+} ws_segment_page;
 
-/* Gives a channel's stretches in the log's order, less its gaps. That is time order, except after
+/* Gives a channel's segments in the log's order, less its gaps. That is time order, except after
  * a step back of the log's clock. Any number may be open at once; they need no freeing. */
 typedef struct ws_log_cursor {
     bool failed; /* the temporary file could not be read; the other fields are private */
     const ws_log *log;
     int64_t longest;
     size_t position;
-    ws_stretch_page page;
+    ws_segment_page page;
 } ws_log_cursor;
 
 void ws_log_cursor_open(ws_log_cursor *cursor, const ws_log *log, size_t channel);
-bool ws_log_cursor_next(ws_log_cursor *cursor, ws_stretch *stretch);
+bool ws_log_cursor_next(ws_log_cursor *cursor, ws_power_segment *segment);
 
-/* The joules of the part of a stretch between two times inside it. */
-static inline double ws_stretch_joules(const ws_stretch *stretch, int64_t from, int64_t to) {
-    double middle = ((double)(from - stretch->start) + (double)(to - stretch->start)) / 2 /
-                    (double)(stretch->end - stretch->start);
-    double watts = stretch->start_watts + (stretch->end_watts - stretch->start_watts) * middle;
+/* The joules of the part of a segment between two times inside it. */
+static inline double ws_power_segment_joules(const ws_power_segment *segment, int64_t from,
+                                             int64_t to) {
+    double middle = ((double)(from - segment->start) + (double)(to - segment->start)) / 2 /
+                    (double)(segment->end - segment->start);
+    double watts = segment->start_watts + (segment->end_watts - segment->start_watts) * middle;
     return watts * (double)(to - from) / 1e9;
 }

@@ -1,6 +1,6 @@
 /* Reads a log: its first lines to find the layout, then every line by the fast or general path. */
-#include "powerlog/blocks.h"
-#include "powerlog/channels.h"
+#include "powerlog/integrate/blocks.h"
+#include "powerlog/integrate/channels.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -12,7 +12,7 @@ enum { HEAD_LINES = 2048, HEAD_BYTES = 1024 * 1024 };
 #define MOST_LEADING_NULS (UINT64_C(1) << 30)
 
 typedef struct reader {
-    ws_log_notes notes;
+    ws_log_diagnostics diagnostics;
     ws_log_source source;
     ws_log_blocks blocks;
     ws_lines lines;
@@ -45,13 +45,14 @@ static bool take_row(reader *self, const ws_line *line) {
 static bool start_rows(reader *self) {
     self->has_layout = true;
     if (self->head_text.failed)
-        return ws_fail_memory(self->notes.error);
+        return ws_fail_memory(self->diagnostics.error);
     for (size_t i = 0; i < self->head_count; i++)
         self->head[i].text =
             ws_cell_of(i ? self->head[i - 1].text.end + 1 : (const char *)self->head_text.data);
-    if (!ws_find_layout(&self->layout, (ws_head){self->head, self->head_count}, &self->notes) ||
-        !ws_rows_init(&self->rows, &self->layout, &self->notes) ||
-        !ws_devices_init(&self->devices, &self->layout, &self->notes))
+    if (!ws_find_layout(&self->layout, (ws_head){self->head, self->head_count},
+                        &self->diagnostics) ||
+        !ws_rows_init(&self->rows, &self->layout, &self->diagnostics) ||
+        !ws_devices_init(&self->devices, &self->layout, &self->diagnostics))
         return false;
     for (size_t i = 0; i < self->head_count; i++)
         if (!take_row(self, &self->head[i]))
@@ -96,52 +97,52 @@ static bool take_block(reader *self, const ws_log_block *block) {
 }
 
 static bool read_blocks(reader *self) {
-    const ws_log_options *options = self->notes.options;
+    const ws_log_options *options = self->diagnostics.options;
     for (bool may_speed_up = !options->general_only;;) {
         const ws_log_block *block = ws_log_blocks_next(&self->blocks);
         if (!block)
-            return ws_fail_memory(self->notes.error);
+            return ws_fail_memory(self->diagnostics.error);
         if (block->size <= 0)
-            return block->size == 0 || ws_log_source_explain(&self->source, &self->notes);
+            return block->size == 0 || ws_log_source_explain(&self->source, &self->diagnostics);
         if (!take_block(self, block))
             return false;
         if (!self->lines.any_text && !self->source.size &&
             self->lines.hole_bytes > MOST_LEADING_NULS)
-            return ws_log_refuse(&self->notes, 0, "this is a binary stream of NUL bytes");
+            return ws_log_refuse(&self->diagnostics, 0, "this is a binary stream of NUL bytes");
         if (options->progress &&
             !options->progress(options->context, ws_log_blocks_position(&self->blocks),
                                self->source.size))
-            return ws_log_refuse(&self->notes, 0, "the reading was stopped");
+            return ws_log_refuse(&self->diagnostics, 0, "the reading was stopped");
         if (may_speed_up && self->has_layout) {
             may_speed_up = false;
             if (ws_fast_plan_for(&self->layout, &self->plan) &&
                 !ws_log_blocks_speed_up(&self->blocks, &self->plan))
-                return ws_fail_memory(self->notes.error);
+                return ws_fail_memory(self->diagnostics.error);
         }
     }
 }
 
 static bool finish(reader *self) {
-    ws_log_notes *notes = &self->notes;
+    ws_log_diagnostics *diagnostics = &self->diagnostics;
     if (self->lines.hole_bytes && !self->lines.any_text && !self->lines.unfinished.size)
-        return ws_log_refuse(notes, 0, "this is a binary file of NUL bytes");
+        return ws_log_refuse(diagnostics, 0, "this is a binary file of NUL bytes");
     if (!ws_lines_finish(&self->lines) || (!self->has_layout && !start_rows(self)))
         return false;
     if (self->broken.count > 2 && self->broken.count * 2 > self->good_rows)
-        return ws_log_refuse(notes, self->broken.line,
+        return ws_log_refuse(diagnostics, self->broken.line,
                              "many rows, from this one on, have another number of "
                              "cells than the rest or no time that can be read");
     if (self->source.cut_short)
-        ws_log_warn(notes, "the gzip data ends early, so the log's end may be lost");
+        ws_log_warn(diagnostics, "the gzip data ends early, so the log's end may be lost");
     ws_log_warn_of(
-        notes, self->broken,
+        diagnostics, self->broken,
         "a row with no time that can be read, or with too few or too many cells, was left out");
-    if (notes->options->rule != WS_RULE_ZEUS)
-        ws_log_warn_of(notes, self->torn, "a torn last row was dropped");
-    notes->log->format = self->layout.format->name;
-    notes->log->store->shift = ws_log_clock_finish(&self->rows.times, notes);
-    return ws_finish_channels(&self->devices, notes) &&
-           (!notes->out_of_memory || ws_fail_memory(notes->error));
+    if (diagnostics->options->rule != WS_RULE_ZEUS)
+        ws_log_warn_of(diagnostics, self->torn, "a torn last row was dropped");
+    diagnostics->log->format = self->layout.format->name;
+    diagnostics->log->spill->shift = ws_log_clock_finish(&self->rows.times, diagnostics);
+    return ws_finish_channels(&self->devices, diagnostics) &&
+           (!diagnostics->out_of_memory || ws_fail_memory(diagnostics->error));
 }
 
 static bool check_options(const ws_log_options *options, wattspan_error *error) {
@@ -182,12 +183,12 @@ static bool read_into(ws_log *log, const char *path, const ws_log_options *optio
     reader *self = calloc(1, sizeof *self);
     if (!self)
         return ws_fail_memory(error);
-    self->notes = (ws_log_notes){.log = log, .options = options, .error = error};
-    self->lines = (ws_lines){.notes = &self->notes, .take = take_line, .context = self};
+    self->diagnostics = (ws_log_diagnostics){.log = log, .options = options, .error = error};
+    self->lines = (ws_lines){.diagnostics = &self->diagnostics, .take = take_line, .context = self};
     self->blocks.source = &self->source;
 
-    bool ok =
-        ws_log_source_open(&self->source, path, &self->notes) && read_blocks(self) && finish(self);
+    bool ok = ws_log_source_open(&self->source, path, &self->diagnostics) && read_blocks(self) &&
+              finish(self);
     free_reader(self);
     free(self);
     return ok;
@@ -202,8 +203,8 @@ ws_log *ws_log_read(const char *path, const ws_log_options *options, wattspan_er
     if (log)
         *log = (ws_log){.path = strdup(strcmp(path, "-") == 0 ? "standard input" : path),
                         .rule = options->rule,
-                        .store = calloc(1, sizeof *log->store)};
-    if (((log && log->path && log->store) || ws_fail_memory(error)) &&
+                        .spill = calloc(1, sizeof *log->spill)};
+    if (((log && log->path && log->spill) || ws_fail_memory(error)) &&
         read_into(log, path, options, error))
         return log;
     ws_log_free(log);
@@ -217,7 +218,7 @@ void ws_log_free(ws_log *log) {
         ws_log_channel_free(&log->channels[i]);
     for (size_t i = 0; i < log->warning_count; i++)
         free(log->warnings[i]);
-    ws_store_free(log->store);
+    ws_spill_free(log->spill);
     free(log->channels);
     free(log->warnings);
     free((char *)log->path);

@@ -1,9 +1,9 @@
 #include "helpers/testing.h"
 
 #include "output/energy.h"
-#include "powerlog/fast.h"
-#include "powerlog/number.h"
-#include "powerlog/stamp.h"
+#include "powerlog/integrate/fast.h"
+#include "powerlog/text/number.h"
+#include "powerlog/text/timestamp.h"
 
 #include <glob.h>
 #include <math.h>
@@ -70,10 +70,10 @@ static void dates_agree_with_libc(void **state) {
         struct tm parts;
         char text[64];
         strftime(text, sizeof text, patterns[i % WS_COUNT(patterns)], gmtime_r(&seconds, &parts));
-        ws_stamp stamp;
+        ws_timestamp stamp;
         int64_t time = 0;
-        assert_true(ws_parse_stamp(ws_cell_of(text), &stamp) &&
-                    ws_stamp_local(&stamp, WS_DAY_FIRST, &time));
+        assert_true(ws_parse_timestamp(ws_cell_of(text), &stamp) &&
+                    ws_timestamp_local(&stamp, WS_DAY_FIRST, &time));
         assert_int_equal(time, seconds * WS_SECOND);
     }
 }
@@ -143,10 +143,10 @@ static void the_fast_path_takes_clean_rows(void **state) {
         for (size_t j = 0; j < WS_COUNT(lines); j++, p = strchr(p, '\n') + 1)
             lines[j] = (ws_line){{p, p + strcspn(p, "\r\n")}, j + 1, true};
         ws_log *log = calloc(1, sizeof *log);
-        ws_log_notes notes = {.log = log, .options = &(ws_log_options){0}};
+        ws_log_diagnostics diagnostics = {.log = log, .options = &(ws_log_options){0}};
         ws_layout layout;
         ws_fast_plan plan;
-        assert_true(ws_find_layout(&layout, (ws_head){lines, WS_COUNT(lines)}, &notes));
+        assert_true(ws_find_layout(&layout, (ws_head){lines, WS_COUNT(lines)}, &diagnostics));
         assert_true(ws_fast_plan_for(&layout, &plan));
         assert_true(ws_buffer_reserve(&text, WS_FAST_PADDING));
         memset(text.data + text.size, 0, WS_FAST_PADDING);
@@ -187,7 +187,7 @@ static void every_sample_log_reads(void **state) {
     globfree(&found);
 }
 
-static void stretches_come_back_from_the_temporary_file(void **state) {
+static void segments_come_back_from_the_temporary_file(void **state) {
     enum { ROWS = 100000 };
     ws_buffer text = {0};
     ws_buffer_text(&text, "time,gpu0_w,gpu1_w\n");
@@ -198,9 +198,9 @@ static void stretches_come_back_from_the_temporary_file(void **state) {
     ws_log_cursor cursor;
     ws_log_cursor_open(&cursor, log, 0);
     int count = 0;
-    for (ws_stretch stretch; ws_log_cursor_next(&cursor, &stretch); count++) {
-        assert_int_equal(stretch.start, (START + count) * WS_SECOND + WS_SECOND / 2);
-        assert_true(stretch.start_watts == count && stretch.end_watts == count + 1);
+    for (ws_power_segment segment; ws_log_cursor_next(&cursor, &segment); count++) {
+        assert_int_equal(segment.start, (START + count) * WS_SECOND + WS_SECOND / 2);
+        assert_true(segment.start_watts == count && segment.end_watts == count + 1);
     }
     assert_int_equal(count, ROWS - 1);
     assert_true(log->channels[1].kind == WS_CHANNEL_GPU && log->channels[1].index == 1);
@@ -263,7 +263,7 @@ int main(void) {
         cmocka_unit_test(the_fast_path_takes_clean_rows),
         test_in_folder(both_paths_agree),
         cmocka_unit_test(every_sample_log_reads),
-        test_in_folder(stretches_come_back_from_the_temporary_file),
+        test_in_folder(segments_come_back_from_the_temporary_file),
         test_in_folder(a_run_places_a_log_that_has_no_dates),
         cmocka_unit_test(the_public_function_gives_json),
     };

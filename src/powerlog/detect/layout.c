@@ -1,0 +1,78 @@
+#include "powerlog/detect/sniffer.h"
+#include "powerlog/text/labels.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_diagnostics *diagnostics) {
+    *layout = (ws_layout){
+        .format = &ws_plain_table,
+        .time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN},
+        .keys = {WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN},
+        .uuid_column = WS_NO_COLUMN,
+        .interleaving = {.count = 1, .pause = INT64_MAX},
+        .summary_column = WS_NO_COLUMN,
+    };
+    if (!head.count)
+        return ws_log_refuse(diagnostics, 0, "the file is empty");
+    ws_sniffer sniffer = {.layout = layout,
+                          .head = head,
+                          .diagnostics = diagnostics,
+                          .cells = calloc(WS_MOST_COLUMNS + 1, sizeof(ws_cell)),
+                          .scratch = calloc(head.count, sizeof(double))};
+    bool found = (sniffer.cells && sniffer.scratch) || ws_fail_memory(diagnostics->error);
+    found = found && ws_detect_shape(&sniffer) && ws_detect_sample(&sniffer) &&
+            ws_detect_time(&sniffer);
+    if (found)
+        ws_detect_keys(&sniffer);
+    found = found && ws_detect_readings(&sniffer) && ws_detect_interleaving(&sniffer);
+    free(sniffer.cells);
+    free(sniffer.scratch);
+    free(sniffer.sample);
+    free(sniffer.facts);
+    return found;
+}
+
+void ws_layout_free(ws_layout *layout) {
+    for (size_t i = 0; layout->names && i < layout->width; i++)
+        free(layout->names[i]);
+    free(layout->names);
+    free(layout->traits);
+    free(layout->titles);
+    free(layout->readings);
+    ws_names_free(&layout->labels);
+}
+
+size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells) {
+    if (layout->labelled)
+        return ws_labelled_cells(&layout->labels, line, cells);
+    size_t count = ws_split(&layout->splitter, line, cells);
+    if (layout->split_decimals && count == layout->width + 1) {
+        count--;
+        cells[count - 1].end = cells[count].end;
+    }
+    if (layout->time_once && count && count + 1 == layout->width && !ws_is_time(cells[0])) {
+        memmove(cells + 1, cells, count++ * sizeof *cells);
+        cells[0] = (ws_cell){0};
+    }
+    for (size_t i = count; i < layout->width; i++)
+        cells[i] = (ws_cell){0};
+    return count;
+}
+
+bool ws_layout_fits(const ws_layout *layout, const ws_cell *cells, size_t count) {
+    if (layout->labelled)
+        return count > 0;
+    return count && count >= layout->least_cells && count <= WS_MOST_COLUMNS &&
+           (layout->format->ragged || ws_filled_cells(cells, count) <= layout->width);
+}
+
+bool ws_column_is_taken(const ws_layout *layout, size_t column) {
+    for (size_t role = 0; role < WS_COUNT(layout->keys); role++)
+        if (layout->keys[role] == column)
+            return true;
+    for (size_t i = 0; i < layout->time.part_count; i++)
+        if (layout->time.parts[i].column == column)
+            return true;
+    return column == layout->time.column || column == layout->time.clock_column;
+}
