@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from wattspan import _decisions
+from wattspan import _compare
 from wattspan._history import FIELDS, HistoryEntry, checked_entry, parse_history, read_text
 from wattspan._history_table import parse_table
 
@@ -69,7 +69,7 @@ def read_trials(inputs: Iterable[str | os.PathLike[str]]) -> tuple[list[Trial], 
         elif path.suffix in (".csv", ".py") and not path.exists():
             raise FileNotFoundError(f"{path}: no such file")
         else:
-            runs += [_Outcome(*fields) for fields in _decisions.outcomes(name)]
+            runs += [_Outcome(*fields) for fields in _compare.outcomes(name)]
     any_marked = any(not math.isnan(run.reached) for run in runs)
     trials += [_run_trial(run, any_marked) for run in runs]
 
@@ -108,4 +108,4 @@ def weigh(
             raise ValueError(f"entry {index}: {error}") from None
         rows.append((entry.bs, _or_nan(entry.pl), entry.energy, entry.reached, entry.time, gpus))
     setting = None if baseline is None else (baseline[0], _or_nan(baseline[1]))
-    return _decisions.tradeoff(rows, eta, _or_nan(max_power), setting)
+    return _compare.tradeoff(rows, eta, _or_nan(max_power), setting)

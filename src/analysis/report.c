@@ -1,10 +1,10 @@
 #include "analysis/report.h"
 
-#include "analysis/durations.h"
 #include "analysis/findings/findings.h"
-#include "analysis/meter.h"
-#include "analysis/run_files.h"
-#include "analysis/sharing.h"
+#include "energy/device_shares.h"
+#include "energy/energy_curve.h"
+#include "reader/attempts.h"
+#include "stats/durations.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ typedef struct tally {
 struct ws_reporter {
     const ws_run *run;
     int64_t rank;
-    ws_walk *walk;
+    ws_span_stream *walk;
     ws_finder *finder;
     tally *tallies; /* by node */
     size_t tally_count;
@@ -200,9 +200,9 @@ static bool add_rows(ws_reporter *reporter, ws_report *report) {
     sibling *rows = calloc(tree->count, sizeof *rows);
     uint32_t *first_child = calloc(tree->count, sizeof *first_child);
     report->timers = calloc(tree->count, sizeof *report->timers);
-    bool whole = rows && first_child && report->timers;
+    bool ok = rows && first_child && report->timers;
     uint32_t count = 0;
-    for (uint32_t i = (uint32_t)tree->count - 1; whole && i > WS_ROOT_NODE; i--) {
+    for (uint32_t i = (uint32_t)tree->count - 1; ok && i > WS_ROOT_NODE; i--) {
         tally *node = &reporter->tallies[i];
         bool used = node->ended.self + node->running.self > 0;
         if (node->calls || node->open || used || first_child[i]) {
@@ -210,7 +210,7 @@ static bool add_rows(ws_reporter *reporter, ws_report *report) {
             first_child[tree->nodes[i].parent] = 1;
         }
     }
-    if (whole) {
+    if (ok) {
         qsort(rows, count, sizeof *rows, by_parent_and_share);
         for (uint32_t i = count; i > 0; i--)
             first_child[rows[i - 1].parent] = i;
@@ -218,7 +218,7 @@ static bool add_rows(ws_reporter *reporter, ws_report *report) {
     }
     free(rows);
     free(first_child);
-    return whole;
+    return ok;
 }
 
 /* A helper's spans count as timed only so far as the helper ran while no rank did. */
@@ -312,38 +312,40 @@ static bool begin_round(ws_reporter *reporter, ws_report *report) {
     return true;
 }
 
-bool ws_reporter_update(ws_reporter *reporter, const ws_subscriber *also, size_t also_count,
+bool ws_reporter_update(ws_reporter *reporter, const ws_span_visitor *also, size_t also_count,
                         ws_report *report, wattspan_error *error) {
     *report = (ws_report){.run = reporter->run, .rank = reporter->rank};
-    ws_subscriber *subscribers = calloc(OWN_SUBSCRIBERS + also_count, sizeof *subscribers);
-    bool made = (subscribers && begin_round(reporter, report)) || ws_fail_memory(error);
+    ws_span_visitor *visitors = calloc(OWN_SUBSCRIBERS + also_count, sizeof *visitors);
+    bool made = (visitors && begin_round(reporter, report)) || ws_fail_memory(error);
     if (made) {
-        subscribers[0] = (ws_subscriber){reporter, begin, add_spans, end, state_terms};
-        subscribers[1] = ws_finder_subscriber(reporter->finder);
+        visitors[0] = (ws_span_visitor){reporter, begin, add_spans, end, state_terms};
+        visitors[1] = ws_finder_subscriber(reporter->finder);
         for (size_t i = 0; i < also_count; i++)
-            subscribers[OWN_SUBSCRIBERS + i] = also[i];
-        made = ws_walk_advance(reporter->walk, subscribers, OWN_SUBSCRIBERS + also_count, error) &&
-               (conclude(reporter, report) || ws_fail_memory(error)) &&
-               ws_finder_conclude(reporter->finder, report, error);
+            visitors[OWN_SUBSCRIBERS + i] = also[i];
+        made =
+            ws_span_stream_advance(reporter->walk, visitors, OWN_SUBSCRIBERS + also_count, error) &&
+            (conclude(reporter, report) || ws_fail_memory(error)) &&
+            ws_finder_conclude(reporter->finder, report, error);
     }
-    free(subscribers);
+    free(visitors);
     if (!made)
         ws_report_free(report);
     return made;
 }
 
 /* Findings compare ranks, so the walk is over all of them even for a report on one. */
-static ws_reporter *open_reporter(const ws_run *run, int64_t rank, ws_walk_options options,
+static ws_reporter *open_reporter(const ws_run *run, int64_t rank, ws_stream_options options,
                                   wattspan_error *error) {
     options.rank = WS_ALL_RANKS;
-    ws_walk *walk = ws_run_check_rank(run, rank, error) ? ws_walk_open(run, options, error) : NULL;
+    ws_span_stream *walk =
+        ws_run_check_rank(run, rank, error) ? ws_span_stream_open(run, options, error) : NULL;
     if (!walk)
         return NULL;
     ws_reporter *reporter = malloc(sizeof *reporter);
     ws_finder *finder = reporter ? ws_finder_open(run) : NULL;
     if (!finder) {
         free(reporter);
-        ws_walk_close(walk);
+        ws_span_stream_close(walk);
         (void)ws_fail_memory(error);
         return NULL;
     }
@@ -352,7 +354,7 @@ static ws_reporter *open_reporter(const ws_run *run, int64_t rank, ws_walk_optio
 }
 
 ws_reporter *ws_reporter_open(const ws_run *run, int64_t rank, wattspan_error *error) {
-    return open_reporter(run, rank, (ws_walk_options){.follow = true}, error);
+    return open_reporter(run, rank, (ws_stream_options){.follow = true}, error);
 }
 
 void ws_reporter_close(ws_reporter *reporter) {
@@ -361,16 +363,16 @@ void ws_reporter_close(ws_reporter *reporter) {
     for (size_t i = 0; i < reporter->tally_count; i++)
         ws_durations_free(&reporter->tallies[i].durations);
     ws_finder_close(reporter->finder);
-    ws_walk_close(reporter->walk);
+    ws_span_stream_close(reporter->walk);
     free(reporter->tallies);
     free(reporter->totals);
     free(reporter);
 }
 
-bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
+bool ws_report_make(const ws_run *run, int64_t rank, const ws_span_visitor *also, size_t also_count,
                     ws_report *report, wattspan_error *error) {
     *report = (ws_report){0};
-    ws_reporter *reporter = open_reporter(run, rank, (ws_walk_options){0}, error);
+    ws_reporter *reporter = open_reporter(run, rank, (ws_stream_options){0}, error);
     bool made = reporter && ws_reporter_update(reporter, also, also_count, report, error);
     ws_reporter_close(reporter);
     return made;

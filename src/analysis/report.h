@@ -1,7 +1,7 @@
 /* Where a run's time and energy went. Figures are seconds and joules; NAN is unknown. */
 #pragma once
 
-#include "analysis/walk.h"
+#include "replay/span_stream.h"
 
 typedef struct ws_timer_row {
     uint32_t node; /* the run's tree has the name, parent and depth */
@@ -61,8 +61,8 @@ typedef struct ws_report {
     uint64_t damaged;
 } ws_report;
 
-/* `also` are further subscribers to the report's own walk. */
-bool ws_report_make(const ws_run *run, int64_t rank, const ws_subscriber *also, size_t also_count,
+/* `also` are further visitors to the report's own walk. */
+bool ws_report_make(const ws_run *run, int64_t rank, const ws_span_visitor *also, size_t also_count,
                     ws_report *report, wattspan_error *error);
 void ws_report_free(ws_report *report);
 
@@ -70,11 +70,11 @@ void ws_report_free(ws_report *report);
 const ws_timer_row *ws_report_row(const ws_report *report, uint32_t node);
 
 /* Reports on a live run again and again, reading only what is new: ws_run_refresh, then
- * ws_reporter_update, which fills a report to free. See `follow` in walk.h. Ranks that join late
- * can shift the shares of a device, so make a last report afresh when the run has ended. */
+ * ws_reporter_update, which fills a report to free. See `follow` in span_stream.h. Ranks that join
+ * late can shift the shares of a device, so make a last report afresh when the run has ended. */
 typedef struct ws_reporter ws_reporter;
 
 ws_reporter *ws_reporter_open(const ws_run *run, int64_t rank, wattspan_error *error);
-bool ws_reporter_update(ws_reporter *reporter, const ws_subscriber *also, size_t also_count,
+bool ws_reporter_update(ws_reporter *reporter, const ws_span_visitor *also, size_t also_count,
                         ws_report *report, wattspan_error *error);
 void ws_reporter_close(ws_reporter *reporter);

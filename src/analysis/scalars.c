@@ -1,7 +1,7 @@
 #include "analysis/scalars.h"
 
-#include "analysis/file.h"
-#include "analysis/walk.h"
+#include "reader/file_index.h"
+#include "replay/span_stream.h"
 #include "support/clock.h"
 
 #include <math.h>
@@ -33,10 +33,10 @@ typedef struct progress {
     uint64_t offset;
     ws_sample_record *samples; /* each channel's last; its `channel` is 0 until there is one */
     size_t sample_capacity;
-    ws_walk *spans;
+    ws_span_stream *spans;
 } progress;
 
-typedef struct ws_scalar_walk {
+typedef struct ws_scalar_stream {
     const ws_run *run;
     int64_t rank;
     const char *wanted;
@@ -49,13 +49,13 @@ typedef struct ws_scalar_walk {
     ws_names keys;
     later_steps *later; /* by key */
     size_t later_capacity;
-    bool surveying; /* the later attempts, before anything is delivered */
+    bool scanning_ahead; /* the later attempts, before anything is delivered */
     const ws_process *process;
     key_map maps[4]; /* by the bit of the point's kind */
     ws_buffer name;
     progress *processes; /* by index */
     size_t process_capacity;
-} scalar_walk;
+} scalar_stream;
 
 static int by_attempt_and_step(const void *left, const void *right) {
     const step_range *a = left;
@@ -93,9 +93,9 @@ static void put_in_order(later_steps *later) {
     later->count = kept + 1;
 }
 
-static bool is_replaced(const scalar_walk *walk, const later_steps *later, int64_t step) {
-    for (step_range sought = {step, step, walk->process->attempt + 1};
-         later->count && sought.attempt < walk->run->attempt_count; sought.attempt++) {
+static bool is_replaced(const scalar_stream *stream, const later_steps *later, int64_t step) {
+    for (step_range sought = {step, step, stream->process->attempt + 1};
+         later->count && sought.attempt < stream->run->attempt_count; sought.attempt++) {
         size_t low = 0;
         for (size_t high = later->count; high - low > 1;) {
             size_t middle = (low + high) / 2;
@@ -111,57 +111,57 @@ static bool is_replaced(const scalar_walk *walk, const later_steps *later, int64
     return false;
 }
 
-static void name_key(scalar_walk *walk, ws_point_kind kind, const char *name) {
-    const ws_process_record *header = walk->process->header;
-    ws_buffer_truncate(&walk->name, 0);
+static void name_key(scalar_stream *stream, ws_point_kind kind, const char *name) {
+    const ws_process_record *header = stream->process->header;
+    ws_buffer_truncate(&stream->name, 0);
     if (kind == WS_POINT_POWER)
-        ws_buffer_printf(&walk->name, "%s/power/", header->system_prefix);
+        ws_buffer_printf(&stream->name, "%s/power/", header->system_prefix);
     else if (kind != WS_POINT_LOGGED)
-        ws_buffer_printf(&walk->name, "%s/", header->timing_prefix);
-    ws_buffer_text(&walk->name, name);
+        ws_buffer_printf(&stream->name, "%s/", header->timing_prefix);
+    ws_buffer_text(&stream->name, name);
 }
 
 /* `id` stands for `name` throughout the process, and `point.wall` is still on its clock. */
-static bool offer(scalar_walk *walk, size_t id, const char *name, ws_point point) {
-    key_map *map = &walk->maps[__builtin_ctz(point.kind)];
+static bool offer(scalar_stream *stream, size_t id, const char *name, ws_point point) {
+    key_map *map = &stream->maps[__builtin_ctz(point.kind)];
     if (!WS_RESERVE(map->keys, map->capacity, id + 1))
-        return ws_fail_memory(walk->error);
+        return ws_fail_memory(stream->error);
     if (map->keys[id] == UNSEEN) {
-        name_key(walk, point.kind, name);
-        const char *key = ws_buffer_string(&walk->name);
-        bool wanted = !walk->wanted || strcmp(key, walk->wanted) == 0;
-        uint32_t number = wanted ? ws_names_add(&walk->keys, key) : 0;
-        if (number == WS_NO_NAME || walk->name.failed ||
-            !WS_RESERVE(walk->later, walk->later_capacity, walk->keys.count))
-            return ws_fail_memory(walk->error);
+        name_key(stream, point.kind, name);
+        const char *key = ws_buffer_string(&stream->name);
+        bool wanted = !stream->wanted || strcmp(key, stream->wanted) == 0;
+        uint32_t number = wanted ? ws_names_add(&stream->keys, key) : 0;
+        if (number == WS_NO_NAME || stream->name.failed ||
+            !WS_RESERVE(stream->later, stream->later_capacity, stream->keys.count))
+            return ws_fail_memory(stream->error);
         map->keys[id] = wanted ? FIRST_KEY + number : UNWANTED;
     }
     if (map->keys[id] == UNWANTED)
         return true;
     point.key_id = map->keys[id] - FIRST_KEY;
-    later_steps *later = &walk->later[point.key_id];
-    if (walk->surveying)
-        return !walk->process->is_rank ||
-               note_step(later, (step_range){point.step, point.step, walk->process->attempt}) ||
-               ws_fail_memory(walk->error);
-    if (walk->process->is_rank && is_replaced(walk, later, point.step))
+    later_steps *later = &stream->later[point.key_id];
+    if (stream->scanning_ahead)
+        return !stream->process->is_rank ||
+               note_step(later, (step_range){point.step, point.step, stream->process->attempt}) ||
+               ws_fail_memory(stream->error);
+    if (stream->process->is_rank && is_replaced(stream, later, point.step))
         return true;
-    point.key = walk->keys.texts[point.key_id];
-    point.wall = ws_wall_time(walk->process, WS_MIN(point.wall, WS_LONGEST_RUN));
-    return walk->visit(walk->context, &point, walk->error);
+    point.key = stream->keys.texts[point.key_id];
+    point.wall = ws_wall_time(stream->process, WS_MIN(point.wall, WS_LONGEST_RUN));
+    return stream->visit(stream->context, &point, stream->error);
 }
 
 static ws_named named(const ws_named *names, size_t capacity, uint64_t id) {
     return id < capacity && names[id].name ? names[id] : (ws_named){WS_LOST_NAME, 0};
 }
 
-static bool logs_timer(const scalar_walk *walk, uint64_t flags) {
-    return walk->process->rank == 0 || flags & WS_TIMER_ALL_RANKS;
+static bool logs_timer(const scalar_stream *stream, uint64_t flags) {
+    return stream->process->rank == 0 || flags & WS_TIMER_ALL_RANKS;
 }
 
-static bool offer_power(scalar_walk *walk, const ws_sample_record *sample,
+static bool offer_power(scalar_stream *stream, const ws_sample_record *sample,
                         ws_sample_record *before) {
-    const ws_channel_record *channel = ws_file_channel(walk->process->file, sample->channel);
+    const ws_channel_record *channel = ws_file_channel(stream->process->file, sample->channel);
     ws_sample_record last = *before;
     *before = *sample;
     before->channel = 1;
@@ -170,7 +170,7 @@ static bool offer_power(scalar_walk *walk, const ws_sample_record *sample,
     if (!channel || !last.channel || known <= 0 || sample->microjoules < last.microjoules)
         return true;
     double watts = (double)(sample->microjoules - last.microjoules) * 1e3 / (double)known;
-    return offer(walk, sample->channel, channel->name,
+    return offer(stream, sample->channel, channel->name,
                  (ws_point){.kind = WS_POINT_POWER,
                             .step = sample->step,
                             .wall = (int64_t)sample->time,
@@ -178,22 +178,23 @@ static bool offer_power(scalar_walk *walk, const ws_sample_record *sample,
                             .joules = NAN});
 }
 
-static bool offer_record(scalar_walk *walk, const ws_record *record, ws_sample_record *samples) {
-    const ws_file *file = walk->process->file;
-    if (record->kind == WS_RECORD_SCALAR && walk->kinds & WS_POINT_LOGGED) {
+static bool offer_record(scalar_stream *stream, const ws_record *record,
+                         ws_sample_record *samples) {
+    const ws_file *file = stream->process->file;
+    if (record->kind == WS_RECORD_SCALAR && stream->kinds & WS_POINT_LOGGED) {
         const ws_scalar_record *scalar = &record->scalar;
-        return offer(walk, scalar->key, named(file->keys, file->key_capacity, scalar->key).name,
+        return offer(stream, scalar->key, named(file->keys, file->key_capacity, scalar->key).name,
                      (ws_point){.kind = WS_POINT_LOGGED,
                                 .step = scalar->step,
                                 .wall = (int64_t)scalar->time,
                                 .value = scalar->value,
                                 .joules = NAN});
     }
-    if (record->kind == WS_RECORD_SUM && walk->kinds & WS_POINT_SUM) {
+    if (record->kind == WS_RECORD_SUM && stream->kinds & WS_POINT_SUM) {
         const ws_sum_record *sum = &record->sum;
         ws_named timer = named(file->timers, file->timer_capacity, sum->timer);
-        return !logs_timer(walk, timer.flags) ||
-               offer(walk, sum->timer, timer.name,
+        return !logs_timer(stream, timer.flags) ||
+               offer(stream, sum->timer, timer.name,
                      (ws_point){.kind = WS_POINT_SUM,
                                 .step = sum->step,
                                 .wall = (int64_t)sum->time,
@@ -202,7 +203,7 @@ static bool offer_record(scalar_walk *walk, const ws_record *record, ws_sample_r
                                 .joules = NAN});
     }
     return record->kind != WS_RECORD_SAMPLE || record->sample.channel >= file->channel_capacity ||
-           offer_power(walk, &record->sample, &samples[record->sample.channel]);
+           offer_power(stream, &record->sample, &samples[record->sample.channel]);
 }
 
 static bool is_under(const char *key, const char *prefix) {
@@ -210,52 +211,52 @@ static bool is_under(const char *key, const char *prefix) {
     return !key || (strncmp(key, prefix, length) == 0 && key[length] == '/');
 }
 
-static bool offer_records(scalar_walk *walk, progress *read) {
-    const ws_file *file = walk->process->file;
-    bool power = walk->kinds & WS_POINT_POWER &&
-                 is_under(walk->wanted, walk->process->header->system_prefix);
+static bool offer_records(scalar_stream *stream, progress *read) {
+    const ws_file *file = stream->process->file;
+    bool power = stream->kinds & WS_POINT_POWER &&
+                 is_under(stream->wanted, stream->process->header->system_prefix);
     unsigned wanted = WS_FRAME_BIT(WS_FRAME_POINTS) | (power ? WS_FRAME_BIT(WS_FRAME_ENERGY) : 0);
     ws_frame_file frames;
-    if (!ws_file_open_frames(file, &frames, walk->error))
+    if (!ws_file_open_frames(file, &frames, stream->error))
         return false;
     frames.read_ahead = WS_SKIMMING_READ;
     frames.offset = read->offset;
     read->offset = frames.size;
     bool going = WS_RESERVE(read->samples, read->sample_capacity, file->channel_capacity) ||
-                 ws_fail_memory(walk->error);
+                 ws_fail_memory(stream->error);
     ws_frame frame;
     ws_record record;
     while (going && ws_frame_file_next(&frames, wanted, &frame))
         while (going && ws_record_next(&frame.payload, &record) == WS_DECODED)
-            going = offer_record(walk, &record, read->samples);
-    return ws_file_close_frames(file, &frames, going ? walk->error : NULL) && going;
+            going = offer_record(stream, &record, read->samples);
+    return ws_file_close_frames(file, &frames, going ? stream->error : NULL) && going;
 }
 
-static bool has_points_in_spans(const scalar_walk *walk, const ws_named *timer) {
-    return timer->name && !(timer->flags & WS_TIMER_ACCUMULATE) && logs_timer(walk, timer->flags);
+static bool has_points_in_spans(const scalar_stream *stream, const ws_named *timer) {
+    return timer->name && !(timer->flags & WS_TIMER_ACCUMULATE) && logs_timer(stream, timer->flags);
 }
 
 /* By the process's own flags, which another attempt may have set otherwise. */
-static void rule_out_nodes(const scalar_walk *walk, key_map *map) {
-    const ws_file *file = walk->process->file;
+static void rule_out_nodes(const scalar_stream *stream, key_map *map) {
+    const ws_file *file = stream->process->file;
     map->keys[WS_LOST_NODE] = UNWANTED;
     for (uint32_t place = 0; place < file->place_capacity; place++) {
         uint32_t timer = file->places[place].timer;
-        if (timer >= file->timer_capacity || !has_points_in_spans(walk, &file->timers[timer]))
+        if (timer >= file->timer_capacity || !has_points_in_spans(stream, &file->timers[timer]))
             map->keys[ws_file_node(file, place)] = UNWANTED;
     }
 }
 
 static bool offer_calls(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
-    scalar_walk *walk = context;
-    key_map *map = &walk->maps[__builtin_ctz(WS_POINT_CALL)];
-    if (!WS_RESERVE(map->keys, map->capacity, walk->run->tree.count))
+    scalar_stream *stream = context;
+    key_map *map = &stream->maps[__builtin_ctz(WS_POINT_CALL)];
+    if (!WS_RESERVE(map->keys, map->capacity, stream->run->tree.count))
         return ws_fail_memory(error);
     if (map->keys[WS_LOST_NODE] == UNSEEN)
-        rule_out_nodes(walk, map);
+        rule_out_nodes(stream, map);
     for (const ws_span *span = spans; span < spans + count; span++) {
         if (span->kind == WS_SPAN_CALL && map->keys[span->node] != UNWANTED &&
-            !offer(walk, span->node, walk->run->tree.nodes[span->node].name,
+            !offer(stream, span->node, stream->run->tree.nodes[span->node].name,
                    (ws_point){.kind = WS_POINT_CALL,
                               .step = span->step,
                               .wall = span->start,
@@ -267,13 +268,13 @@ static bool offer_calls(void *context, const ws_span *spans, size_t count, watts
     return true;
 }
 
-static bool needs_spans(scalar_walk *walk) {
-    const ws_file *file = walk->process->file;
-    for (size_t i = 0; walk->kinds & WS_POINT_CALL && i < file->timer_capacity; i++) {
-        if (!has_points_in_spans(walk, &file->timers[i]))
+static bool needs_spans(scalar_stream *stream) {
+    const ws_file *file = stream->process->file;
+    for (size_t i = 0; stream->kinds & WS_POINT_CALL && i < file->timer_capacity; i++) {
+        if (!has_points_in_spans(stream, &file->timers[i]))
             continue;
-        name_key(walk, WS_POINT_CALL, file->timers[i].name);
-        if (!walk->wanted || strcmp(ws_buffer_string(&walk->name), walk->wanted) == 0)
+        name_key(stream, WS_POINT_CALL, file->timers[i].name);
+        if (!stream->wanted || strcmp(ws_buffer_string(&stream->name), stream->wanted) == 0)
             return true;
     }
     return false;
@@ -281,84 +282,85 @@ static bool needs_spans(scalar_walk *walk) {
 
 static void forget(progress *read) {
     free(read->samples);
-    ws_walk_close(read->spans);
+    ws_span_stream_close(read->spans);
     *read = (progress){0};
 }
 
-static bool offer_process(scalar_walk *walk, const ws_process *process) {
-    walk->process = process;
-    for (key_map *map = walk->maps; map < walk->maps + WS_COUNT(walk->maps); map++)
+static bool offer_process(scalar_stream *stream, const ws_process *process) {
+    stream->process = process;
+    for (key_map *map = stream->maps; map < stream->maps + WS_COUNT(stream->maps); map++)
         if (map->keys)
             memset(map->keys, 0, map->capacity * sizeof *map->keys);
-    progress *read = &walk->processes[process->index];
-    ws_walk_options options = {.rank = process->rank, .only = process, .follow = walk->follow};
-    ws_subscriber calls = {.context = walk, .spans = offer_calls};
-    bool going = offer_records(walk, read);
-    if (going && needs_spans(walk))
-        going = (read->spans || (read->spans = ws_walk_open(walk->run, options, walk->error))) &&
-                ws_walk_advance(read->spans, &calls, 1, walk->error);
-    if (walk->surveying || !walk->follow)
+    progress *read = &stream->processes[process->index];
+    ws_stream_options options = {.rank = process->rank, .only = process, .follow = stream->follow};
+    ws_span_visitor calls = {.context = stream, .spans = offer_calls};
+    bool going = offer_records(stream, read);
+    if (going && needs_spans(stream))
+        going = (read->spans ||
+                 (read->spans = ws_span_stream_open(stream->run, options, stream->error))) &&
+                ws_span_stream_advance(read->spans, &calls, 1, stream->error);
+    if (stream->scanning_ahead || !stream->follow)
         forget(read);
     return going;
 }
 
-static bool offer_attempts(scalar_walk *walk, uint32_t first) {
-    for (size_t i = 0; i < walk->run->process_count; i++) {
-        const ws_process *process = walk->run->processes[i];
-        if (process->rank == walk->rank && process->attempt >= first &&
-            !offer_process(walk, process))
+static bool offer_attempts(scalar_stream *stream, uint32_t first) {
+    for (size_t i = 0; i < stream->run->process_count; i++) {
+        const ws_process *process = stream->run->processes[i];
+        if (process->rank == stream->rank && process->attempt >= first &&
+            !offer_process(stream, process))
             return false;
     }
     return true;
 }
 
-ws_scalar_walk *ws_scalar_walk_open(const ws_run *run, int64_t rank, const char *key,
-                                    unsigned kinds, bool follow, wattspan_error *error) {
-    scalar_walk *walk = malloc(sizeof *walk);
-    if (walk)
-        *walk = (scalar_walk){run, rank, key, kinds, follow, .surveying = true};
+ws_scalar_stream *ws_scalar_stream_open(const ws_run *run, int64_t rank, const char *key,
+                                        unsigned kinds, bool follow, wattspan_error *error) {
+    scalar_stream *stream = malloc(sizeof *stream);
+    if (stream)
+        *stream = (scalar_stream){run, rank, key, kinds, follow, .scanning_ahead = true};
     else
         (void)ws_fail_memory(error);
-    return walk;
+    return stream;
 }
 
-bool ws_scalar_walk_advance(ws_scalar_walk *walk, ws_point_visitor *visit, void *context,
-                            wattspan_error *error) {
-    walk->visit = visit;
-    walk->context = context;
-    walk->error = error;
-    if (!WS_RESERVE(walk->processes, walk->process_capacity, walk->run->process_count))
+bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit, void *context,
+                              wattspan_error *error) {
+    stream->visit = visit;
+    stream->context = context;
+    stream->error = error;
+    if (!WS_RESERVE(stream->processes, stream->process_capacity, stream->run->process_count))
         return ws_fail_memory(error);
-    if (walk->surveying) {
-        if (!offer_attempts(walk, 1))
+    if (stream->scanning_ahead) {
+        if (!offer_attempts(stream, 1))
             return false;
-        for (size_t i = 0; i < walk->later_capacity; i++)
-            put_in_order(&walk->later[i]);
-        walk->surveying = false;
+        for (size_t i = 0; i < stream->later_capacity; i++)
+            put_in_order(&stream->later[i]);
+        stream->scanning_ahead = false;
     }
-    return offer_attempts(walk, 0);
+    return offer_attempts(stream, 0);
 }
 
-void ws_scalar_walk_close(ws_scalar_walk *walk) {
-    if (!walk)
+void ws_scalar_stream_close(ws_scalar_stream *stream) {
+    if (!stream)
         return;
-    for (size_t i = 0; i < walk->process_capacity; i++)
-        forget(&walk->processes[i]);
-    for (size_t i = 0; i < walk->later_capacity; i++)
-        free(walk->later[i].ranges);
-    for (size_t i = 0; i < WS_COUNT(walk->maps); i++)
-        free(walk->maps[i].keys);
-    free(walk->processes);
-    free(walk->later);
-    ws_names_free(&walk->keys);
-    ws_buffer_free(&walk->name);
-    free(walk);
+    for (size_t i = 0; i < stream->process_capacity; i++)
+        forget(&stream->processes[i]);
+    for (size_t i = 0; i < stream->later_capacity; i++)
+        free(stream->later[i].ranges);
+    for (size_t i = 0; i < WS_COUNT(stream->maps); i++)
+        free(stream->maps[i].keys);
+    free(stream->processes);
+    free(stream->later);
+    ws_names_free(&stream->keys);
+    ws_buffer_free(&stream->name);
+    free(stream);
 }
 
-bool ws_walk_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
-                     ws_point_visitor *visit, void *context, wattspan_error *error) {
-    ws_scalar_walk *walk = ws_scalar_walk_open(run, rank, key, kinds, false, error);
-    bool walked = walk && ws_scalar_walk_advance(walk, visit, context, error);
-    ws_scalar_walk_close(walk);
+bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
+                      ws_point_visitor *visit, void *context, wattspan_error *error) {
+    ws_scalar_stream *stream = ws_scalar_stream_open(run, rank, key, kinds, false, error);
+    bool walked = stream && ws_scalar_stream_advance(stream, visit, context, error);
+    ws_scalar_stream_close(stream);
     return walked;
 }

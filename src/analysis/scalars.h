@@ -1,19 +1,19 @@
 /* A rank's scalars: those that it logged, its timers, and its power. */
 #pragma once
 
-#include "analysis/run.h"
+#include "reader/stored_run.h"
 
 typedef enum ws_point_kind {
     WS_POINT_LOGGED = 1,
-    WS_POINT_CALL = 2, /* a timer's span; the only kind that needs a walk over the spans */
+    WS_POINT_CALL = 2, /* a timer's span; the only kind that needs a stream over the spans */
     WS_POINT_SUM = 4,  /* an accumulating timer's flush */
     WS_POINT_POWER = 8,
     WS_ALL_POINTS = 15
 } ws_point_kind;
 
 typedef struct ws_point {
-    const char *key; /* with its prefix; it lasts for the walk */
-    uint32_t key_id; /* small, and the same for the same key throughout the walk */
+    const char *key; /* with its prefix; it lasts for the stream */
+    uint32_t key_id; /* small, and the same for the same key throughout the stream */
     ws_point_kind kind;
     int64_t step;
     int64_t wall;
@@ -22,20 +22,21 @@ typedef struct ws_point {
     double joules;  /* of a call; else NAN */
 } ws_point;
 
-/* False stops the walk, and has set `error`. */
+/* False stops the stream, and has set `error`. */
 typedef bool ws_point_visitor(void *context, const ws_point *point, wattspan_error *error);
 
 /* The points of `key`, or with NULL of all keys, whose kind is in the set `kinds`. Each key's come
  * in the order in which they were logged, less those that a later attempt replaced. */
-bool ws_walk_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
-                     ws_point_visitor *visit, void *context, wattspan_error *error);
+bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
+                      ws_point_visitor *visit, void *context, wattspan_error *error);
 
 /* The same in rounds, for a live run: each gives the points that are new since the one before. See
- * `follow` in walk.h. Which points a later attempt replaced is settled in the first round. */
-typedef struct ws_scalar_walk ws_scalar_walk;
+ * `follow` in span_stream.h. Which points a later attempt replaced is settled in the first round.
+ */
+typedef struct ws_scalar_stream ws_scalar_stream;
 
-ws_scalar_walk *ws_scalar_walk_open(const ws_run *run, int64_t rank, const char *key,
-                                    unsigned kinds, bool follow, wattspan_error *error);
-bool ws_scalar_walk_advance(ws_scalar_walk *walk, ws_point_visitor *visit, void *context,
-                            wattspan_error *error);
-void ws_scalar_walk_close(ws_scalar_walk *walk);
+ws_scalar_stream *ws_scalar_stream_open(const ws_run *run, int64_t rank, const char *key,
+                                        unsigned kinds, bool follow, wattspan_error *error);
+bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit, void *context,
+                              wattspan_error *error);
+void ws_scalar_stream_close(ws_scalar_stream *stream);

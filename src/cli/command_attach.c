@@ -1,7 +1,8 @@
-#include "analysis/find.h"
+#include "analysis/open_run.h"
 #include "cli/command.h"
 #include "cli/run_logs.h"
 #include "output/terminal.h"
+#include "reader/find_run.h"
 #include "support/units.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "analysis/find.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "output/diff.h"
+#include "reader/find_run.h"
 
 #include <math.h>
 #include <stdlib.h>

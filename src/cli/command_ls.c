@@ -1,8 +1,9 @@
-#include "analysis/find.h"
+#include "analysis/open_run.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "output/report_text.h"
 #include "output/table.h"
+#include "reader/find_run.h"
 #include "support/units.h"
 
 #include <stdlib.h>

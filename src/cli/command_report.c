@@ -1,7 +1,8 @@
+#include "analysis/open_run.h"
 #include "cli/command.h"
 #include "cli/html_report.h"
+#include "cli/read_progress.h"
 #include "cli/run_logs.h"
-#include "cli/walk_progress.h"
 #include "output/report_text.h"
 
 #include <math.h>
@@ -123,10 +124,10 @@ static int report_on(request *asked, ws_run *run) {
     if (status != WS_EXIT_DONE)
         return status;
     ws_report report;
-    ws_walk_progress progress;
-    ws_subscriber shown = ws_walk_progress_start(&progress, run);
+    ws_read_progress progress;
+    ws_span_visitor shown = ws_read_progress_start(&progress, run);
     bool made = ws_report_make(run, asked->rank, &shown, 1, &report, &error);
-    ws_walk_progress_stop(&progress);
+    ws_read_progress_stop(&progress);
     if (!made)
         return ws_cli_error(&error);
     status = asked->html && !asked->json ? WS_EXIT_DONE : show(asked, &report);

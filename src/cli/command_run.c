@@ -1,4 +1,4 @@
-#include "analysis/run.h"
+#include "analysis/open_run.h"
 #include "cli/arguments.h"
 #include "cli/child.h"
 #include "cli/command.h"

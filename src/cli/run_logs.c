@@ -1,6 +1,7 @@
 #include "cli/run_logs.h"
 
-#include "analysis/find.h"
+#include "analysis/open_run.h"
+#include "reader/find_run.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Power logs named on the command line, joined to a run. */
 #pragma once
 
-#include "analysis/logs.h"
 #include "cli/log_options.h"
+#include "energy/attached_logs.h"
 
 /* Finds the run that `name` means (NULL is the latest) and opens it. */
 ws_run *ws_cli_open_run(const char *name, ws_depth depth, wattspan_error *error);

@@ -1,9 +1,9 @@
-#include "analysis/power.h"
-#include "analysis/walk.h"
+#include "energy/power_series.h"
 #include "output/decimal.h"
 #include "output/export.h"
 #include "output/json.h"
 #include "output/trace_lanes.h"
+#include "replay/span_stream.h"
 #include "support/clock.h"
 
 #include <inttypes.h>
@@ -17,7 +17,7 @@ enum { MAIN_SLOT, FOLD_SLOT, SHARED_SLOTS = 4096, SLOTS = SHARED_SLOTS + 2 };
 
 typedef struct slot {
     uint64_t track_id;
-    ws_lanes lanes;
+    ws_trace_lanes lanes;
 } slot;
 
 typedef struct trace {
@@ -104,7 +104,7 @@ static bool begin_process(void *context, const ws_process *process, wattspan_err
 
 static void finish_slots(trace *t) {
     for (size_t i = 0; i < SLOTS; i++)
-        ws_lanes_finish(&t->slots[i].lanes, t->out);
+        ws_trace_lanes_finish(&t->slots[i].lanes, t->out);
 }
 
 static bool end_process(void *context, const ws_process *process, const ws_totals *totals,
@@ -119,7 +119,7 @@ static bool is_folded(const ws_span *span) {
     return span->kind == WS_SPAN_FOLD || span->kind == WS_SPAN_TALLY;
 }
 
-static void name_lane(trace *t, const ws_span *span, ws_lane *lane, size_t number) {
+static void name_lane(trace *t, const ws_span *span, ws_trace_lane *lane, size_t number) {
     static const char *const kinds[] = {"main thread", "thread", "task", "GPU stream"};
     const ws_track *track = span->track;
     ws_buffer *name = &t->text;
@@ -135,14 +135,14 @@ static void name_lane(trace *t, const ws_span *span, ws_lane *lane, size_t numbe
     put_name_event(t, "thread_name", lane->thread_id, ws_buffer_string(name));
 }
 
-static ws_lanes *lanes_for(trace *t, const ws_span *span) {
+static ws_trace_lanes *lanes_for(trace *t, const ws_span *span) {
     if (is_folded(span))
         return &t->slots[FOLD_SLOT].lanes;
     uint64_t id = span->track->id;
     bool is_main = span->track->kind == WS_TRACK_MAIN;
     slot *place = &t->slots[is_main ? MAIN_SLOT : SLOTS - 1 - id % SHARED_SLOTS];
     if (place->track_id != id)
-        ws_lanes_finish(&place->lanes, t->out);
+        ws_trace_lanes_finish(&place->lanes, t->out);
     place->track_id = id;
     return &place->lanes;
 }
@@ -174,8 +174,8 @@ static void put_arguments(ws_buffer *out, const ws_span *span) {
 static bool put_span(trace *t, const ws_span *span) {
     ws_slice slice = {trace_time(t, span->start), trace_time(t, span->start + span->duration),
                       is_folded(span) ? 0 : span->parent_id, is_folded(span)};
-    ws_lanes *lanes = lanes_for(t, span);
-    ws_lane *lane = ws_lanes_choose(lanes, slice);
+    ws_trace_lanes *lanes = lanes_for(t, span);
+    ws_trace_lane *lane = ws_trace_lanes_choose(lanes, slice);
     if (!lane)
         return false;
     if (!lane->thread_id)
@@ -190,7 +190,7 @@ static bool put_span(trace *t, const ws_span *span) {
     put_field(event, ",\"dur\":", slice.end - slice.start, 3);
     put_arguments(event, span);
     if (span->kind != WS_SPAN_OPEN)
-        ws_lane_add(lane, slice, event, t->out);
+        ws_trace_lane_add(lane, slice, event, t->out);
     return !t->text.failed;
 }
 
@@ -236,7 +236,7 @@ static void put_gap(const counter *c) {
     ws_buffer_text(out, "}}");
 }
 
-static bool put_reading(void *context, const ws_reading *reading, wattspan_error *error) {
+static bool put_reading(void *context, const ws_power_interval *reading, wattspan_error *error) {
     counter *c = context;
     const trace *t = c->trace;
     int64_t start = WS_MAX(reading->start_wall - t->origin, 0);
@@ -289,7 +289,7 @@ static bool put_channel(trace *t, size_t index, int64_t rank, wattspan_error *er
     t->text.size = 0;
     put_channel_name(&t->text, run, &run->channels[index]);
     counter c = {.trace = t, .name = ws_buffer_string(&t->text), .end = -1};
-    if (!ws_walk_power(run, index, t->origin, run->end_wall, put_reading, &c, error))
+    if (!ws_visit_power(run, index, t->origin, run->end_wall, put_reading, &c, error))
         return false;
     if (c.end >= 0)
         put_level(&c, c.end);
@@ -310,8 +310,8 @@ static void put_head(const trace *t) {
 }
 
 static bool put_events(trace *t, int64_t rank, wattspan_error *error) {
-    ws_subscriber subscriber = {t, begin_process, put_spans, end_process};
-    if (!ws_walk_run(t->run, (ws_walk_options){.rank = rank}, &subscriber, 1, error))
+    ws_span_visitor visitor = {t, begin_process, put_spans, end_process};
+    if (!ws_stream_spans(t->run, (ws_stream_options){.rank = rank}, &visitor, 1, error))
         return false;
     for (size_t i = 0; i < t->run->channel_count; i++)
         if (!put_channel(t, i, rank, error))

@@ -1,5 +1,6 @@
 #include "output/report_json.h"
 
+#include "analysis/open_run.h"
 #include "output/report_notes.h"
 
 #include <math.h>

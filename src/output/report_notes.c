@@ -1,6 +1,6 @@
 #include "output/report_notes.h"
 
-#include "analysis/file.h"
+#include "reader/file_index.h"
 #include "support/clock.h"
 #include "support/units.h"
 

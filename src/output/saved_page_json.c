@@ -34,14 +34,14 @@ static bool gather(const ws_report *report, ws_epochs *epochs, size_t count,
     for (size_t i = 0; i < report->timer_count; i++)
         rows[i] = report->timers[i];
     qsort(rows, report->timer_count, sizeof *rows, larger_first);
-    ws_subscriber subscribers[MOST_TIMERS];
+    ws_span_visitor visitors[MOST_TIMERS];
     for (size_t i = 0; i < count; i++) {
         epochs[i] = ws_epochs_of(report, &rows[i]);
-        subscribers[i] = ws_epochs_subscriber(&epochs[i]);
+        visitors[i] = ws_epochs_visitor(&epochs[i]);
     }
     free(rows);
-    return count == 0 || ws_walk_run(report->run, (ws_walk_options){.rank = WS_ALL_RANKS},
-                                     subscribers, count, error);
+    return count == 0 || ws_stream_spans(report->run, (ws_stream_options){.rank = WS_ALL_RANKS},
+                                         visitors, count, error);
 }
 
 /* A timeline for each set of lanes. They share the window's blocks. */

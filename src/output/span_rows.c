@@ -24,20 +24,20 @@ static ws_span_row row_of(const ws_run *run, const ws_span *span) {
 }
 
 static bool visit_spans(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
-    const row_walk *walk = context;
+    const row_walk *stream = context;
     for (size_t i = 0; i < count; i++) {
         if (spans[i].calls == 0)
             continue;
-        ws_span_row row = row_of(walk->run, &spans[i]);
-        if (!walk->visit(walk->context, &row, error))
+        ws_span_row row = row_of(stream->run, &spans[i]);
+        if (!stream->visit(stream->context, &row, error))
             return false;
     }
     return true;
 }
 
-bool ws_walk_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
-                  wattspan_error *error) {
-    row_walk walk = {run, visit, context};
-    ws_subscriber subscriber = {.context = &walk, .spans = visit_spans};
-    return ws_walk_run(run, (ws_walk_options){.rank = rank}, &subscriber, 1, error);
+bool ws_visit_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
+                   wattspan_error *error) {
+    row_walk stream = {run, visit, context};
+    ws_span_visitor visitor = {.context = &stream, .spans = visit_spans};
+    return ws_stream_spans(run, (ws_stream_options){.rank = rank}, &visitor, 1, error);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "analysis/walk.h"
+#include "replay/span_stream.h"
 
 typedef struct ws_span_row {
     int64_t id;
@@ -24,5 +24,5 @@ typedef struct ws_span_row {
 typedef bool ws_row_visitor(void *context, const ws_span_row *row, wattspan_error *error);
 
 /* A span that never ended has no duration, and no row. */
-bool ws_walk_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
-                  wattspan_error *error);
+bool ws_visit_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
+                   wattspan_error *error);

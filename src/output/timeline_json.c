@@ -23,7 +23,7 @@ static void put_rounded(ws_json *json, double value) {
     ws_json_decimal(json, NULL, llround(value), decimals);
 }
 
-static void put_block(writer *write, const ws_block *block) {
+static void put_block(writer *write, const ws_timeline_block *block) {
     ws_json *json = write->json;
     if (!write->numbers[block->node]) {
         write->nodes[write->node_count++] = block->node;

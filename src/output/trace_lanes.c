@@ -5,7 +5,7 @@
 /* Only spans whose parents never end, or which overlap, can pile up this many rows of siblings. */
 enum { MOST_ROWS = 1024 };
 
-static bool fits(const ws_lane *lane, ws_slice slice) {
+static bool fits(const ws_trace_lane *lane, ws_slice slice) {
     for (size_t i = lane->count; i-- > 0;) {
         const ws_slice *range = &lane->outermost[i].range;
         if (range->start < slice.start || slice.alone)
@@ -16,7 +16,7 @@ static bool fits(const ws_lane *lane, ws_slice slice) {
     return true;
 }
 
-ws_lane *ws_lanes_choose(ws_lanes *lanes, ws_slice slice) {
+ws_trace_lane *ws_trace_lanes_choose(ws_trace_lanes *lanes, ws_slice slice) {
     for (size_t i = 0; i < lanes->count; i++)
         if (fits(&lanes->items[i], slice))
             return &lanes->items[i];
@@ -35,7 +35,8 @@ static void release(ws_siblings *row, ws_buffer *out) {
     row->held.size = 0;
 }
 
-void ws_lane_add(ws_lane *lane, ws_slice slice, const ws_buffer *event, ws_buffer *out) {
+void ws_trace_lane_add(ws_trace_lane *lane, ws_slice slice, const ws_buffer *event,
+                       ws_buffer *out) {
     if (!WS_RESERVE(lane->outermost, lane->capacity, lane->count + 2)) {
         out->failed = true;
         return;
@@ -63,8 +64,8 @@ void ws_lane_add(ws_lane *lane, ws_slice slice, const ws_buffer *event, ws_buffe
     lane->outermost[lane->count++] = row;
 }
 
-void ws_lanes_finish(ws_lanes *lanes, ws_buffer *out) {
-    for (ws_lane *lane = lanes->items; lane && lane < lanes->items + lanes->count; lane++) {
+void ws_trace_lanes_finish(ws_trace_lanes *lanes, ws_buffer *out) {
+    for (ws_trace_lane *lane = lanes->items; lane && lane < lanes->items + lanes->count; lane++) {
         for (size_t i = 0; i < lane->capacity; i++) {
             release(&lane->outermost[i], out);
             ws_buffer_free(&lane->outermost[i].held);
@@ -72,5 +73,5 @@ void ws_lanes_finish(ws_lanes *lanes, ws_buffer *out) {
         free(lane->outermost);
     }
     free(lanes->items);
-    *lanes = (ws_lanes){0};
+    *lanes = (ws_trace_lanes){0};
 }

@@ -19,25 +19,25 @@ typedef struct ws_siblings {
     ws_buffer held;
 } ws_siblings;
 
-typedef struct ws_lane {
+typedef struct ws_trace_lane {
     int64_t thread_id;      /* the caller's; 0 in a new lane */
     ws_siblings *outermost; /* in time order */
     size_t count;
     size_t capacity;
-} ws_lane;
+} ws_trace_lane;
 
 /* Zeroed is empty. */
-typedef struct ws_lanes {
-    ws_lane *items;
+typedef struct ws_trace_lanes {
+    ws_trace_lane *items;
     size_t count;
     size_t capacity;
-} ws_lanes;
+} ws_trace_lanes;
 
 /* The first lane that the slice fits in, or a new one. NULL if out of memory. */
-ws_lane *ws_lanes_choose(ws_lanes *lanes, ws_slice slice);
+ws_trace_lane *ws_trace_lanes_choose(ws_trace_lanes *lanes, ws_slice slice);
 
 /* Puts the slice in the lane chosen for it. Its event reaches `out` now or later. */
-void ws_lane_add(ws_lane *lane, ws_slice slice, const ws_buffer *event, ws_buffer *out);
+void ws_trace_lane_add(ws_trace_lane *lane, ws_slice slice, const ws_buffer *event, ws_buffer *out);
 
 /* Appends the events still held, and leaves the lanes empty. */
-void ws_lanes_finish(ws_lanes *lanes, ws_buffer *out);
+void ws_trace_lanes_finish(ws_trace_lanes *lanes, ws_buffer *out);

@@ -39,11 +39,11 @@ bool ws_list_folder(const char *folder, const char *suffix, ws_paths *paths,
     DIR *directory = opendir(folder);
     if (!directory)
         return ws_fail_errno(error, "cannot open %s", folder);
-    bool whole = true;
-    for (struct dirent *entry; whole && (entry = readdir(directory));)
-        whole = !is_listed(entry->d_name, suffix) || add_path(paths, folder, entry->d_name);
+    bool ok = true;
+    for (struct dirent *entry; ok && (entry = readdir(directory));)
+        ok = !is_listed(entry->d_name, suffix) || add_path(paths, folder, entry->d_name);
     closedir(directory);
-    if (!whole) {
+    if (!ok) {
         ws_paths_free(paths);
         return ws_fail_memory(error);
     }

@@ -94,9 +94,9 @@ static bool can_pass(ws_frame_file *file, size_t size) {
     /* A large frame is likely followed by another, which is then not worth fetching. */
     if (size > read_ahead / 2)
         file->read_ahead = PEEK_READ;
-    bool sound = file->offset + size == file->size || prefix_at(file, file->offset + size, &next);
+    bool ok = file->offset + size == file->size || prefix_at(file, file->offset + size, &next);
     file->read_ahead = read_ahead;
-    return sound;
+    return ok;
 }
 
 bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {

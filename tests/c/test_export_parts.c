@@ -75,10 +75,11 @@ typedef struct placed {
     ptrdiff_t lane;
 } placed;
 
-static ws_lane *place(ws_lanes *lanes, ws_slice slice, ws_buffer *out) {
-    ws_lane *lane = ws_lanes_choose(lanes, slice);
+static ws_trace_lane *place(ws_trace_lanes *lanes, ws_slice slice, ws_buffer *out) {
+    ws_trace_lane *lane = ws_trace_lanes_choose(lanes, slice);
     placed event = {slice, lane - lanes->items};
-    ws_lane_add(lane, slice, &(ws_buffer){.data = (uint8_t *)&event, .size = sizeof event}, out);
+    ws_trace_lane_add(lane, slice, &(ws_buffer){.data = (uint8_t *)&event, .size = sizeof event},
+                      out);
     return lane;
 }
 
@@ -90,7 +91,7 @@ static size_t play(uint64_t seed, bool overlaps, size_t count, ws_buffer *out) {
     } open[8];
     size_t depth = 0;
     int64_t time = 0;
-    ws_lanes lanes = {0};
+    ws_trace_lanes lanes = {0};
     for (uint64_t id = 1; id <= count || depth; time += (int64_t)(test_random(&seed) % 2)) {
         if (id <= count && (depth == 0 || (depth < WS_COUNT(open) && test_random(&seed) % 2))) {
             open[depth].slice = (ws_slice){time, 0, depth ? open[depth - 1].id : 0};
@@ -103,7 +104,7 @@ static size_t play(uint64_t seed, bool overlaps, size_t count, ws_buffer *out) {
         memmove(&open[ending], &open[ending + 1], (--depth - ending) * sizeof *open);
     }
     size_t lane_count = lanes.count;
-    ws_lanes_finish(&lanes, out);
+    ws_trace_lanes_finish(&lanes, out);
     return lane_count;
 }
 
@@ -133,14 +134,14 @@ static void a_lane_holds_no_overlap_and_parents_come_first(void **state) {
 
 static void lanes_forget_old_spans(void **state) {
     (void)state;
-    ws_lanes lanes = {0};
+    ws_trace_lanes lanes = {0};
     ws_buffer out = {0};
     for (int64_t i = 0; i < 5000; i++)
         assert_int_equal(place(&lanes, (ws_slice){i, i + 1, 7}, &out)->count, 1);
     for (int64_t i = 5000; i < 10000; i++)
         assert_in_range(place(&lanes, (ws_slice){i, i + 1, (uint64_t)i}, &out)->count, 1, 1024);
     assert_int_equal(lanes.count, 1);
-    ws_lanes_finish(&lanes, &out);
+    ws_trace_lanes_finish(&lanes, &out);
     assert_int_equal(out.size, 10000 * sizeof(placed));
     ws_buffer_free(&out);
 }

@@ -1,6 +1,7 @@
 /* Findings and diffs of generated jobs, under the sanitizers. The Python tests have the rules. */
 #include "helpers/testing.h"
 
+#include "analysis/open_run.h"
 #include "format/frame.h"
 #include "format/spans.h"
 #include "output/diff.h"

@@ -1,7 +1,7 @@
 #include "helpers/testing.h"
 
 #include "analysis/diff/compare.h"
-#include "analysis/statistics.h"
+#include "stats/statistics.h"
 
 #include <math.h>
 
@@ -45,15 +45,15 @@ static void a_series_keeps_its_mean_and_its_peak(void **state) {
             uint64_t calls = test_random(&seed) % 50 ? 1 : test_random_bits(&seed, 16);
             if (calls == 1 && series.calls > 0 && value > highest.value)
                 highest = (ws_peak){.value = value, .call = series.calls};
-            assert_true(calls == 1 ? ws_series_add(&series, value, &(ws_span){0})
+            assert_true(calls == 1 ? ws_series_add(&series, value, (ws_call){0})
                                    : ws_series_add_many(&series, value * (double)calls, calls));
             sum += value * (double)calls;
         }
         assert_near(ws_series_mean(&series, 0), sum / (double)series.calls, 1e-9);
         assert_int_equal(series.count, series.calls >> series.shift);
-        assert_in_range(series.count, WS_MIN(series.calls, 64), WS_SERIES_GROUPS - 1);
+        assert_in_range(series.count, WS_MIN(series.calls, 64), WS_SERIES_BINS - 1);
         size_t group = highest.call >> series.shift;
-        const ws_group *kept = group < series.count ? &series.groups[group] : &series.open;
+        const ws_call_bin *kept = group < series.count ? &series.bins[group] : &series.open;
         assert_int_equal(kept->peak.call, highest.call);
         ws_series_free(&series);
     }
@@ -63,8 +63,8 @@ static ws_level level_of(double first, double later, size_t calls, uint64_t *see
     ws_series series = {0};
     for (size_t call = 0; call < calls; call++)
         assert_true(ws_series_add(&series, (call ? later : first) * (0.95 + uniform(seed) / 10),
-                                  &(ws_span){0}));
-    ws_level level = ws_level_of(&series, ws_warm_up_groups(&series));
+                                  (ws_call){0}));
+    ws_level level = ws_level_of(&series, ws_warm_up_bins(&series));
     ws_series_free(&series);
     return level;
 }

@@ -4,8 +4,9 @@
  * The input is a series of pieces: a tag, a length and that many bytes. The tag's low three bits
  * are the kind of a frame (0 for bare bytes), and the next two choose the file. Every file starts
  * with a sound header and names, unless its first tag has bit 7 set. */
-#include "analysis/power.h"
+#include "analysis/open_run.h"
 #include "analysis/scalars.h"
+#include "energy/power_series.h"
 #include "format/frame.h"
 #include "output/report_text.h"
 
@@ -91,7 +92,7 @@ static bool see_point(void *context, const ws_point *point, wattspan_error *erro
     return strlen(point->key) <= UINT16_MAX;
 }
 
-static bool see_reading(void *context, const ws_reading *reading, wattspan_error *error) {
+static bool see_reading(void *context, const ws_power_interval *reading, wattspan_error *error) {
     (void)context, (void)error;
     if (!(reading->watts >= 0) || reading->duration <= 0)
         abort();
@@ -109,16 +110,16 @@ static void print(ws_report *report) {
 }
 
 static void read_every_way(const ws_run *run) {
-    ws_subscriber spans = {.spans = see_spans};
+    ws_span_visitor spans = {.spans = see_spans};
     ws_report report;
     for (size_t singly = 0; singly < 2; singly++)
         if (ws_report_make(run, WS_ALL_RANKS, &spans, singly, &report, NULL))
             print(&report);
-    ws_walk_run(run, (ws_walk_options){.rank = 0, .from_wall = 1020, .to_wall = 1100}, &spans, 1,
-                NULL);
-    ws_walk_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, NULL, NULL);
+    ws_stream_spans(run, (ws_stream_options){.rank = 0, .from_wall = 1020, .to_wall = 1100}, &spans,
+                    1, NULL);
+    ws_visit_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, NULL, NULL);
     for (size_t i = 0; i < run->channel_count; i++)
-        ws_walk_power(run, i, 0, 0, see_reading, NULL, NULL);
+        ws_visit_power(run, i, 0, 0, see_reading, NULL, NULL);
 }
 
 /* The run is opened at half its length and followed, as a live one is. */

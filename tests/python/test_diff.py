@@ -6,7 +6,7 @@ import pytest
 from jobs import loop_job, noisy
 from programs import cli, cli_json
 from synthetic import ESTIMATED, Run
-from wattspan import _decisions
+from wattspan import _compare
 
 
 def steady(seconds, calls=100):
@@ -61,7 +61,7 @@ def test_each_verdict_with_the_largest_effect_first(runs_dir):
     assert timers["a"]["effect"] == pytest.approx(1, rel=0.02)
     assert timers["fresh"]["base"] is timers["old"]["new"] is timers["old"]["change"] is None
     assert [result["joules"][key] for key in ("base", "new", "change")] == [None] * 3
-    assert json.loads(_decisions.diff(*runs)) == result
+    assert json.loads(_compare.diff(*runs)) == result
 
 
 def test_a_parents_change_is_traced_to_its_child(runs_dir):

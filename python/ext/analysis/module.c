@@ -2,9 +2,10 @@
  * the GIL. */
 #include "ext/binding.h"
 
-#include "analysis/find.h"
+#include "analysis/open_run.h"
 #include "analysis/scalars.h"
 #include "output/report_text.h"
+#include "reader/find_run.h"
 #include "support/clock.h"
 
 enum { COLUMNS = 4, TEXT_WIDTH = 100 };
@@ -82,7 +83,7 @@ static bool add_name(void *context, const ws_point *point, wattspan_error *error
 static bool write_names(job *work, const ws_run *run) {
     ws_buffer_byte(&work->out[0], '[');
     bool walked =
-        ws_walk_scalars(run, work->rank, NULL, WS_ALL_POINTS, add_name, work, &work->error);
+        ws_visit_scalars(run, work->rank, NULL, WS_ALL_POINTS, add_name, work, &work->error);
     ws_buffer_byte(&work->out[0], ']');
     ws_buffer_free(&work->out[1]);
     return walked;
@@ -100,8 +101,8 @@ static bool add_point(void *context, const ws_point *point, wattspan_error *erro
 }
 
 static bool read_points(job *work, const ws_run *run) {
-    return ws_walk_scalars(run, work->rank, work->key, WS_ALL_POINTS, add_point, work,
-                           &work->error);
+    return ws_visit_scalars(run, work->rank, work->key, WS_ALL_POINTS, add_point, work,
+                            &work->error);
 }
 
 static PyObject *summary(PyObject *Py_UNUSED(module), PyObject *arguments) {

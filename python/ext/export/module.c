@@ -1,6 +1,7 @@
 /* wattspan._export: hands a run's spans and scalars to Python in batches. */
 #include "ext/binding.h"
 
+#include "analysis/open_run.h"
 #include "analysis/scalars.h"
 #include "output/span_rows.h"
 #include "support/clock.h"
@@ -85,7 +86,7 @@ static bool feed_rows(batch *b, int64_t rank, wattspan_error *error) {
     for (size_t i = 0; i < names->count; i++)
         if (!append(b->names, ws_py_text(names->texts[i])))
             return false;
-    return begin_rows(b) && ws_walk_rows(b->run, rank, add_row, b, error) && deliver_rows(b);
+    return begin_rows(b) && ws_visit_rows(b->run, rank, add_row, b, error) && deliver_rows(b);
 }
 
 static bool deliver_points(batch *b) {
@@ -109,7 +110,7 @@ static bool feed_points(batch *b, int64_t rank, wattspan_error *error) {
         if (process->rank <= b->rank || !ws_process_in(process, rank))
             continue;
         b->rank = process->rank;
-        if (!ws_walk_scalars(b->run, b->rank, NULL, WS_ALL_POINTS, add_point, b, error) ||
+        if (!ws_visit_scalars(b->run, b->rank, NULL, WS_ALL_POINTS, add_point, b, error) ||
             !deliver_points(b))
             return false;
     }

@@ -214,8 +214,8 @@ static bool scalar(query *asked) {
     }
     const ws_run *run = ws_view_run(asked->view);
     ws_charts part = {.run = run, .range = asked->range};
-    bool done = ws_walk_scalars(run, ws_charted_rank(run, asked->rank), asked->key, WS_ALL_POINTS,
-                                ws_charts_add, &part, &asked->error) &&
+    bool done = ws_visit_scalars(run, ws_charted_rank(run, asked->rank), asked->key, WS_ALL_POINTS,
+                                 ws_charts_add, &part, &asked->error) &&
                 put_chart(asked, &part);
     ws_charts_free(&part);
     return done;

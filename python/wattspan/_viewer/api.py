@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from starlette.datastructures import QueryParams
 
-from wattspan import _decisions, _views
+from wattspan import _compare, _views
 from wattspan._commands.tradeoff import tradeoff_json
 from wattspan._viewer.folder import RunFolder
 from wattspan._viewer.replies import (
@@ -177,7 +177,7 @@ def joules(folder: RunFolder, asked: QueryParams) -> str:
 @_query
 def diff(folder: RunFolder, asked: QueryParams) -> str:
     keys = {side: _text(asked, side) for side in ("base", "new")}
-    reply = json.loads(_decisions.diff(*map(folder.checked_path, keys.values())))
+    reply = json.loads(_compare.diff(*map(folder.checked_path, keys.values())))
     for side, key in keys.items():
         reply[side]["estimated"] = folder.summary(key)[0]["estimated"]
     return encode(shortened(reply))

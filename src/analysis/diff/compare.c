@@ -1,6 +1,6 @@
 #include "analysis/diff/compare.h"
 
-#include "analysis/statistics.h"
+#include "stats/statistics.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,9 +10,9 @@
 #define CALM_FRACTION 0.95
 #define CALM_UP_TO 1.25 /* times the median */
 
-size_t ws_warm_up_groups(const ws_series *durations) {
-    double means[WS_SERIES_GROUPS];
-    double sorted[WS_SERIES_GROUPS];
+size_t ws_warm_up_bins(const ws_series *durations) {
+    double means[WS_SERIES_BINS];
+    double sorted[WS_SERIES_BINS];
     size_t count = ws_series_means(durations, means);
     if (count < WS_FEWEST_CALLS)
         return 0;
@@ -23,20 +23,20 @@ size_t ws_warm_up_groups(const ws_series *durations) {
     double long_call = ws_quantile(sorted, count - most, 0.9);
     if (!(means[0] > fmax(WARM_UP_STARTS * median, WARM_UP_LASTS * long_call)))
         return 0;
-    size_t groups = 1;
-    while (groups < most && means[groups] > fmax(WARM_UP_LASTS * median, long_call))
-        groups++;
-    return groups;
+    size_t bins = 1;
+    while (bins < most && means[bins] > fmax(WARM_UP_LASTS * median, long_call))
+        bins++;
+    return bins;
 }
 
-ws_level ws_level_of(const ws_series *series, size_t skipped_groups) {
-    double mean = ws_series_mean(series, skipped_groups);
+ws_level ws_level_of(const ws_series *series, size_t skipped_bins) {
+    double mean = ws_series_mean(series, skipped_bins);
     if (series->calls < WS_FEWEST_CALLS || isnan(mean))
         return (ws_level){mean, NAN, mean, NAN};
-    double means[WS_SERIES_GROUPS];
-    double sorted[WS_SERIES_GROUPS];
-    size_t count = ws_series_means(series, means) - skipped_groups;
-    double *kept = means + skipped_groups;
+    double means[WS_SERIES_BINS];
+    double sorted[WS_SERIES_BINS];
+    size_t count = ws_series_means(series, means) - skipped_bins;
+    double *kept = means + skipped_bins;
     ws_level level = {.mean = mean, .margin = ws_margin_of_mean(kept, count), .calm_mean = mean};
     memcpy(sorted, kept, count * sizeof *sorted);
     double ceiling = CALM_UP_TO * ws_quantile(sorted, count, 0.5);

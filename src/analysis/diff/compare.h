@@ -1,7 +1,7 @@
 /* Whether a figure of a timer's calls differs between two runs by more than noise. */
 #pragma once
 
-#include "analysis/series.h"
+#include "stats/call_series.h"
 
 enum { WS_FEWEST_CALLS = 5 };
 
@@ -25,10 +25,10 @@ typedef struct ws_change {
     double proven; /* `change`, or that of the calm means, if beyond its noise; else 0 */
 } ws_change;
 
-/* How many groups at the start of a series of durations are its warm-up. */
-size_t ws_warm_up_groups(const ws_series *durations);
+/* How many bins at the start of a series of durations are its warm-up. */
+size_t ws_warm_up_bins(const ws_series *durations);
 
-ws_level ws_level_of(const ws_series *series, size_t skipped_groups);
+ws_level ws_level_of(const ws_series *series, size_t skipped_bins);
 
 /* `further_noise` is a fraction, for what the calls' spread does not show. */
 ws_change ws_compare_levels(ws_level base, ws_level new, double further_noise);

@@ -1,5 +1,7 @@
 #include "analysis/diff/side.h"
 
+#include "analysis/open_run.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,8 +10,8 @@ static bool add_span(ws_calls *calls, const ws_span *span) {
     /* A stretch with no readings must not cost the rest its margin. */
     double joules = isnan(span->joules) ? 0 : span->joules;
     if (span->kind == WS_SPAN_CALL)
-        return ws_series_add(&calls->durations, duration, span) &&
-               ws_series_add(&calls->joules, joules, span);
+        return ws_series_add(&calls->durations, duration, (ws_call){0}) &&
+               ws_series_add(&calls->joules, joules, (ws_call){0});
     return ws_series_add_many(&calls->durations, duration, span->calls) &&
            ws_series_add_many(&calls->joules, joules, span->calls);
 }
@@ -29,8 +31,8 @@ static bool take_spans(void *context, const ws_span *spans, size_t count, wattsp
 }
 
 /* The series gives the shape and the report the size, so that the two commands agree. */
-static ws_level scaled_level(const ws_series *series, size_t skipped_groups, double mean) {
-    ws_level level = ws_level_of(series, skipped_groups);
+static ws_level scaled_level(const ws_series *series, size_t skipped_bins, double mean) {
+    ws_level level = ws_level_of(series, skipped_bins);
     double own_mean = ws_series_mean(series, 0);
     if (!(own_mean > 0))
         return (ws_level){mean, NAN, mean, NAN};
@@ -39,11 +41,11 @@ static ws_level scaled_level(const ws_series *series, size_t skipped_groups, dou
 }
 
 static void summarise(ws_calls *calls, const ws_timer_row *row) {
-    size_t groups = ws_warm_up_groups(&calls->durations);
+    size_t bins = ws_warm_up_bins(&calls->durations);
     calls->row = row;
-    calls->warm_up = (uint64_t)groups << calls->durations.shift;
-    calls->seconds = scaled_level(&calls->durations, groups, row->mean);
-    calls->energy = scaled_level(&calls->joules, groups, row->joules / (double)row->calls);
+    calls->warm_up = (uint64_t)bins << calls->durations.shift;
+    calls->seconds = scaled_level(&calls->durations, bins, row->mean);
+    calls->energy = scaled_level(&calls->joules, bins, row->joules / (double)row->calls);
 }
 
 static void free_series(ws_side *side) {
@@ -60,8 +62,8 @@ bool ws_side_open(ws_side *side, const char *folder, wattspan_error *error) {
     side->calls = calloc(side->run->tree.count, sizeof *side->calls);
     if (!side->calls)
         return ws_fail_memory(error);
-    ws_subscriber subscriber = {.context = side, .spans = take_spans};
-    bool ok = ws_report_make(side->run, WS_ALL_RANKS, &subscriber, 1, &side->report, error);
+    ws_span_visitor visitor = {.context = side, .spans = take_spans};
+    bool ok = ws_report_make(side->run, WS_ALL_RANKS, &visitor, 1, &side->report, error);
     for (size_t i = 0; ok && i < side->report.timer_count; i++) {
         const ws_timer_row *row = &side->report.timers[i];
         if (row->calls > 0)

@@ -9,7 +9,7 @@ typedef struct ws_finder ws_finder;
 ws_finder *ws_finder_open(const ws_run *run);
 
 /* For a walk over all ranks. */
-ws_subscriber ws_finder_subscriber(ws_finder *finder);
+ws_span_visitor ws_finder_subscriber(ws_finder *finder);
 
 /* Appends the findings, most urgent first, to a report that is otherwise complete. It may be
  * called after each round of a walk. */

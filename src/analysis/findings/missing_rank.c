@@ -1,5 +1,5 @@
 /* A rank of the latest attempt that recorded nothing, or died well before the others. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "format/limits.h"
 #include "support/units.h"
 
@@ -44,40 +44,40 @@ static bool only_leaders_record(const roll *ranks) {
     return ranks->world_size % (int64_t)ranks->count == 0;
 }
 
-static void tell_absent(ws_inquiry *inquiry, const roll *ranks, const int64_t *absent,
+static void tell_absent(ws_finding_context *context, const roll *ranks, const int64_t *absent,
                         size_t count) {
-    ws_say_ranks(inquiry, absent, count);
-    ws_say(inquiry,
+    ws_say_ranks(context, absent, count);
+    ws_say(context,
            " of %" PRId64 " recorded nothing while the others ran for %s, so %s time and energy "
            "are not in this report. A rank that fails before init, or cannot reach the run's "
            "folder, leaves no file.",
            ranks->world_size, ws_show_seconds(ranks->seconds).text, count > 1 ? "their" : "its");
-    ws_raise(inquiry, absent[0], WS_ROOT_NODE, ranks->seconds, NAN);
+    ws_raise(context, absent[0], WS_ROOT_NODE, ranks->seconds, NAN);
 }
 
-static void find_absent(ws_inquiry *inquiry, const roll *ranks) {
-    bool starting = inquiry->run->status == WS_STATUS_RUNNING && ranks->seconds < GRACE_SECONDS;
+static void find_absent(ws_finding_context *context, const roll *ranks) {
+    bool starting = context->run->status == WS_STATUS_RUNNING && ranks->seconds < GRACE_SECONDS;
     if (starting || only_leaders_record(ranks))
         return;
     int64_t *absent = NULL;
     size_t capacity = 0;
     size_t count = 0;
     size_t next = 0;
-    for (int64_t rank = 0; rank < ranks->world_size && !inquiry->failed; rank++) {
+    for (int64_t rank = 0; rank < ranks->world_size && !context->failed; rank++) {
         if (next < ranks->count && ranks->present[next]->rank == rank)
             next++;
         else if (WS_RESERVE(absent, capacity, count + 1))
             absent[count++] = rank;
         else
-            inquiry->failed = true;
+            context->failed = true;
     }
     size_t together = count > WS_FEW_RANKS ? count : 1;
     for (size_t i = 0; i < count; i += together)
-        tell_absent(inquiry, ranks, absent + i, together);
+        tell_absent(context, ranks, absent + i, together);
     free(absent);
 }
 
-static void find_dead(ws_inquiry *inquiry, const roll *ranks) {
+static void find_dead(ws_finding_context *context, const roll *ranks) {
     size_t told = 0;
     for (size_t i = 0; i < ranks->count && told < WS_FEW_RANKS; i++) {
         const ws_process *process = ranks->present[i];
@@ -86,26 +86,26 @@ static void find_dead(ws_inquiry *inquiry, const roll *ranks) {
         bool died = process->status == WS_STATUS_CRASHED || process->status == WS_STATUS_FAILED;
         if (!died || gone < GRACE_SECONDS)
             continue;
-        ws_say(inquiry, "Rank %" PRId64 " %s after %s, and other ranks went on for %s without it.",
+        ws_say(context, "Rank %" PRId64 " %s after %s, and other ranks went on for %s without it.",
                process->rank, ws_status_name(process->status),
                ws_show_seconds(ws_process_seconds(process)).text, ws_show_seconds(gone).text);
-        ws_raise(inquiry, process->rank, WS_ROOT_NODE, gone, NAN);
+        ws_raise(context, process->rank, WS_ROOT_NODE, gone, NAN);
         told++;
     }
 }
 
-static void conclude(ws_inquiry *inquiry) {
-    roll ranks = {.present = calloc(inquiry->run->process_count + 1, sizeof *ranks.present)};
+static void conclude(ws_finding_context *context) {
+    roll ranks = {.present = calloc(context->run->process_count + 1, sizeof *ranks.present)};
     if (!ranks.present) {
-        inquiry->failed = true;
+        context->failed = true;
         return;
     }
-    take_roll(inquiry->run, &ranks);
+    take_roll(context->run, &ranks);
     if (ranks.count > 0) {
-        find_absent(inquiry, &ranks);
-        find_dead(inquiry, &ranks);
+        find_absent(context, &ranks);
+        find_dead(context, &ranks);
     }
     free(ranks.present);
 }
 
-const ws_kind ws_kind_missing_rank = {.name = "missing_rank", .conclude = conclude};
+const ws_detector ws_detector_missing_rank = {.name = "missing_rank", .conclude = conclude};

@@ -1,6 +1,6 @@
 /* A rank that usually takes longer than the others over its work. Waiting is not work, so the ranks
  * that it holds up are not blamed. If a wait goes unrecognised, gains and losses cancel. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -20,39 +20,39 @@ typedef struct account {
     double gained;
     double variance;
     double loop;      /* the others' time, waits included */
-    double in_common; /* of that, in stretches that this rank has too */
-    const ws_stretch *worst;
+    double in_common; /* of that, in phases that this rank has too */
+    const ws_loop_phase *worst;
     double worst_own; /* per call */
     double worst_others;
     double worst_error;
     double waiting; /* of `loop` */
     double waited;  /* by the others, more than by this rank */
-    const ws_stretch *wait;
+    const ws_loop_phase *wait;
     double wait_longer; /* per call */
 } account;
 
-static double common_seconds(const ws_lockstep *lockstep, const ws_stretch *stretch) {
+static double common_seconds(const ws_lockstep *lockstep, const ws_loop_phase *phase) {
     double least = INFINITY;
     for (size_t rank = 0; rank < lockstep->rank_count; rank++)
-        least = fmin(least, stretch->seconds[rank].value);
-    return least * stretch->calls;
+        least = fmin(least, phase->seconds[rank].value);
+    return least * phase->calls;
 }
 
 /* How often the loop went round: three quarters of `*loop`, the time that all ranks have in common,
- * are in stretches with this many calls or more. */
+ * are in phases with this many calls or more. */
 static double find_beat(const ws_lockstep *lockstep, double *common, double *loop) {
     *loop = 0;
     for (size_t i = 0; i < lockstep->count; i++) {
-        common[i] = common_seconds(lockstep, &lockstep->stretches[i]);
+        common[i] = common_seconds(lockstep, &lockstep->phases[i]);
         *loop += common[i];
     }
     double beat = 0;
     for (size_t i = 0; i < lockstep->count; i++) {
         double covered = 0;
         for (size_t j = 0; j < lockstep->count; j++)
-            covered += lockstep->stretches[j].calls >= lockstep->stretches[i].calls ? common[j] : 0;
+            covered += lockstep->phases[j].calls >= lockstep->phases[i].calls ? common[j] : 0;
         if (covered >= 0.75 * *loop)
-            beat = fmax(beat, lockstep->stretches[i].calls);
+            beat = fmax(beat, lockstep->phases[i].calls);
     }
     return beat;
 }
@@ -67,54 +67,54 @@ static double worst_excess(const account *book) {
     return book->worst ? (book->worst_own - book->worst_others) * book->worst->calls : 0;
 }
 
-static void enter(account *book, const ws_stretch *stretch, ws_estimate own, ws_estimate others) {
-    double excess = (own.value - others.value) * stretch->calls;
-    book->loop += others.value * stretch->calls;
-    book->in_common += own.value > 0 ? others.value * stretch->calls : 0;
-    if (stretch->is_wait) {
-        book->waiting += others.value * stretch->calls;
+static void enter(account *book, const ws_loop_phase *phase, ws_estimate own, ws_estimate others) {
+    double excess = (own.value - others.value) * phase->calls;
+    book->loop += others.value * phase->calls;
+    book->in_common += own.value > 0 ? others.value * phase->calls : 0;
+    if (phase->is_wait) {
+        book->waiting += others.value * phase->calls;
         if (-excess > book->waited) {
             book->waited = -excess;
-            book->wait = stretch;
+            book->wait = phase;
             book->wait_longer = others.value - own.value;
         }
         return;
     }
     *(excess > 0 ? &book->lost : &book->gained) += fabs(excess);
-    double error = hypot(own.error, others.error) * stretch->calls;
+    double error = hypot(own.error, others.error) * phase->calls;
     book->variance += error * error;
     if (excess > worst_excess(book)) {
         book->worst_error = error;
-        book->worst = stretch;
+        book->worst = phase;
         book->worst_own = own.value;
         book->worst_others = others.value;
     }
 }
 
-static void enter_all(const ws_lockstep *lockstep, const ws_stretch *stretch, account *books,
+static void enter_all(const ws_lockstep *lockstep, const ws_loop_phase *phase, account *books,
                       double *scratch) {
     size_t count = lockstep->rank_count;
     for (size_t rank = 0; rank < count; rank++)
-        scratch[rank] = stretch->seconds[rank].error;
+        scratch[rank] = phase->seconds[rank].error;
     double error = ws_quantile(scratch, count, 0.5) / sqrt((double)count - 1);
     for (size_t rank = 0; rank < count; rank++)
-        scratch[rank] = stretch->seconds[rank].value;
+        scratch[rank] = phase->seconds[rank].value;
     ws_quantile(scratch, count, 0.5);
     for (size_t rank = 0; rank < count; rank++) {
-        ws_estimate own = stretch->seconds[rank];
-        enter(&books[rank], stretch, own,
+        ws_estimate own = phase->seconds[rank];
+        enter(&books[rank], phase, own,
               (ws_estimate){median_without(scratch, count, own.value), error});
     }
 }
 
 /* Called about once a step or more, and among the rank's other work rather than in bursts. */
-static bool is_in_every_step(const ws_lockstep *lockstep, const ws_stretch *stretch, double beat) {
+static bool is_in_every_step(const ws_lockstep *lockstep, const ws_loop_phase *phase, double beat) {
     double other_work = 0;
-    for (const ws_stretch *other = lockstep->stretches;
-         other < lockstep->stretches + lockstep->count; other++)
-        if (other->node != stretch->node)
-            other_work += other->seconds[stretch->busiest].value * other->calls;
-    return stretch->calls >= 0.6 * beat && stretch->pause * stretch->calls >= 0.5 * other_work;
+    for (const ws_loop_phase *other = lockstep->phases; other < lockstep->phases + lockstep->count;
+         other++)
+        if (other->node != phase->node)
+            other_work += other->seconds[phase->busiest].value * other->calls;
+    return phase->calls >= 0.6 * beat && phase->pause * phase->calls >= 0.5 * other_work;
 }
 
 static bool keep_books(const ws_lockstep *lockstep, account *books) {
@@ -124,10 +124,10 @@ static bool keep_books(const ws_lockstep *lockstep, account *books) {
     double loop;
     double beat = find_beat(lockstep, common, &loop);
     for (size_t i = 0; loop > 0 && i < lockstep->count; i++) {
-        const ws_stretch *stretch = &lockstep->stretches[i];
+        const ws_loop_phase *phase = &lockstep->phases[i];
         /* The rest are chores of some ranks, such as rank 0's checkpoints and evaluations. */
-        if (common[i] >= 0.01 * loop || is_in_every_step(lockstep, stretch, beat))
-            enter_all(lockstep, stretch, books, common + lockstep->count);
+        if (common[i] >= 0.01 * loop || is_in_every_step(lockstep, phase, beat))
+            enter_all(lockstep, phase, books, common + lockstep->count);
     }
     free(common);
     return true;
@@ -152,37 +152,37 @@ static bool is_slow(const ws_lockstep *lockstep, account *book) {
     return clear_in_sum || (clear_in_one && book->lost >= least / 2);
 }
 
-static void say_place(ws_inquiry *inquiry, const ws_stretch *stretch) {
-    const char *name = ws_timer_name(inquiry, stretch->node);
-    if (stretch->part != WS_GAP)
-        ws_say(inquiry, "'%s'", name);
-    else if (stretch->owner == WS_ROOT_NODE)
-        ws_say(inquiry, "untimed code before '%s'", name);
+static void say_place(ws_finding_context *context, const ws_loop_phase *phase) {
+    const char *name = ws_timer_name(context, phase->node);
+    if (phase->part != WS_GAP)
+        ws_say(context, "'%s'", name);
+    else if (phase->owner == WS_ROOT_NODE)
+        ws_say(context, "untimed code before '%s'", name);
     else
-        ws_say(inquiry, "'%s' just before '%s'", ws_timer_name(inquiry, stretch->owner), name);
+        ws_say(context, "'%s' just before '%s'", ws_timer_name(context, phase->owner), name);
 }
 
-static void tell(ws_inquiry *inquiry, const account *book, size_t untold) {
+static void tell(ws_finding_context *context, const account *book, size_t untold) {
     const ws_process *process = book->watch->process;
-    double joules = inquiry->run->joules * book->lost / inquiry->run->seconds;
-    ws_say(inquiry, "Rank %" PRId64 "%s%s%s %s by %s of a step: it spends %s in ", process->rank,
+    double joules = context->run->joules * book->lost / context->run->seconds;
+    ws_say(context, "Rank %" PRId64 "%s%s%s %s by %s of a step: it spends %s in ", process->rank,
            *process->header->host ? " (" : "", process->header->host,
            *process->header->host ? ")" : "", book->wait ? "is late" : "is slower",
            ws_show_percent(book->lost / fmax(book->loop - book->waited, book->loop / 1e3)).text,
            ws_show_seconds(book->worst_own).text);
-    say_place(inquiry, book->worst);
-    ws_say(inquiry, ", against %s elsewhere.", ws_show_seconds(book->worst_others).text);
+    say_place(context, book->worst);
+    ws_say(context, ", against %s elsewhere.", ws_show_seconds(book->worst_others).text);
     if (book->wait) {
-        ws_say(inquiry, " Other ranks wait %s for it in ", ws_show_seconds(book->wait_longer).text);
-        say_place(inquiry, book->wait);
-        ws_say(inquiry, ".");
+        ws_say(context, " Other ranks wait %s for it in ", ws_show_seconds(book->wait_longer).text);
+        say_place(context, book->wait);
+        ws_say(context, ".");
     }
-    ws_say(inquiry, " That costs ");
-    ws_say_cost(inquiry, book->lost, joules);
-    ws_say(inquiry, ".");
+    ws_say(context, " That costs ");
+    ws_say_cost(context, book->lost, joules);
+    ws_say(context, ".");
     if (untold)
-        ws_say(inquiry, " Further slow ranks: %zu.", untold);
-    ws_raise(inquiry, process->rank, book->worst->owner, book->lost, joules);
+        ws_say(context, " Further slow ranks: %zu.", untold);
+    ws_raise(context, process->rank, book->worst->owner, book->lost, joules);
 }
 
 static int most_lost_first(const void *left, const void *right) {
@@ -191,13 +191,13 @@ static int most_lost_first(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
-static size_t examine(ws_inquiry *inquiry, const ws_lockstep *lockstep) {
+static size_t examine(ws_finding_context *context, const ws_lockstep *lockstep) {
     if (lockstep->count == 0)
         return 0;
     account *books = calloc(lockstep->rank_count, sizeof *books);
     if (!books || !keep_books(lockstep, books)) {
         free(books);
-        inquiry->failed = true;
+        context->failed = true;
         return 0;
     }
     size_t slow = 0;
@@ -209,16 +209,16 @@ static size_t examine(ws_inquiry *inquiry, const ws_lockstep *lockstep) {
     qsort(books, slow, sizeof *books, most_lost_first);
     size_t told = WS_MIN(slow, WS_FEW_RANKS);
     for (size_t i = 0; i < told; i++)
-        tell(inquiry, &books[i], i + 1 == told ? slow - told : 0);
+        tell(context, &books[i], i + 1 == told ? slow - told : 0);
     free(books);
     return slow;
 }
 
 /* A late host leaves its GPU idle, so the host's timers name the cause better, if they can. */
-static void conclude(ws_inquiry *inquiry) {
-    const ws_lockstep *lanes = inquiry->lanes;
-    if (!examine(inquiry, &lanes[lanes[WS_LANE_MAIN].count ? WS_LANE_MAIN : WS_LANE_OTHER]))
-        examine(inquiry, &lanes[WS_LANE_GPU]);
+static void conclude(ws_finding_context *context) {
+    const ws_lockstep *classes = context->classes;
+    if (!examine(context, &classes[classes[WS_CLASS_MAIN].count ? WS_CLASS_MAIN : WS_CLASS_OTHER]))
+        examine(context, &classes[WS_CLASS_GPU]);
 }
 
-const ws_kind ws_kind_slow_rank = {.name = "slow_rank", .conclude = conclude};
+const ws_detector ws_detector_slow_rank = {.name = "slow_rank", .conclude = conclude};

@@ -1,6 +1,6 @@
 /* A timer whose calls take longer at the end of the run than at its start. It goes by self time, so
  * a parent is not blamed for its child. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "support/units.h"
 
 #include <math.h>
@@ -21,7 +21,7 @@ typedef struct trend {
 } trend;
 
 static trend find_trend(const ws_series *series) {
-    double means[WS_SERIES_GROUPS];
+    double means[WS_SERIES_BINS];
     size_t count = ws_series_means(series, means);
     size_t size = count / 4;
     double *last = means + count - size;
@@ -42,7 +42,8 @@ static trend find_trend(const ws_series *series) {
                    .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
 }
 
-static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+static void review(const ws_watch *watch, const ws_totals *totals,
+                   ws_finding_candidates *candidates) {
     double seconds = ws_process_seconds(watch->process);
     double growth = seconds < BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH;
     double least_lost = fmax(LEAST_SHARE * seconds, LEAST_SECONDS);
@@ -57,26 +58,27 @@ static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *lea
         net += found.lost;
         double watts = isnan(totals->joules) ? NAN : usage->self_joules / usage->self;
         if (found.rises && found.late > (1 + growth) * found.early && found.lost >= least_lost)
-            ws_leads_add(leads, &(ws_lead){.watch = watch,
-                                           .node = timer->node,
-                                           .usual = found.early,
-                                           .seen = found.late,
-                                           .seconds = found.lost,
-                                           .joules = watts * found.lost});
+            ws_add_candidate(candidates, &(ws_finding_candidate){.watch = watch,
+                                                                 .node = timer->node,
+                                                                 .usual = found.early,
+                                                                 .seen = found.late,
+                                                                 .seconds = found.lost,
+                                                                 .joules = watts * found.lost});
     }
     /* Time that only moved from one timer to another is no slowdown. */
     if (net < least_lost / 2)
-        leads->count = 0;
+        candidates->count = 0;
 }
 
-/* On how many ranks the lead's timer slows down, and at what cost. */
-static size_t count_ranks(const ws_inquiry *inquiry, const ws_lead *lead, double *joules) {
+/* On how many ranks the candidate's timer slows down, and at what cost. */
+static size_t count_ranks(const ws_finding_context *context, const ws_finding_candidate *candidate,
+                          double *joules) {
     size_t ranks = 0;
     *joules = 0;
-    for (size_t i = 0; i < inquiry->leads.count; i++) {
-        const ws_lead *other = &inquiry->leads.items[i];
-        if (other->node == lead->node &&
-            other->watch->process->attempt == lead->watch->process->attempt) {
+    for (size_t i = 0; i < context->candidates.count; i++) {
+        const ws_finding_candidate *other = &context->candidates.items[i];
+        if (other->node == candidate->node &&
+            other->watch->process->attempt == candidate->watch->process->attempt) {
             ranks++;
             *joules += other->joules;
         }
@@ -84,29 +86,31 @@ static size_t count_ranks(const ws_inquiry *inquiry, const ws_lead *lead, double
     return ranks;
 }
 
-static void tell(ws_inquiry *inquiry, const ws_lead *lead, size_t ranks, double joules) {
-    ws_say(inquiry, "'%s' slows down", ws_timer_name(inquiry, lead->node));
+static void tell(ws_finding_context *context, const ws_finding_candidate *candidate, size_t ranks,
+                 double joules) {
+    ws_say(context, "'%s' slows down", ws_timer_name(context, candidate->node));
     if (ranks > 1)
-        ws_say(inquiry, " on %zu ranks, most", ranks);
-    ws_say_on_rank(inquiry, lead->watch->process);
-    ws_say(inquiry, ": its own time goes from %s a call early in the run to %s late. That costs ",
-           ws_show_seconds(lead->usual).text, ws_show_seconds(lead->seen).text);
-    ws_say_cost(inquiry, lead->seconds, joules);
-    ws_say(inquiry, ".");
-    ws_raise(inquiry, lead->watch->process->rank, lead->node, lead->seconds, joules);
+        ws_say(context, " on %zu ranks, most", ranks);
+    ws_say_on_rank(context, candidate->watch->process);
+    ws_say(context, ": its own time goes from %s a call early in the run to %s late. That costs ",
+           ws_show_seconds(candidate->usual).text, ws_show_seconds(candidate->seen).text);
+    ws_say_cost(context, candidate->seconds, joules);
+    ws_say(context, ".");
+    ws_raise(context, candidate->watch->process->rank, candidate->node, candidate->seconds, joules);
 }
 
-static size_t tell_worst(ws_inquiry *inquiry, bool of_waits) {
+static size_t tell_worst(ws_finding_context *context, bool of_waits) {
     ws_node_set seen = {0};
     size_t told = 0;
-    for (size_t i = 0; i < inquiry->leads.count && told < MOST_TOLD; i++) {
-        const ws_lead *lead = &inquiry->leads.items[i];
-        if (!ws_node_set_add(&seen, lead->node) || ws_is_wait(inquiry, lead->node) != of_waits)
+    for (size_t i = 0; i < context->candidates.count && told < MOST_TOLD; i++) {
+        const ws_finding_candidate *candidate = &context->candidates.items[i];
+        if (!ws_node_set_add(&seen, candidate->node) ||
+            ws_is_wait(context, candidate->node) != of_waits)
             continue;
         double joules;
-        size_t ranks = count_ranks(inquiry, lead, &joules);
-        if (!of_waits || 2 * ranks > inquiry->run->rank_count) {
-            tell(inquiry, lead, ranks, joules);
+        size_t ranks = count_ranks(context, candidate, &joules);
+        if (!of_waits || 2 * ranks > context->run->rank_count) {
+            tell(context, candidate, ranks, joules);
             told++;
         }
     }
@@ -115,9 +119,10 @@ static size_t tell_worst(ws_inquiry *inquiry, bool of_waits) {
 
 /* A wait that grows is the echo of another timer's slowdown, if there is one. If there is none, and
  * it grows on most ranks, the collective itself has slowed. */
-static void conclude(ws_inquiry *inquiry) {
-    if (!tell_worst(inquiry, false))
-        tell_worst(inquiry, true);
+static void conclude(ws_finding_context *context) {
+    if (!tell_worst(context, false))
+        tell_worst(context, true);
 }
 
-const ws_kind ws_kind_slowdown = {.name = "slowdown", .review = review, .conclude = conclude};
+const ws_detector ws_detector_slowdown = {
+    .name = "slowdown", .review = review, .conclude = conclude};

@@ -1,6 +1,6 @@
 /* A call far longer than the timer's others, which is no warm-up, keeps no rhythm, and is not a
  * wait for rank 0's chores. It goes by self time, so a parent is not blamed for its child. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -25,13 +25,13 @@ typedef struct peaks {
 } peaks;
 
 static peaks find_peaks(const ws_series *series) {
-    double values[WS_SERIES_GROUPS];
+    double values[WS_SERIES_BINS];
     peaks found = {.usual = ws_quantile(values, ws_series_means(series, values), 0.5)};
     uint64_t warm_up = series->calls >= 30 ? 3 : 1;
-    const ws_peak *all[WS_SERIES_GROUPS];
+    const ws_peak *all[WS_SERIES_BINS];
     size_t count = 0;
     for (size_t i = 0; i <= series->count; i++) {
-        const ws_peak *peak = i < series->count ? &series->groups[i].peak : &series->open.peak;
+        const ws_peak *peak = i < series->count ? &series->bins[i].peak : &series->open.peak;
         if (peak->call >= warm_up) {
             all[count++] = peak;
             found.highest = fmax(found.highest, peak->value);
@@ -64,7 +64,8 @@ static bool keep_rhythm(const peaks *found, const ws_timer_watch *timer) {
     return fabs(first - period) <= 1 + period / 20 && calls - last <= 1 + period * 1.05;
 }
 
-static void review_timer(const ws_watch *watch, const ws_timer_watch *timer, ws_leads *leads) {
+static void review_timer(const ws_watch *watch, const ws_timer_watch *timer,
+                         ws_finding_candidates *candidates) {
     peaks found = find_peaks(&timer->self);
     if (found.count == 0 || found.count > MOST_ALIKE || keep_rhythm(&found, timer))
         return;
@@ -75,28 +76,30 @@ static void review_timer(const ws_watch *watch, const ws_timer_watch *timer, ws_
         bool stands_out = excess >= least && peak->value >= TIMES_USUAL * found.usual &&
                           peak->value >= TIMES_LONG_CALLS * found.long_call;
         if (excess >= least / 2)
-            ws_leads_add(leads,
-                         &(ws_lead){.watch = watch,
-                                    .node = timer->node,
-                                    .usual = found.usual / 1e9,
-                                    .seen = peak->value / 1e9,
-                                    .seconds = excess,
-                                    .joules = peak->joules * (1 - found.usual / peak->value),
-                                    .spike = {*peak, found.count, .stands_out = stands_out}});
+            ws_add_candidate(
+                candidates,
+                &(ws_finding_candidate){.watch = watch,
+                                        .node = timer->node,
+                                        .usual = found.usual / 1e9,
+                                        .seen = peak->value / 1e9,
+                                        .seconds = excess,
+                                        .joules = peak->joules * (1 - found.usual / peak->value),
+                                        .spike = {*peak, found.count, .stands_out = stands_out}});
     }
 }
 
-static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+static void review(const ws_watch *watch, const ws_totals *totals,
+                   ws_finding_candidates *candidates) {
     (void)totals;
     for (size_t i = 0; i < watch->timer_count; i++) {
         const ws_timer_watch *timer = &watch->timers[i];
         if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(watch, timer) &&
             (double)timer->later_longest >= LEAST_SECONDS / 2 * 1e9)
-            review_timer(watch, timer, leads);
+            review_timer(watch, timer, candidates);
     }
 }
 
-static bool coincide(const ws_lead *a, const ws_lead *b) {
+static bool coincide(const ws_finding_candidate *a, const ws_finding_candidate *b) {
     double overlap = fmin(a->spike.end_wall, b->spike.end_wall) -
                      fmax(a->spike.end_wall - a->seen, b->spike.end_wall - b->seen);
     return a == b || (a->watch != b->watch && overlap + CLOCK_SLACK >= a->seconds / 2 &&
@@ -105,45 +108,47 @@ static bool coincide(const ws_lead *a, const ws_lead *b) {
 
 /* The long calls of all ranks at one time. */
 typedef struct event {
-    const ws_lead *cause;
+    const ws_finding_candidate *cause;
     size_t with_cause; /* ranks in the same timer */
     size_t ranks;
     bool has_lowest_rank;
     double joules;
 } event;
 
-static size_t count_at(const ws_inquiry *inquiry, const ws_lead *anchor, uint32_t node) {
+static size_t count_at(const ws_finding_context *context, const ws_finding_candidate *anchor,
+                       uint32_t node) {
     size_t count = 0;
-    for (size_t i = 0; i < inquiry->leads.count; i++)
-        count += inquiry->leads.items[i].node == node && coincide(anchor, &inquiry->leads.items[i]);
+    for (size_t i = 0; i < context->candidates.count; i++)
+        count += context->candidates.items[i].node == node &&
+                 coincide(anchor, &context->candidates.items[i]);
     return count;
 }
 
 /* Work rather than a wait; then the timer that fewer ranks are in; then the one that ends first. */
-static bool is_likelier_cause(const ws_inquiry *inquiry, const event *found, const ws_lead *lead,
-                              size_t in_timer) {
-    bool waits = ws_is_wait(inquiry, lead->node);
-    if (waits != ws_is_wait(inquiry, found->cause->node))
+static bool is_likelier_cause(const ws_finding_context *context, const event *found,
+                              const ws_finding_candidate *candidate, size_t in_timer) {
+    bool waits = ws_is_wait(context, candidate->node);
+    if (waits != ws_is_wait(context, found->cause->node))
         return !waits;
     return in_timer != found->with_cause ? in_timer < found->with_cause
-                                         : lead->spike.end_wall < found->cause->spike.end_wall;
+                                         : candidate->spike.end_wall < found->cause->spike.end_wall;
 }
 
-static event gather(ws_inquiry *inquiry, const ws_lead *anchor) {
-    event found = {.cause = anchor, .with_cause = count_at(inquiry, anchor, anchor->node)};
-    for (size_t i = 0; i < inquiry->leads.count; i++) {
-        ws_lead *lead = &inquiry->leads.items[i];
-        if (!coincide(anchor, lead))
+static event gather(ws_finding_context *context, const ws_finding_candidate *anchor) {
+    event found = {.cause = anchor, .with_cause = count_at(context, anchor, anchor->node)};
+    for (size_t i = 0; i < context->candidates.count; i++) {
+        ws_finding_candidate *candidate = &context->candidates.items[i];
+        if (!coincide(anchor, candidate))
             continue;
-        lead->spike.stands_out = false;
+        candidate->spike.stands_out = false;
         found.ranks++;
-        found.joules += lead->joules;
-        found.has_lowest_rank |= lead->watch->process->rank == 0;
-        if (lead->node == anchor->node || lead->node == found.cause->node)
+        found.joules += candidate->joules;
+        found.has_lowest_rank |= candidate->watch->process->rank == 0;
+        if (candidate->node == anchor->node || candidate->node == found.cause->node)
             continue;
-        size_t in_timer = count_at(inquiry, anchor, lead->node);
-        if (is_likelier_cause(inquiry, &found, lead, in_timer)) {
-            found.cause = lead;
+        size_t in_timer = count_at(context, anchor, candidate->node);
+        if (is_likelier_cause(context, &found, candidate, in_timer)) {
+            found.cause = candidate;
             found.with_cause = in_timer;
         }
     }
@@ -156,60 +161,62 @@ static double seconds_of_loop(const ws_watch *watch, uint32_t node) {
 }
 
 /* Rank 0 had no long call, and yet did not get ahead: it was busy with something of its own. */
-static bool waits_for_chore(const ws_inquiry *inquiry, const event *found) {
-    const ws_lead *lead = found->cause;
-    for (size_t i = 0; !found->has_lowest_rank && i < inquiry->run->process_count; i++) {
-        const ws_process *process = inquiry->run->processes[i];
+static bool waits_for_chore(const ws_finding_context *context, const event *found) {
+    const ws_finding_candidate *candidate = found->cause;
+    for (size_t i = 0; !found->has_lowest_rank && i < context->run->process_count; i++) {
+        const ws_process *process = context->run->processes[i];
         if (process->is_rank && process->rank == 0 &&
-            process->attempt == lead->watch->process->attempt)
-            return fabs(seconds_of_loop(lead->watch, lead->node) -
-                        seconds_of_loop(inquiry->watches[i], lead->node)) < lead->seconds / 2;
+            process->attempt == candidate->watch->process->attempt)
+            return fabs(seconds_of_loop(candidate->watch, candidate->node) -
+                        seconds_of_loop(context->watches[i], candidate->node)) <
+                   candidate->seconds / 2;
     }
     return false;
 }
 
-static void tell(ws_inquiry *inquiry, const event *found) {
-    const ws_lead *lead = found->cause;
-    ws_say(inquiry, "One call of '%s'", ws_timer_name(inquiry, lead->node));
+static void tell(ws_finding_context *context, const event *found) {
+    const ws_finding_candidate *candidate = found->cause;
+    ws_say(context, "One call of '%s'", ws_timer_name(context, candidate->node));
     if (found->with_cause > 1)
-        ws_say(inquiry, " on %zu ranks at once", found->with_cause);
+        ws_say(context, " on %zu ranks at once", found->with_cause);
     else
-        ws_say_on_rank(inquiry, lead->watch->process);
-    ws_say(inquiry, " took %s against a usual %s (call %s", ws_show_seconds(lead->seen).text,
-           ws_show_seconds(lead->usual).text, ws_show_count(lead->spike.peak.call + 1).text);
-    if (lead->spike.peak.step)
-        ws_say(inquiry, ", step %" PRId64, lead->spike.peak.step);
-    ws_say(
-        inquiry, ", %s into the run). That cost ",
-        ws_show_seconds(lead->spike.end_wall - lead->seen - (double)inquiry->run->start_wall / 1e9)
-            .text);
-    ws_say_cost(inquiry, lead->seconds, found->joules);
-    ws_say(inquiry, ".");
+        ws_say_on_rank(context, candidate->watch->process);
+    ws_say(context, " took %s against a usual %s (call %s", ws_show_seconds(candidate->seen).text,
+           ws_show_seconds(candidate->usual).text,
+           ws_show_count(candidate->spike.peak.call + 1).text);
+    if (candidate->spike.peak.step)
+        ws_say(context, ", step %" PRId64, candidate->spike.peak.step);
+    ws_say(context, ", %s into the run). That cost ",
+           ws_show_seconds(candidate->spike.end_wall - candidate->seen -
+                           (double)context->run->start_wall / 1e9)
+               .text);
+    ws_say_cost(context, candidate->seconds, found->joules);
+    ws_say(context, ".");
     if (found->ranks > found->with_cause)
-        ws_say(inquiry, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
-    if (lead->spike.alike > 1)
-        ws_say(inquiry, " Calls at least half as long: %zu more.", lead->spike.alike - 1);
-    ws_raise(inquiry, found->with_cause > 1 ? -1 : lead->watch->process->rank, lead->node,
-             lead->seconds, found->joules);
+        ws_say(context, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
+    if (candidate->spike.alike > 1)
+        ws_say(context, " Calls at least half as long: %zu more.", candidate->spike.alike - 1);
+    ws_raise(context, found->with_cause > 1 ? -1 : candidate->watch->process->rank, candidate->node,
+             candidate->seconds, found->joules);
 }
 
-static void conclude(ws_inquiry *inquiry) {
-    for (size_t i = 0; i < inquiry->leads.count; i++) {
-        ws_lead *lead = &inquiry->leads.items[i];
-        lead->spike.end_wall =
-            (double)ws_wall_time(lead->watch->process, lead->spike.peak.end) / 1e9;
+static void conclude(ws_finding_context *context) {
+    for (size_t i = 0; i < context->candidates.count; i++) {
+        ws_finding_candidate *candidate = &context->candidates.items[i];
+        candidate->spike.end_wall =
+            (double)ws_wall_time(candidate->watch->process, candidate->spike.peak.end) / 1e9;
     }
     ws_node_set told = {0};
     size_t events = 0;
-    for (size_t i = 0; i < inquiry->leads.count && told.count < MOST_TOLD && events < MOST_EVENTS;
-         i++) {
-        if (!inquiry->leads.items[i].spike.stands_out)
+    for (size_t i = 0;
+         i < context->candidates.count && told.count < MOST_TOLD && events < MOST_EVENTS; i++) {
+        if (!context->candidates.items[i].spike.stands_out)
             continue;
         events++;
-        event found = gather(inquiry, &inquiry->leads.items[i]);
-        if (!waits_for_chore(inquiry, &found) && ws_node_set_add(&told, found.cause->node))
-            tell(inquiry, &found);
+        event found = gather(context, &context->candidates.items[i]);
+        if (!waits_for_chore(context, &found) && ws_node_set_add(&told, found.cause->node))
+            tell(context, &found);
     }
 }
 
-const ws_kind ws_kind_spike = {.name = "spike", .review = review, .conclude = conclude};
+const ws_detector ws_detector_spike = {.name = "spike", .review = review, .conclude = conclude};

@@ -1,5 +1,5 @@
 /* A span that has been open far longer than its timer's calls take. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "support/units.h"
 
 #include <math.h>
@@ -11,33 +11,36 @@
 
 static bool main_thread_moved(const ws_watch *watch, double within_seconds) {
     for (size_t i = 0; i < watch->timer_count; i++)
-        if (watch->timers[i].lane == WS_LANE_MAIN &&
+        if (watch->timers[i].track_class == WS_CLASS_MAIN &&
             (double)(watch->process->end - watch->timers[i].last_end) < within_seconds * 1e9)
             return true;
     return false;
 }
 
 static void review_call(const ws_watch *watch, const ws_open_call *call,
-                        const ws_timer_watch *timer, uint32_t innermost, ws_leads *leads) {
+                        const ws_timer_watch *timer, uint32_t innermost,
+                        ws_finding_candidates *candidates) {
     double later_calls = (double)timer->self.calls - 1;
     double usual =
         (later_calls > 0 ? timer->later_total / later_calls : (double)timer->first_duration) / 1e9;
     double longest = (double)timer->later_longest / 1e9;
     if (call->seconds < fmax(fmax(TIMES_USUAL * usual, TIMES_LONGEST * longest), LEAST_SECONDS) ||
-        (call->lane == WS_LANE_OTHER && main_thread_moved(watch, call->seconds / 2)))
+        (call->track_class == WS_CLASS_OTHER && main_thread_moved(watch, call->seconds / 2)))
         return;
-    ws_leads_add(leads, &(ws_lead){.watch = watch,
-                                   .node = call->node,
-                                   .usual = usual,
-                                   .seen = call->seconds,
-                                   .seconds = call->seconds - usual,
-                                   .joules = call->joules * (1 - usual / call->seconds),
-                                   .innermost = innermost});
+    ws_add_candidate(candidates,
+                     &(ws_finding_candidate){.watch = watch,
+                                             .node = call->node,
+                                             .usual = usual,
+                                             .seen = call->seconds,
+                                             .seconds = call->seconds - usual,
+                                             .joules = call->joules * (1 - usual / call->seconds),
+                                             .innermost = innermost});
 }
 
 /* On each track, the innermost span that has earlier calls decides: while it is on time, the track
  * is at work, however long the spans around it have been open. */
-static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+static void review(const ws_watch *watch, const ws_totals *totals,
+                   ws_finding_candidates *candidates) {
     (void)totals;
     const ws_open_call *innermost = NULL;
     bool decided = false;
@@ -49,7 +52,7 @@ static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *lea
         }
         const ws_timer_watch *timer = ws_watch_timer(watch, call->node);
         if (!decided && timer && timer->self.calls > 0) {
-            review_call(watch, call, timer, innermost->node, leads);
+            review_call(watch, call, timer, innermost->node, candidates);
             decided = true;
         }
     }
@@ -59,39 +62,40 @@ static bool is_current(const ws_run *run, const ws_process *process) {
     return process->attempt + 1 == run->attempt_count;
 }
 
-/* The leads of one timer, by rank. */
-typedef struct crowd {
-    const ws_lead *leads;
+/* The candidates of one timer, by rank. */
+typedef struct stuck_ranks {
+    const ws_finding_candidate *candidates;
     size_t count;
     bool waits; /* ranks meet there, or most are stuck there */
-} crowd;
+} stuck_ranks;
 
 /* A rank that hangs in untimed code, or died, has no stall of its own to be found by. */
-static void say_who_is_awaited(ws_inquiry *inquiry, const crowd *stuck) {
+static void say_who_is_awaited(ws_finding_context *context, const stuck_ranks *stuck) {
     int64_t awaited[WS_FEW_RANKS];
     size_t count = 0;
     size_t next = 0;
-    for (size_t i = 0; i < inquiry->run->process_count; i++) {
-        const ws_process *process = inquiry->run->processes[i];
-        while (next + 1 < stuck->count && stuck->leads[next].watch->process->rank < process->rank)
+    for (size_t i = 0; i < context->run->process_count; i++) {
+        const ws_process *process = context->run->processes[i];
+        while (next + 1 < stuck->count &&
+               stuck->candidates[next].watch->process->rank < process->rank)
             next++;
-        if (!process->is_rank || !is_current(inquiry->run, process) ||
-            stuck->leads[next].watch->process->rank == process->rank)
+        if (!process->is_rank || !is_current(context->run, process) ||
+            stuck->candidates[next].watch->process->rank == process->rank)
             continue;
         if (count == WS_FEW_RANKS)
             return;
         awaited[count++] = process->rank;
     }
     if (count > 0) {
-        ws_say(inquiry, " ");
-        ws_say_ranks(inquiry, awaited, count);
-        ws_say(inquiry, " did not get there, and may be the cause.");
+        ws_say(context, " ");
+        ws_say_ranks(context, awaited, count);
+        ws_say(context, " did not get there, and may be the cause.");
     }
 }
 
-static void tell(ws_inquiry *inquiry, const crowd *stuck, const ws_lead *group, size_t count,
-                 int64_t *ranks) {
-    const ws_lead *longest = group;
+static void tell(ws_finding_context *context, const stuck_ranks *stuck,
+                 const ws_finding_candidate *group, size_t count, int64_t *ranks) {
+    const ws_finding_candidate *longest = group;
     double joules = 0;
     for (size_t i = 0; i < count; i++) {
         ranks[i] = group[i].watch->process->rank;
@@ -99,76 +103,78 @@ static void tell(ws_inquiry *inquiry, const crowd *stuck, const ws_lead *group, 
         longest = group[i].seen > longest->seen ? &group[i] : longest;
     }
     bool live = longest->watch->process->status == WS_STATUS_RUNNING;
-    ws_say_ranks(inquiry, ranks, count);
-    ws_say(inquiry, " %s been in '%s' for %s%s, and a call usually takes %s.",
+    ws_say_ranks(context, ranks, count);
+    ws_say(context, " %s been in '%s' for %s%s, and a call usually takes %s.",
            !live       ? "had"
            : count > 1 ? "have"
                        : "has",
-           ws_timer_name(inquiry, longest->node), ws_show_seconds(longest->seen).text,
+           ws_timer_name(context, longest->node), ws_show_seconds(longest->seen).text,
            live ? "" : " when the record ends", ws_show_seconds(longest->usual).text);
     if (longest->innermost != longest->node)
-        ws_say(inquiry, " Inside it, the first call of '%s' is open.",
-               ws_timer_name(inquiry, longest->innermost));
+        ws_say(context, " Inside it, the first call of '%s' is open.",
+               ws_timer_name(context, longest->innermost));
     if (stuck->waits)
-        say_who_is_awaited(inquiry, stuck);
-    ws_say(inquiry, live ? " So far that has cost " : " That cost ");
-    ws_say_cost(inquiry, longest->seconds, joules);
-    ws_say(inquiry, ".");
-    ws_raise(inquiry, ranks[0], longest->node, longest->seconds, joules);
+        say_who_is_awaited(context, stuck);
+    ws_say(context, live ? " So far that has cost " : " That cost ");
+    ws_say_cost(context, longest->seconds, joules);
+    ws_say(context, ".");
+    ws_raise(context, ranks[0], longest->node, longest->seconds, joules);
 }
 
 static int by_node_and_rank(const void *left, const void *right) {
-    const ws_lead *a = left;
-    const ws_lead *b = right;
+    const ws_finding_candidate *a = left;
+    const ws_finding_candidate *b = right;
     int64_t order = a->node != b->node ? (int64_t)a->node - b->node
                                        : a->watch->process->rank - b->watch->process->rank;
     return order ? (order > 0) - (order < 0) : (a->seen < b->seen) - (a->seen > b->seen);
 }
 
-/* Leaves one lead for each timer and rank of the latest attempt, in that order. */
-static size_t keep_current(ws_inquiry *inquiry) {
-    ws_lead *leads = inquiry->leads.items;
+/* Leaves one candidate for each timer and rank of the latest attempt, in that order. */
+static size_t keep_current(ws_finding_context *context) {
+    ws_finding_candidate *candidates = context->candidates.items;
     size_t kept = 0;
-    qsort(leads, inquiry->leads.count, sizeof *leads, by_node_and_rank);
-    for (size_t i = 0; i < inquiry->leads.count; i++) {
-        const ws_process *process = leads[i].watch->process;
-        bool repeats = kept && leads[kept - 1].node == leads[i].node &&
-                       leads[kept - 1].watch->process->rank == process->rank;
-        if (is_current(inquiry->run, process) && process->status != WS_STATUS_FINISHED && !repeats)
-            leads[kept++] = leads[i];
+    qsort(candidates, context->candidates.count, sizeof *candidates, by_node_and_rank);
+    for (size_t i = 0; i < context->candidates.count; i++) {
+        const ws_process *process = candidates[i].watch->process;
+        bool repeats = kept && candidates[kept - 1].node == candidates[i].node &&
+                       candidates[kept - 1].watch->process->rank == process->rank;
+        if (is_current(context->run, process) && process->status != WS_STATUS_FINISHED && !repeats)
+            candidates[kept++] = candidates[i];
     }
     return kept;
 }
 
-static void tell_groups(ws_inquiry *inquiry, size_t count, bool of_waiters, int64_t *ranks) {
-    const ws_lead *leads = inquiry->leads.items;
+static void tell_groups(ws_finding_context *context, size_t count, bool of_waiters,
+                        int64_t *ranks) {
+    const ws_finding_candidate *candidates = context->candidates.items;
     for (size_t first = 0, size; first < count; first += size) {
-        for (size = 1; first + size < count && leads[first + size].node == leads[first].node;)
+        for (size = 1;
+             first + size < count && candidates[first + size].node == candidates[first].node;)
             size++;
-        crowd stuck = {leads + first, size,
-                       ws_is_wait(inquiry, leads[first].node) ||
-                           size > inquiry->run->rank_count / 2};
+        stuck_ranks stuck = {candidates + first, size,
+                             ws_is_wait(context, candidates[first].node) ||
+                                 size > context->run->rank_count / 2};
         if (stuck.waits != of_waiters)
             continue;
         size_t together = size > WS_FEW_RANKS ? size : 1;
         for (size_t i = 0; i < size; i += together)
-            tell(inquiry, &stuck, leads + first + i, together, ranks);
+            tell(context, &stuck, candidates + first + i, together, ranks);
     }
 }
 
 /* The few that are stuck apart from the rest are the likely cause, so they come first. */
-static void conclude(ws_inquiry *inquiry) {
-    if (inquiry->leads.count == 0)
+static void conclude(ws_finding_context *context) {
+    if (context->candidates.count == 0)
         return;
-    int64_t *ranks = calloc(inquiry->leads.count, sizeof *ranks);
+    int64_t *ranks = calloc(context->candidates.count, sizeof *ranks);
     if (!ranks) {
-        inquiry->failed = true;
+        context->failed = true;
         return;
     }
-    size_t count = keep_current(inquiry);
-    tell_groups(inquiry, count, false, ranks);
-    tell_groups(inquiry, count, true, ranks);
+    size_t count = keep_current(context);
+    tell_groups(context, count, false, ranks);
+    tell_groups(context, count, true, ranks);
     free(ranks);
 }
 
-const ws_kind ws_kind_stalled = {.name = "stalled", .review = review, .conclude = conclude};
+const ws_detector ws_detector_stalled = {.name = "stalled", .review = review, .conclude = conclude};

@@ -1,5 +1,5 @@
 /* So much of the run is in no timer that the report cannot say where the time went. */
-#include "analysis/findings/kinds.h"
+#include "analysis/findings/detector.h"
 #include "support/units.h"
 
 #include <math.h>
@@ -12,25 +12,27 @@ static const struct {
     double seconds;
 } limits[] = {{false, 0.4, 0.2}, {false, 0.25, 10}, {true, 0.85, 0.5}, {true, 0.5, 10}};
 
-static void review(const ws_watch *watch, const ws_totals *totals, ws_leads *leads) {
+static void review(const ws_watch *watch, const ws_totals *totals,
+                   ws_finding_candidates *candidates) {
     if (!watch->process->is_rank)
         return;
     double seconds = ws_process_seconds(watch->process);
     double set_up = (double)WS_MIN(watch->first_start, watch->process->end) / 1e9;
-    ws_leads_add(leads, &(ws_lead){.watch = watch,
-                                   .usual = fmax(set_up, 0),
-                                   .seen = seconds,
-                                   .seconds = fmax(seconds - totals->timed, 0)});
+    ws_add_candidate(candidates,
+                     &(ws_finding_candidate){.watch = watch,
+                                             .usual = fmax(set_up, 0),
+                                             .seen = seconds,
+                                             .seconds = fmax(seconds - totals->timed, 0)});
 }
 
 /* One rank's attempts together. */
-typedef struct tally {
+typedef struct rank_times {
     double seconds;
     double untimed;
     double set_up;
-} tally;
+} rank_times;
 
-static bool is_too_much(const tally *rank) {
+static bool is_too_much(const rank_times *rank) {
     for (size_t i = 0; i < WS_COUNT(limits); i++) {
         double untimed = rank->untimed - (limits[i].counts_set_up ? 0 : rank->set_up);
         if (untimed >= fmax(limits[i].share * rank->seconds, limits[i].seconds))
@@ -40,34 +42,34 @@ static bool is_too_much(const tally *rank) {
 }
 
 /* The rank whose times the report shows. */
-static int64_t shown_rank(const ws_inquiry *inquiry) {
+static int64_t shown_rank(const ws_finding_context *context) {
     int64_t rank = INT64_MAX;
-    for (size_t i = 0; i < inquiry->leads.count; i++)
-        rank = WS_MIN(rank, inquiry->leads.items[i].watch->process->rank);
-    return inquiry->report->rank == WS_ALL_RANKS ? rank : inquiry->report->rank;
+    for (size_t i = 0; i < context->candidates.count; i++)
+        rank = WS_MIN(rank, context->candidates.items[i].watch->process->rank);
+    return context->report->rank == WS_ALL_RANKS ? rank : context->report->rank;
 }
 
-static void conclude(ws_inquiry *inquiry) {
-    int64_t rank = shown_rank(inquiry);
-    tally sum = {0};
-    for (size_t i = 0; i < inquiry->leads.count; i++) {
-        const ws_lead *lead = &inquiry->leads.items[i];
-        if (lead->watch->process->rank == rank) {
-            sum.seconds += lead->seen;
-            sum.untimed += lead->seconds;
-            sum.set_up += lead->usual;
+static void conclude(ws_finding_context *context) {
+    int64_t rank = shown_rank(context);
+    rank_times sum = {0};
+    for (size_t i = 0; i < context->candidates.count; i++) {
+        const ws_finding_candidate *candidate = &context->candidates.items[i];
+        if (candidate->watch->process->rank == rank) {
+            sum.seconds += candidate->seen;
+            sum.untimed += candidate->seconds;
+            sum.set_up += candidate->usual;
         }
     }
     /* A run with no timer at all was recorded for its scalars or its energy. */
     if (sum.set_up >= sum.seconds || !is_too_much(&sum))
         return;
-    const ws_report *report = inquiry->report;
-    ws_say(inquiry, "%s of the run is in no timer: ",
-           ws_show_percent(report->untimed_seconds / inquiry->run->seconds).text);
-    ws_say_cost(inquiry, report->untimed_seconds, report->untimed_joules);
-    ws_say(inquiry, ", most of it %s. Add a timer there to see where it goes.",
+    const ws_report *report = context->report;
+    ws_say(context, "%s of the run is in no timer: ",
+           ws_show_percent(report->untimed_seconds / context->run->seconds).text);
+    ws_say_cost(context, report->untimed_seconds, report->untimed_joules);
+    ws_say(context, ", most of it %s. Add a timer there to see where it goes.",
            sum.set_up > sum.untimed / 2 ? "before the first timer" : "between or after the timers");
-    ws_raise(inquiry, rank, WS_ROOT_NODE, report->untimed_seconds, report->untimed_joules);
+    ws_raise(context, rank, WS_ROOT_NODE, report->untimed_seconds, report->untimed_joules);
 }
 
-const ws_kind ws_kind_untimed = {.name = "untimed", .review = review, .conclude = conclude};
+const ws_detector ws_detector_untimed = {.name = "untimed", .review = review, .conclude = conclude};

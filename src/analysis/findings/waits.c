@@ -27,7 +27,7 @@ typedef struct interval {
     int64_t to;
 } interval;
 
-static interval wall_interval(const ws_watch *watch, const ws_lap *lap, ws_part part) {
+static interval wall_interval(const ws_watch *watch, const ws_lap *lap, ws_call_phase part) {
     int64_t length = (int64_t)lap->parts[part];
     int64_t from = (part == WS_GAP ? lap->start : lap->end) - length;
     from = ws_wall_time(watch->process, from);
@@ -47,10 +47,10 @@ static void add_changes(evidence *found, const double *entering, const double *l
     found->count++;
 }
 
-static void compare_pair(evidence *found, const ws_stretch *stretch, const ws_watch *one,
+static void compare_pair(evidence *found, const ws_loop_phase *phase, const ws_watch *one,
                          const ws_watch *other) {
-    const ws_timer_watch *a = ws_watch_timer(one, stretch->node);
-    const ws_timer_watch *b = ws_watch_timer(other, stretch->node);
+    const ws_timer_watch *a = ws_watch_timer(one, phase->node);
+    const ws_timer_watch *b = ws_watch_timer(other, phase->node);
     double entering[WS_MOST_LAPS];
     double leaving[WS_MOST_LAPS];
     size_t count = 0;
@@ -59,8 +59,8 @@ static void compare_pair(evidence *found, const ws_stretch *stretch, const ws_wa
             j++;
         if (j == b->lap_count || b->laps[j].call != a->laps[i].call)
             continue;
-        interval first = wall_interval(one, &a->laps[i], stretch->part);
-        interval second = wall_interval(other, &b->laps[j], stretch->part);
+        interval first = wall_interval(one, &a->laps[i], phase->part);
+        interval second = wall_interval(other, &b->laps[j], phase->part);
         entering[count] = difference(first.from, second.from);
         leaving[count] = difference(first.to, second.to);
         if (count > 0 && a->laps[i - 1].call + 1 == a->laps[i].call)
@@ -72,19 +72,19 @@ static void compare_pair(evidence *found, const ws_stretch *stretch, const ws_wa
 }
 
 /* Neighbours in rank, or in a large job some pairs from all over it and the least waiter. */
-static evidence weigh(const ws_lockstep *lockstep, const ws_stretch *stretch) {
+static evidence weigh(const ws_lockstep *lockstep, const ws_loop_phase *phase) {
     evidence found = {0};
-    if (stretch->seconds[stretch->busiest].value < SHORTEST_WAIT)
+    if (phase->seconds[phase->busiest].value < SHORTEST_WAIT)
         return found;
     size_t shortest = 0;
     for (size_t rank = 0; rank < lockstep->rank_count; rank++)
-        if (stretch->seconds[rank].value < stretch->seconds[shortest].value)
+        if (phase->seconds[rank].value < phase->seconds[shortest].value)
             shortest = rank;
     size_t stride = lockstep->rank_count / MOST_PAIRS + 1;
     for (size_t rank = 0; rank + 1 < lockstep->rank_count; rank += stride)
-        compare_pair(&found, stretch, lockstep->ranks[rank], lockstep->ranks[rank + 1]);
+        compare_pair(&found, phase, lockstep->ranks[rank], lockstep->ranks[rank + 1]);
     if (stride > 1)
-        compare_pair(&found, stretch, lockstep->ranks[shortest], lockstep->ranks[stretch->busiest]);
+        compare_pair(&found, phase, lockstep->ranks[shortest], lockstep->ranks[phase->busiest]);
     return found;
 }
 
@@ -101,10 +101,10 @@ static bool aligns_clocks(const evidence *found) {
 
 static void mark_waits(ws_lockstep *lockstep, bool (*is_wait)(const evidence *)) {
     for (size_t i = 0; i < lockstep->count; i++) {
-        ws_stretch *stretch = &lockstep->stretches[i];
-        evidence found = weigh(lockstep, stretch);
-        stretch->is_wait = found.count >= FEWEST_CHANGES && is_wait(&found);
-        lockstep->has_waits |= stretch->is_wait;
+        ws_loop_phase *phase = &lockstep->phases[i];
+        evidence found = weigh(lockstep, phase);
+        phase->is_wait = found.count >= FEWEST_CHANGES && is_wait(&found);
+        lockstep->has_waits |= phase->is_wait;
     }
 }
 

@@ -4,12 +4,12 @@
 
 enum { MOST_TIMERS = 4096, LAPS_IN_A_ROW = 4, MOST_LOOKED_AHEAD = 4096 };
 
-static ws_lane lane_of(const ws_span *span) {
-    static const ws_lane lanes[] = {[WS_TRACK_MAIN] = WS_LANE_MAIN,
-                                    [WS_TRACK_THREAD] = WS_LANE_OTHER,
-                                    [WS_TRACK_TASK] = WS_LANE_OTHER,
-                                    [WS_TRACK_GPU] = WS_LANE_GPU};
-    return lanes[span->track->kind];
+static ws_track_class class_of(const ws_span *span) {
+    static const ws_track_class classes[] = {[WS_TRACK_MAIN] = WS_CLASS_MAIN,
+                                             [WS_TRACK_THREAD] = WS_CLASS_OTHER,
+                                             [WS_TRACK_TASK] = WS_CLASS_OTHER,
+                                             [WS_TRACK_GPU] = WS_CLASS_GPU};
+    return classes[span->track->kind];
 }
 
 void ws_watch_begin(ws_watch *watch, bool take_laps) {
@@ -33,7 +33,8 @@ static void thin_laps(ws_timer_watch *timer) {
 }
 
 static bool take_lap(ws_timer_watch *timer, const ws_span *span) {
-    if (timer->self.calls == 0 || timer->self.calls > UINT32_MAX || lane_of(span) != timer->lane)
+    if (timer->self.calls == 0 || timer->self.calls > UINT32_MAX ||
+        class_of(span) != timer->track_class)
         return true;
     if (!WS_RESERVE(timer->laps, timer->lap_capacity, timer->lap_count + 1))
         return false;
@@ -56,7 +57,8 @@ static inline bool add_call(const ws_watch *watch, ws_timer_watch *timer, const 
         timer->later_longest = WS_MAX(timer->later_longest, span->duration);
     }
     timer->last_end = span->start + span->duration;
-    return ws_series_add(&timer->self, (double)span->self, span);
+    return ws_series_add(&timer->self, (double)span->self,
+                         (ws_call){span->start + span->duration, span->step, span->joules});
 }
 
 static bool add_many(ws_timer_watch *timer, const ws_span *span) {
@@ -68,7 +70,7 @@ static bool add_many(ws_timer_watch *timer, const ws_span *span) {
 static bool add_open(ws_watch *watch, const ws_span *span) {
     if (!WS_RESERVE(watch->open, watch->open_capacity, watch->open_count + 1))
         return false;
-    watch->open[watch->open_count++] = (ws_open_call){span->node, span->track->id, lane_of(span),
+    watch->open[watch->open_count++] = (ws_open_call){span->node, span->track->id, class_of(span),
                                                       (double)span->duration / 1e9, span->joules};
     return true;
 }
@@ -79,7 +81,7 @@ static bool add_timer(ws_watch *watch, const ws_span *span) {
     bool single = span->kind == WS_SPAN_CALL;
     watch->timers[watch->timer_count++] =
         (ws_timer_watch){.node = span->node,
-                         .lane = lane_of(span),
+                         .track_class = class_of(span),
                          .first_duration = single ? span->duration : 0,
                          .first_end = span->start + (single ? span->duration : 0)};
     watch->slots[span->node] = (uint16_t)watch->timer_count;
@@ -100,7 +102,7 @@ static bool add_rare(ws_watch *watch, const ws_span *span) {
             return false;
     }
     ws_timer_watch *timer = &watch->timers[watch->slots[span->node] - 1];
-    watch->uses_main |= timer->lane == WS_LANE_MAIN;
+    watch->uses_main |= timer->track_class == WS_CLASS_MAIN;
     return span->kind == WS_SPAN_CALL ? add_call(watch, timer, span) : add_many(timer, span);
 }
 

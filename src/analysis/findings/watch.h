@@ -1,24 +1,30 @@
 /* What is kept of one process's spans as they stream past. Times are nanoseconds. */
 #pragma once
 
-#include "analysis/series.h"
+#include "replay/span_stream.h"
+#include "stats/call_series.h"
 
 enum { WS_MOST_LAPS = 128 };
 
 /* Tracks whose spans can be compared between ranks. */
-typedef enum ws_lane { WS_LANE_MAIN, WS_LANE_GPU, WS_LANE_OTHER, WS_LANES } ws_lane;
+typedef enum ws_track_class {
+    WS_CLASS_MAIN,
+    WS_CLASS_GPU,
+    WS_CLASS_OTHER,
+    WS_TRACK_CLASSES
+} ws_track_class;
 
 /* Every instant of a track is in one such part of one call. */
-typedef enum ws_part {
+typedef enum ws_call_phase {
     WS_GAP,  /* from the start or stop before it: its parent's time, or untimed */
     WS_TAIL, /* after its last child; all of it, if it has none */
-    WS_PARTS
-} ws_part;
+    WS_CALL_PHASES
+} ws_call_phase;
 
 /* A sampled call. All ranks sample the calls of the same numbers, four in a row at a time. */
 typedef struct ws_lap {
     uint32_t call;
-    float parts[WS_PARTS]; /* their lengths */
+    float parts[WS_CALL_PHASES]; /* their lengths */
     int64_t start;
     int64_t end;
 } ws_lap;
@@ -28,7 +34,7 @@ typedef struct ws_timer_watch {
     double later_total; /* the durations of all calls but the first */
     int64_t later_longest;
     int64_t last_end;
-    ws_lane lane;
+    ws_track_class track_class;
     uint32_t sampling_shift; /* one call in 2^this is a lap */
     uint32_t node;
     uint64_t no_lap_before; /* this call */
@@ -42,7 +48,7 @@ typedef struct ws_timer_watch {
 typedef struct ws_open_call {
     uint32_t node;
     uint64_t track;
-    ws_lane lane;
+    ws_track_class track_class;
     double seconds;
     double joules;
 } ws_open_call;
@@ -82,5 +88,5 @@ const ws_timer_watch *ws_watch_timer(const ws_watch *watch, uint32_t node);
 
 /* False for a thread beside the main one, which may idle in a timer at no cost to the run. */
 static inline bool ws_sets_pace(const ws_watch *watch, const ws_timer_watch *timer) {
-    return timer->lane != WS_LANE_OTHER || !watch->uses_main;
+    return timer->track_class != WS_CLASS_OTHER || !watch->uses_main;
 }

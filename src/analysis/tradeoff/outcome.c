@@ -34,6 +34,6 @@ bool ws_outcome_read(const ws_run *run, ws_outcome *outcome, wattspan_error *err
     }
     outcome->gpus = WS_MAX(outcome->gpus, 1);
     return !ws_run_check_rank(run, 0, NULL) ||
-           ws_walk_scalars(run, 0, WS_REACHED_KEY, WS_POINT_LOGGED, keep_last, &outcome->reached,
-                           error);
+           ws_visit_scalars(run, 0, WS_REACHED_KEY, WS_POINT_LOGGED, keep_last, &outcome->reached,
+                            error);
 }

@@ -1,7 +1,7 @@
 /* What a recorded run says about its place in a trade-off. */
 #pragma once
 
-#include "analysis/run.h"
+#include "reader/stored_run.h"
 
 #define WS_REACHED_KEY "reached"
 

@@ -1,6 +1,6 @@
 #include "analysis/views/charts.h"
 
-#include "analysis/power.h"
+#include "energy/power_series.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +34,7 @@ typedef struct extension {
     const ws_run *run;
 } extension;
 
-static bool add_reading(void *context, const ws_reading *reading, wattspan_error *error) {
+static bool add_reading(void *context, const ws_power_interval *reading, wattspan_error *error) {
     const extension *adding = context;
     ws_power_chart *chart = adding->chart;
     int64_t end = reading->start_wall + reading->duration;
@@ -53,8 +53,8 @@ bool ws_power_chart_extend(ws_power_chart *chart, const ws_run *run, size_t chan
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "this run has no such channel");
     chart->until_wall = WS_MAX(chart->until_wall, run->start_wall);
     return chart->until_wall >= to_wall ||
-           ws_walk_power(run, channel, chart->until_wall, to_wall, add_reading,
-                         &(extension){chart, run}, error);
+           ws_visit_power(run, channel, chart->until_wall, to_wall, add_reading,
+                          &(extension){chart, run}, error);
 }
 
 const ws_chart *ws_charts_find(const ws_charts *charts, const char *key) {

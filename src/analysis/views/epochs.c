@@ -9,18 +9,18 @@
 enum { LEAST_CALLS_ACROSS_CLOCKS = 10 };
 
 /* The timer's calls in an epoch that has not ended. */
-typedef struct tally {
+typedef struct open_epoch {
     uint64_t track;
     uint64_t calls;
     int64_t duration;
     double joules;
-} tally;
+} open_epoch;
 
 typedef struct ws_epoch_progress {
     uint64_t epochs;
-    tally *tallies;
-    size_t tally_count;
-    size_t tally_capacity;
+    open_epoch *open;
+    size_t open_count;
+    size_t open_capacity;
 } progress;
 
 uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row) {
@@ -108,7 +108,8 @@ static ws_epoch_point *point_for(ws_epochs *epochs, ws_attempt_epochs *attempt, 
 }
 
 /* `span` is one epoch or a fold of several, which then count as alike. */
-static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span, tally inside) {
+static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span,
+                      open_epoch inside) {
     const ws_process *owner = span->track->process;
     ws_attempt_epochs *attempt = &epochs->attempts[owner->attempt];
     ws_epoch_point *point = point_for(epochs, attempt, process->epochs);
@@ -143,16 +144,16 @@ static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span,
 }
 
 /* NULL if out of memory. A GPU's calls are taken to belong to the main thread's epoch. */
-static tally *tally_for(progress *process, const ws_track *track) {
+static open_epoch *open_epoch_for(progress *process, const ws_track *track) {
     bool apart = track->kind == WS_TRACK_THREAD || track->kind == WS_TRACK_TASK;
     uint64_t key = apart ? track->id + 1 : 0;
-    for (size_t i = 0; i < process->tally_count; i++)
-        if (process->tallies[i].track == key)
-            return &process->tallies[i];
-    if (!WS_RESERVE(process->tallies, process->tally_capacity, process->tally_count + 1))
+    for (size_t i = 0; i < process->open_count; i++)
+        if (process->open[i].track == key)
+            return &process->open[i];
+    if (!WS_RESERVE(process->open, process->open_capacity, process->open_count + 1))
         return NULL;
-    process->tallies[process->tally_count] = (tally){.track = key, .joules = NAN};
-    return &process->tallies[process->tally_count++];
+    process->open[process->open_count] = (open_epoch){.track = key, .joules = NAN};
+    return &process->open[process->open_count++];
 }
 
 static bool add_durations(ws_histogram *into, const ws_span *span) {
@@ -169,7 +170,7 @@ static bool add_durations(ws_histogram *into, const ws_span *span) {
 static bool add_span(ws_epochs *epochs, const ws_span *span) {
     const ws_process *owner = span->track->process;
     progress *process = &epochs->processes[owner->index];
-    tally *inside = tally_for(process, span->track);
+    open_epoch *inside = open_epoch_for(process, span->track);
     if (!inside)
         return false;
     if (span->node == epochs->node) {
@@ -181,8 +182,8 @@ static bool add_span(ws_epochs *epochs, const ws_span *span) {
     }
     if (span->node != epochs->epoch_node || span->calls == 0)
         return true;
-    tally whole = *inside;
-    *inside = process->tallies[--process->tally_count];
+    open_epoch whole = *inside;
+    *inside = process->open[--process->open_count];
     return add_epoch(epochs, process, span, whole);
 }
 
@@ -204,15 +205,15 @@ static bool on_spans(void *context, const ws_span *spans, size_t count, wattspan
     return true;
 }
 
-ws_subscriber ws_epochs_subscriber(ws_epochs *epochs) {
-    return (ws_subscriber){.context = epochs, .begin = on_begin, .spans = on_spans};
+ws_span_visitor ws_epochs_visitor(ws_epochs *epochs) {
+    return (ws_span_visitor){.context = epochs, .begin = on_begin, .spans = on_spans};
 }
 
 void ws_epochs_free(ws_epochs *epochs) {
     for (size_t i = 0; i < epochs->attempt_capacity; i++)
         free(epochs->attempts[i].points);
     for (size_t i = 0; i < epochs->process_capacity; i++)
-        free(epochs->processes[i].tallies);
+        free(epochs->processes[i].open);
     free(epochs->attempts);
     free(epochs->processes);
     ws_histogram_free(&epochs->durations);

@@ -54,6 +54,6 @@ uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row);
 ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row);
 
 /* Fills `epochs` from a walk, in one round or many. */
-ws_subscriber ws_epochs_subscriber(ws_epochs *epochs);
+ws_span_visitor ws_epochs_visitor(ws_epochs *epochs);
 
 void ws_epochs_free(ws_epochs *epochs);

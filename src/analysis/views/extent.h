@@ -1,7 +1,7 @@
 /* The time that a call, a fold or an open span covers, on its process's clock. */
 #pragma once
 
-#include "analysis/walk.h"
+#include "replay/span_stream.h"
 
 typedef struct ws_extent {
     int64_t start;

@@ -1,7 +1,7 @@
 #include "analysis/views/timeline.h"
 
-#include "analysis/meter.h"
 #include "analysis/views/extent.h"
+#include "energy/energy_curve.h"
 #include "support/text.h"
 
 #include <math.h>
@@ -64,7 +64,7 @@ static size_t keep_metadata(ws_timeline *timeline, const char *json) {
     return at;
 }
 
-static bool append(ws_timeline *timeline, ws_row *row, ws_block block) {
+static bool append(ws_timeline *timeline, ws_row *row, ws_timeline_block block) {
     if (!WS_RESERVE(row->blocks, row->capacity, row->count + 1))
         return false;
     row->blocks[row->count++] = block;
@@ -73,19 +73,19 @@ static bool append(ws_timeline *timeline, ws_row *row, ws_block block) {
 }
 
 /* Adds a short span or a fold to the stretch at the row's end. */
-static bool join(ws_timeline *timeline, ws_row *row, ws_block block) {
-    ws_block *first = &row->blocks[row->count - row->merging];
-    ws_block *same = NULL;
-    block = (ws_block){block.node,
-                       WS_BLOCK_MERGED,
-                       WS_MIN(first->start, block.start),
-                       WS_MAX(first->end, block.end),
-                       block.duration,
-                       block.calls,
-                       block.step,
-                       block.joules,
-                       0};
-    for (ws_block *at = first; at < first + row->merging; at++) {
+static bool join(ws_timeline *timeline, ws_row *row, ws_timeline_block block) {
+    ws_timeline_block *first = &row->blocks[row->count - row->merging];
+    ws_timeline_block *same = NULL;
+    block = (ws_timeline_block){block.node,
+                                WS_BLOCK_MERGED,
+                                WS_MIN(first->start, block.start),
+                                WS_MAX(first->end, block.end),
+                                block.duration,
+                                block.calls,
+                                block.step,
+                                block.joules,
+                                0};
+    for (ws_timeline_block *at = first; at < first + row->merging; at++) {
         at->kind = WS_BLOCK_MERGED;
         at->start = block.start;
         at->end = block.end;
@@ -103,10 +103,10 @@ static bool join(ws_timeline *timeline, ws_row *row, ws_block block) {
     return true;
 }
 
-static bool can_join(const builder *build, const ws_row *row, const ws_block *block) {
+static bool can_join(const builder *build, const ws_row *row, const ws_timeline_block *block) {
     if (row->merging == 0)
         return false;
-    const ws_block *last = &row->blocks[row->count - 1];
+    const ws_timeline_block *last = &row->blocks[row->count - 1];
     bool same_fold = block->start == last->start && block->end == last->end;
     return same_fold || block->end - last->start <= build->stretch;
 }
@@ -123,14 +123,14 @@ static bool add_span(builder *build, ws_lane_track *track, const ws_span *span) 
     int64_t start = ws_wall_time(span->track->process, extent.start) - timeline->window.from_wall;
     int64_t length = extent.end - extent.start;
     ws_block_kind kind = span->kind == WS_SPAN_OPEN ? WS_BLOCK_OPEN : WS_BLOCK_CALL;
-    ws_block block = {.node = span->node,
-                      .kind = is_fold ? WS_BLOCK_MERGED : kind,
-                      .start = start,
-                      .end = start + length,
-                      .duration = span->duration,
-                      .calls = span->calls,
-                      .step = span->step,
-                      .joules = span->joules};
+    ws_timeline_block block = {.node = span->node,
+                               .kind = is_fold ? WS_BLOCK_MERGED : kind,
+                               .start = start,
+                               .end = start + length,
+                               .duration = span->duration,
+                               .calls = span->calls,
+                               .step = span->step,
+                               .joules = span->joules};
     ws_row *row = &track->rows[depth - 1];
     bool may_merge = is_fold || (kind == WS_BLOCK_CALL && length < build->narrowest);
     if (may_merge && can_join(build, row, &block))
@@ -179,12 +179,12 @@ static bool walk_lanes(builder *build, wattspan_error *error) {
     build->narrowest = (int64_t)fmin(pixel * NARROWEST_PIXELS, 0x1p62);
     build->stretch = (int64_t)fmin(pixel * STRETCH_PIXELS, 0x1p62);
     ws_buffer_byte(&timeline->texts, 0);
-    ws_subscriber subscriber = {.context = build, .spans = on_spans};
+    ws_span_visitor visitor = {.context = build, .spans = on_spans};
     for (size_t i = 0; i < timeline->lane_count; i++) {
         build->lane = &timeline->lanes[i];
-        ws_walk_options options = {
+        ws_stream_options options = {
             .rank = build->lane->rank, .from_wall = window->from_wall, .to_wall = window->to_wall};
-        if (!ws_walk_run(timeline->run, options, &subscriber, 1, error))
+        if (!ws_stream_spans(timeline->run, options, &visitor, 1, error))
             return false;
     }
     return !timeline->texts.failed || ws_fail_memory(error);
@@ -205,8 +205,8 @@ static bool add_blocks(ws_timeline *timeline, wattspan_error *error) {
 /* A cell's mean is over the part of it in which the process was alive. */
 static bool add_power(const ws_timeline *timeline, const ws_process *process, double *watts,
                       wattspan_error *error) {
-    ws_meter *meter = ws_meter_open(process);
-    if (!meter)
+    ws_energy_curve *curve = ws_energy_curve_open(process);
+    if (!curve)
         return ws_fail_memory(error);
     const ws_window *window = &timeline->window;
     double cell = (double)(window->to_wall - window->from_wall) / (double)timeline->cells;
@@ -215,7 +215,7 @@ static bool add_power(const ws_timeline *timeline, const ws_process *process, do
     for (size_t edge = 0; edge <= timeline->cells; edge++) {
         int64_t time = ws_process_time(process, window->from_wall + (int64_t)(cell * (double)edge));
         time = WS_MIN(WS_MAX(time, 0), process->end);
-        double joules = ws_meter_joules(meter, time);
+        double joules = ws_energy_curve_joules(curve, time);
         if (edge > 0 && time > before && joules > joules_before) {
             double mean = (joules - joules_before) / ((double)(time - before) * 1e-9);
             watts[edge - 1] = mean + (isnan(watts[edge - 1]) ? 0 : watts[edge - 1]);
@@ -223,7 +223,7 @@ static bool add_power(const ws_timeline *timeline, const ws_process *process, do
         before = time;
         joules_before = joules;
     }
-    return ws_meter_close(meter, error);
+    return ws_energy_curve_close(curve, error);
 }
 
 static bool describe_lane(const ws_timeline *timeline, ws_lane *lane, wattspan_error *error) {

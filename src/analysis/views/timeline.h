@@ -2,7 +2,7 @@
  * see are merged, so the size follows the window's pixels and not the run. */
 #pragma once
 
-#include "analysis/walk.h"
+#include "replay/span_stream.h"
 
 enum { WS_TIMELINE_LANES = 8, WS_LANE_TRACKS = 12, WS_LANE_DEPTH = 16 };
 
@@ -20,7 +20,7 @@ typedef enum ws_block_kind {
     WS_BLOCK_OPEN
 } ws_block_kind;
 
-typedef struct ws_block {
+typedef struct ws_timeline_block {
     uint32_t node;
     ws_block_kind kind;
     int64_t start; /* from the window's start */
@@ -30,11 +30,11 @@ typedef struct ws_block {
     int64_t step;
     double joules;
     size_t metadata; /* where its text is in the timeline's `texts`; 0 for none */
-} ws_block;
+} ws_timeline_block;
 
 /* The blocks at one depth of a track, in time order. */
 typedef struct ws_row {
-    ws_block *blocks;
+    ws_timeline_block *blocks;
     size_t count;
     size_t capacity;
     size_t merging; /* how many at the end share the stretch that short spans still join */

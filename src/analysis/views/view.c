@@ -1,5 +1,6 @@
 #include "analysis/views/view.h"
 
+#include "analysis/open_run.h"
 #include "analysis/views/timeline.h"
 
 #include <stdlib.h>
@@ -16,14 +17,14 @@ typedef struct kept_report {
 } kept_report;
 
 typedef struct kept_charts {
-    ws_scalar_walk *walk;
+    ws_scalar_stream *stream;
     int64_t rank;
     bool current;
     ws_charts charts;
 } kept_charts;
 
 typedef struct kept_epochs {
-    ws_walk *walk;
+    ws_span_stream *stream;
     bool all_ranks;
     bool current;
     uint64_t last_use;
@@ -48,13 +49,13 @@ static void forget_report(kept_report *kept) {
 }
 
 static void forget_charts(kept_charts *kept) {
-    ws_scalar_walk_close(kept->walk);
+    ws_scalar_stream_close(kept->stream);
     ws_charts_free(&kept->charts);
     *kept = (kept_charts){0};
 }
 
 static void forget_epochs(kept_epochs *kept) {
-    ws_walk_close(kept->walk);
+    ws_span_stream_close(kept->stream);
     ws_epochs_free(&kept->epochs);
     *kept = (kept_epochs){0};
 }
@@ -139,15 +140,16 @@ const ws_charts *ws_view_charts(ws_view *view, int64_t rank, wattspan_error *err
     if (!ws_run_check_rank(view->run, rank, error))
         return NULL;
     rank = ws_charted_rank(view->run, rank);
-    if (!kept->walk || kept->rank != rank) {
+    if (!kept->stream || kept->rank != rank) {
         forget_charts(kept);
         kept->rank = rank;
         kept->charts.run = view->run;
         unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM;
-        kept->walk = ws_scalar_walk_open(view->run, rank, NULL, kinds, is_live(view->run), error);
+        kept->stream =
+            ws_scalar_stream_open(view->run, rank, NULL, kinds, is_live(view->run), error);
     }
-    if (kept->walk && !kept->current)
-        kept->current = ws_scalar_walk_advance(kept->walk, ws_charts_add, &kept->charts, error);
+    if (kept->stream && !kept->current)
+        kept->current = ws_scalar_stream_advance(kept->stream, ws_charts_add, &kept->charts, error);
     return kept->current ? &kept->charts : NULL;
 }
 
@@ -166,7 +168,7 @@ static kept_epochs *epochs_entry(ws_view *view, const ws_epochs *wanted, bool al
     kept_epochs *oldest = view->epochs;
     for (kept_epochs *kept = view->epochs; kept < view->epochs + KEPT_EPOCHS; kept++) {
         const ws_epochs *has = &kept->epochs;
-        if (kept->walk && has->node == wanted->node && has->epoch_node == wanted->epoch_node &&
+        if (kept->stream && has->node == wanted->node && has->epoch_node == wanted->epoch_node &&
             has->rank == wanted->rank && (kept->all_ranks || !all_ranks))
             return kept;
         if (kept->last_use < oldest->last_use)
@@ -191,11 +193,11 @@ const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, bool
     ws_epochs wanted = ws_epochs_of(report, row);
     kept_epochs *kept = epochs_entry(view, &wanted, all_ranks);
     kept->last_use = ++view->uses;
-    ws_walk_options options = {.rank = all_ranks ? WS_ALL_RANKS : row->rank,
-                               .follow = is_live(view->run)};
-    if (!kept->walk && !(kept->walk = ws_walk_open(view->run, options, error)))
+    ws_stream_options options = {.rank = all_ranks ? WS_ALL_RANKS : row->rank,
+                                 .follow = is_live(view->run)};
+    if (!kept->stream && !(kept->stream = ws_span_stream_open(view->run, options, error)))
         return NULL;
-    ws_subscriber subscriber = ws_epochs_subscriber(&kept->epochs);
-    kept->current = kept->current || ws_walk_advance(kept->walk, &subscriber, 1, error);
+    ws_span_visitor visitor = ws_epochs_visitor(&kept->epochs);
+    kept->current = kept->current || ws_span_stream_advance(kept->stream, &visitor, 1, error);
     return kept->current ? &kept->epochs : NULL;
 }

@@ -1,5 +1,7 @@
 #include "helpers/recorded.h"
 
+#include "analysis/open_run.h"
+
 #include <stdio.h>
 #include <string.h>
 

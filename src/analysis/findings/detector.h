@@ -1,0 +1,91 @@
+/* What a kind of finding is given. Each kind is one file, and one row of the table in findings.c.
+ */
+#pragma once
+
+#include "analysis/findings/lockstep.h"
+#include "analysis/report.h"
+
+/* Something seen in one process, kept after its spans are gone. Figures are seconds and joules. */
+typedef struct ws_finding_candidate {
+    const ws_watch *watch;
+    uint32_t node;
+    double usual;
+    double seen;
+    double seconds; /* at stake */
+    double joules;
+    union {
+        struct {
+            ws_peak peak;
+            size_t alike;
+            double end_wall; /* set when concluding, as a refresh may move a host's clock */
+            bool stands_out; /* else it only bears on a spike of another rank */
+        } spike;
+        uint32_t innermost; /* of a stall */
+    };
+} ws_finding_candidate;
+
+/* A failed allocation sets `failed`. */
+typedef struct ws_finding_candidates {
+    ws_finding_candidate *items;
+    size_t count;
+    size_t capacity;
+    bool failed;
+} ws_finding_candidates;
+
+void ws_add_candidate(ws_finding_candidates *candidates, const ws_finding_candidate *candidate);
+
+typedef struct ws_finding_context {
+    const ws_run *run;
+    ws_report *report;
+    const ws_watch *const *watches; /* as `run->processes` */
+    const ws_lockstep *classes;     /* by ws_track_class */
+    const char *kind;
+    ws_finding_candidates
+        candidates; /* this kind's, of all processes, most at stake first; it may reorder them */
+    ws_buffer message;
+    bool failed;
+} ws_finding_context;
+
+typedef struct ws_detector {
+    const char *name;
+    /* Optional: looks at one process while its series are at hand. */
+    void (*review)(const ws_watch *watch, const ws_totals *totals,
+                   ws_finding_candidates *candidates);
+    void (*conclude)(ws_finding_context *context);
+} ws_detector;
+
+extern const ws_detector ws_detector_stalled, ws_detector_missing_rank, ws_detector_slow_rank,
+    ws_detector_slowdown, ws_detector_spike, ws_detector_untimed;
+
+/* Up to this many ranks with the same trouble get a finding each. */
+enum { WS_FEW_RANKS = 4 };
+
+/* These add to the message of the next finding. */
+void ws_say(ws_finding_context *context, const char *format, ...) WS_PRINTF(2, 3);
+void ws_say_ranks(ws_finding_context *context, const int64_t *sorted,
+                  size_t count);                                             /* "Ranks 1-3, 7" */
+void ws_say_on_rank(ws_finding_context *context, const ws_process *process); /* if there are more */
+void ws_say_cost(ws_finding_context *context, double seconds, double joules); /* "2 s and 90 J" */
+
+/* Adds the finding, with what was said. */
+void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double seconds,
+              double joules);
+
+/* The timers that have had their finding. Zeroed is empty. */
+typedef struct ws_node_set {
+    uint32_t nodes[16];
+    size_t count;
+} ws_node_set;
+
+/* False if the node is there already, or the set is full. */
+bool ws_node_set_add(ws_node_set *set, uint32_t node);
+
+bool ws_is_wait(const ws_finding_context *context, uint32_t node);
+
+static inline const char *ws_timer_name(const ws_finding_context *context, uint32_t node) {
+    return context->run->tree.nodes[node].name;
+}
+
+static inline double ws_process_seconds(const ws_process *process) {
+    return (double)process->end / 1e9;
+}

@@ -1,0 +1,23 @@
+#include "analysis/open_run.h"
+
+#include "energy/device_shares.h"
+
+ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error) {
+    ws_run *run = ws_stored_run_new(folder, depth, error);
+    if (run && ws_run_refresh(run, error))
+        return run;
+    ws_run_close(run);
+    return NULL;
+}
+
+bool ws_run_refresh(ws_run *run, wattspan_error *error) {
+    uint64_t version = run->version;
+    return ws_stored_run_read(run, error) &&
+           (run->version == version || ws_share_energy(run, error));
+}
+
+void ws_run_close(ws_run *run) {
+    for (size_t i = 0; run && i < run->process_count; i++)
+        ws_process_energy_free(run->processes[i]->energy);
+    ws_stored_run_free(run);
+}

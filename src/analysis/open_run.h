@@ -1,0 +1,12 @@
+/* Opens a run for questions: reads its folder, then divides its energy among its processes. */
+#pragma once
+
+#include "reader/stored_run.h"
+
+ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error);
+
+/* Reads only the files and bytes that are new. Pointers to channels and nodes go stale; node
+ * numbers do not. After a failure the run may only be closed. */
+bool ws_run_refresh(ws_run *run, wattspan_error *error);
+
+void ws_run_close(ws_run *run);

@@ -1,0 +1,44 @@
+/* A process's part of the counted energy, as a running total at any time on its clock. */
+#pragma once
+
+#include "reader/stored_run.h"
+
+typedef struct ws_energy_curve ws_energy_curve;
+
+/* It lasts until the run is refreshed. NULL if out of memory. */
+ws_energy_curve *ws_energy_curve_open(const ws_process *process);
+
+/* Joules from time 0. Cheapest for times in order. */
+double ws_energy_curve_joules(ws_energy_curve *curve, int64_t time);
+
+/* False if a file could not be read meanwhile. */
+bool ws_energy_curve_close(ws_energy_curve *curve, wattspan_error *error);
+
+/* If not, no joules in a stretch of time may mean no readings. */
+static inline bool ws_is_metered_throughout(const ws_process *process) {
+    bool closed = process->status == WS_STATUS_FINISHED || process->status == WS_STATUS_FAILED;
+    return closed && process->coverage >= 1;
+}
+
+/* Whether the process has counted readings of this GPU. */
+bool ws_has_gpu_readings(const ws_process *process, const char *device);
+
+/* A curve of that GPU alone. With NULL, of all its GPUs, or of everything if it has none. */
+ws_energy_curve *ws_energy_curve_open_gpu(const ws_process *process, const char *device);
+
+/* A straight piece of the total, which holds from `from` until before `to`. */
+typedef struct ws_slope {
+    int64_t from;
+    int64_t to;
+    double joules; /* at `from` */
+    double per_nanosecond;
+} ws_slope;
+
+ws_slope ws_energy_curve_slope(ws_energy_curve *curve, int64_t time);
+
+static inline double ws_slope_joules(const ws_slope *slope, int64_t time) {
+    return slope->joules + slope->per_nanosecond * (double)(time - slope->from);
+}
+
+/* Moves the zero, so that the curve reads `joules` at `time`. */
+void ws_energy_curve_set(ws_energy_curve *curve, int64_t time, double joules);

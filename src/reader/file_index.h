@@ -1,0 +1,93 @@
+/* What is kept of one file of a run: all but its spans, samples and points. */
+#pragma once
+
+#include "reader/call_tree.h"
+#include "reader/sample_index.h"
+#include "reader/span_index.h"
+#include "reader/wall_clock.h"
+#include "store/frame_file.h"
+
+/* A read-ahead that passes over most of a large frame. */
+enum { WS_SKIMMING_READ = 8 << 10 };
+
+typedef struct ws_named {
+    const char *name; /* in the tree's names; NULL if lost */
+    uint64_t flags;
+} ws_named;
+
+typedef struct ws_stored_place {
+    bool known;
+    uint32_t parent;
+    uint32_t timer;
+    int64_t tally_time;
+    uint64_t tally_calls;
+    uint64_t tally_total;
+} ws_stored_place;
+
+typedef struct ws_file {
+    char *path;
+    uint32_t number;        /* in the run */
+    int descriptor;         /* of a file that has no name; else -1 */
+    uint64_t size;          /* when it was last scanned */
+    uint64_t offset;        /* after the last whole frame; a torn tail lies between the two */
+    uint64_t checked_until; /* all frames before it were found sound */
+    int64_t modified;
+    uint64_t frames;
+    uint64_t damaged;     /* bytes before `offset` */
+    uint64_t lost_frames; /* that the sequence numbers miss where no byte is damaged */
+    uint64_t next_sequence;
+
+    ws_record *header; /* or NULL */
+    bool header_guessed;
+    ws_pulse_record pulse; /* the last */
+    uint64_t pulse_offset;
+    int64_t end; /* of that pulse and what follows it */
+    ws_wall_clock clock;
+
+    /* By id; the unused are zeroed. */
+    ws_named *timers;
+    size_t timer_capacity;
+    ws_named *keys;
+    size_t key_capacity;
+    ws_stored_place *places;
+    size_t place_capacity;
+    uint32_t *nodes; /* by place */
+    size_t node_capacity;
+    bool names_changed;
+    ws_record **channels;
+    size_t channel_capacity;
+    ws_names notes;
+
+    ws_span_index spans;
+    ws_sample_index samples;
+} ws_file;
+
+/* What the files of one run share. */
+typedef struct ws_scan {
+    ws_tree *tree;
+    uint32_t track_count;
+    size_t sample_room;
+    bool index_spans;
+} ws_scan;
+
+/* Takes over `descriptor`. NULL if out of memory. */
+ws_file *ws_file_new(const char *path, int descriptor);
+void ws_file_free(ws_file *file);
+
+/* Reads what was appended since the last scan. */
+bool ws_file_scan(ws_file *file, ws_scan *scan, wattspan_error *error);
+
+/* For reading again what was scanned. Closing tells if a read failed. */
+bool ws_file_open_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error);
+bool ws_file_close_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error);
+
+bool ws_file_refuse_newer(const ws_file *file, wattspan_error *error);
+
+static inline uint32_t ws_file_node(const ws_file *file, uint32_t place) {
+    return WS_LIKELY(place < file->node_capacity) ? file->nodes[place] : WS_LOST_NODE;
+}
+
+/* NULL if no record names it. */
+static inline const ws_channel_record *ws_file_channel(const ws_file *file, size_t id) {
+    return id < file->channel_capacity && file->channels[id] ? &file->channels[id]->channel : NULL;
+}

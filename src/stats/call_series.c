@@ -1,0 +1,59 @@
+#include "stats/call_series.h"
+
+#include <stdlib.h>
+
+static void merge_pairs(ws_series *series) {
+    series->count /= 2;
+    series->shift++;
+    for (size_t i = 0; i < series->count; i++) {
+        const ws_call_bin *pair = &series->bins[2 * i];
+        series->bins[i] = (ws_call_bin){pair[0].sum + pair[1].sum,
+                                        pair[pair[1].peak.value > pair[0].peak.value].peak};
+    }
+}
+
+bool ws_series_close_bin(ws_series *series) {
+    if (!WS_RESERVE(series->bins, series->capacity, series->count + 1))
+        return false;
+    series->bins[series->count++] = series->open;
+    series->open = (ws_call_bin){0};
+    if (series->count == WS_SERIES_BINS)
+        merge_pairs(series);
+    return true;
+}
+
+bool ws_series_add_many(ws_series *series, double sum, uint64_t calls) {
+    double each = calls ? sum / (double)calls : 0;
+    series->open.sum += calls ? 0 : sum;
+    /* A damaged file may claim any number. */
+    calls = series->calls >> 62 ? 0 : WS_MIN(calls, UINT64_C(1) << 62);
+    while (calls > 0) {
+        uint64_t room = ws_series_room(series);
+        uint64_t taken = WS_MIN(room, calls);
+        series->open.sum += each * (double)taken;
+        series->calls += taken;
+        calls -= taken;
+        if (taken == room && !ws_series_close_bin(series))
+            return false;
+    }
+    return true;
+}
+
+size_t ws_series_means(const ws_series *series, double means[WS_SERIES_BINS]) {
+    for (size_t i = 0; i < series->count; i++)
+        means[i] = series->bins[i].sum / (double)(UINT64_C(1) << series->shift);
+    return series->count;
+}
+
+double ws_series_mean(const ws_series *series, size_t skipped) {
+    double sum = series->open.sum;
+    for (size_t i = skipped; i < series->count; i++)
+        sum += series->bins[i].sum;
+    return sum / (double)(series->calls - ((uint64_t)skipped << series->shift));
+}
+
+void ws_series_free(ws_series *series) {
+    free(series->bins);
+    series->bins = NULL;
+    series->count = series->capacity = 0;
+}
