@@ -3,7 +3,9 @@
 #include "sensors/sysfs.h"
 
 #include "support/clock.h"
+#include "support/system.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +29,9 @@ typedef struct hwmon_search {
     unsigned amd_gpus;
     unsigned intel_gpus;
     unsigned found;
+    bool is_jetson;
+    ws_path unlabelled_ina238; /* the first such chip's folder */
+    bool has_jetson_total;
 } hwmon_search;
 
 static bool exists(const ws_path *path) { return access(path->text, F_OK) == 0; }
@@ -53,6 +58,24 @@ static void name_card(const char *folder, const char *part, char *device) {
     snprintf(device, WS_DEVICE_BYTES, "%s%s", strrchr(linked ? real : folder, '/') + 1, part);
 }
 
+/* `ids` are PCI device ids as sysfs spells them. Not every board has a product name. */
+static bool is_amd_model(const char *folder, const ws_sensor *sensor, const char *name,
+                         const char *ids) {
+    char id[16];
+    ws_sysfs_text(folder, "device/device", id, sizeof id);
+    return strstr(sensor->model, name) || (id[0] && strstr(ids, id));
+}
+
+/* An MI250's first die reports the whole module. For the second the driver gives 0 W, or in newer
+ * kernels refuses. */
+static bool is_second_die(const char *folder, const ws_sensor *sensor, const ws_path *power) {
+    char text[32];
+    return is_amd_model(folder, sensor, "MI250", "0x7408 0x740c") &&
+           (ws_read_small_file(power->text, text, sizeof text)
+                ? strcmp(text, "0") == 0
+                : errno == EOPNOTSUPP || errno == ENOENT);
+}
+
 static void add_amd_gpu(hwmon_search *hwmon, const char *folder) {
     ws_sensor sensor = {
         .kind = WS_CHANNEL_GPU,
@@ -62,22 +85,31 @@ static void add_amd_gpu(hwmon_search *hwmon, const char *folder) {
     snprintf(sensor.name, sizeof sensor.name, "amdgpu%u", hwmon->amd_gpus++);
     name_card(folder, "", sensor.device);
     ws_sysfs_text(folder, "device/product_name", sensor.model, sizeof sensor.model);
-    /* Only an APU has a north bridge voltage, and its power includes the CPU's. */
+    /* An APU's power includes its CPU's. All but the MI300A have a north bridge voltage. */
     char second_voltage[16];
     ws_sysfs_text(folder, "in1_label", second_voltage, sizeof second_voltage);
     if (strcmp(second_voltage, "vddnb") == 0) {
         sensor.kind = WS_CHANNEL_PLATFORM;
         sensor.yields_to = &ws_backend_rapl;
+    } else if (is_amd_model(folder, &sensor, "MI300A", "0x74a0")) {
+        /* This is the whole socket with its memory, which RAPL's package is not known to be. */
+        sensor.kind = WS_CHANNEL_PLATFORM;
+        sensor.includes = &ws_backend_rapl;
     }
     /* Some kernels list both files and support one. */
     ws_path average = if_exists(ws_path_of("%s/power1_average", folder));
     ws_path instant = if_exists(ws_path_of("%s/power1_input", folder));
     bool use_average =
         average.text[0] && (!instant.text[0] || ws_sysfs_setting(folder, "power1_average") > 0);
-    add(hwmon, &sensor,
-        &(sensor_files){.counter = if_exists(ws_path_of("%s/energy1_input", folder)),
-                        .power = use_average ? average : instant,
-                        .watts_per_unit = 1e-6});
+    sensor_files files = {.counter = if_exists(ws_path_of("%s/energy1_input", folder)),
+                          .power = use_average ? average : instant,
+                          .watts_per_unit = 1e-6};
+    if (is_second_die(folder, &sensor, &files.power))
+        ws_search_absent(hwmon->search,
+                         "%s is the second die of an MI250, whose first die measures both",
+                         sensor.name);
+    else
+        add(hwmon, &sensor, &files);
 }
 
 /* energy1 is the card. With xe, energy2 is the package on it, and some cards have only that. The
@@ -133,7 +165,7 @@ static void add_grace_meter(hwmon_search *hwmon, const char *folder) {
 
 static bool is_jetson_total(const char *rail) {
     size_t length = strlen(rail);
-    return length > 3 && strcmp(rail + length - 3, "_IN") == 0;
+    return strcmp(rail, "VIN") == 0 || (length > 3 && strcmp(rail + length - 3, "_IN") == 0);
 }
 
 static void add_jetson_rail(hwmon_search *hwmon, const char *rail, const sensor_files *files) {
@@ -142,7 +174,9 @@ static void add_jetson_rail(hwmon_search *hwmon, const char *rail, const sensor_
     ws_sensor sensor = {.inside = "jetson", .model = "Jetson"};
     snprintf(sensor.name, sizeof sensor.name, "%s", rail);
     snprintf(sensor.device, sizeof sensor.device, "jetson-%s", rail);
+    hwmon->is_jetson = true;
     if (is_jetson_total(rail)) {
+        hwmon->has_jetson_total = true;
         sensor.kind = WS_CHANNEL_PLATFORM;
         snprintf(sensor.device, sizeof sensor.device, "jetson");
         sensor.inside[0] = 0;
@@ -183,6 +217,23 @@ static void add_older_jetson_chip(hwmon_search *hwmon, const char *folder) {
     }
 }
 
+static void add_thor_total(hwmon_search *hwmon, const char *folder) {
+    add_jetson_rail(hwmon, "VIN",
+                    &(sensor_files){.power = if_exists(ws_path_of("%s/power1_input", folder)),
+                                    .watts_per_unit = 1e-6});
+}
+
+/* Jetson Thor's total is on an INA238. Other machines use that chip for any rail, so one with no
+ * label is kept until it is known whether this is a Jetson. */
+static void add_ina238(hwmon_search *hwmon, const char *folder) {
+    char label[40];
+    ws_sysfs_text(folder, "label", label, sizeof label);
+    if (strcmp(label, "VIN") == 0)
+        add_thor_total(hwmon, folder);
+    else if (!label[0] && !hwmon->unlabelled_ina238.text[0])
+        hwmon->unlabelled_ina238 = ws_path_of("%s", folder);
+}
+
 static void add_chip_by_name(hwmon_search *hwmon, const char *folder) {
     char name[32];
     ws_sysfs_text(folder, "name", name, sizeof name);
@@ -192,6 +243,8 @@ static void add_chip_by_name(hwmon_search *hwmon, const char *folder) {
         add_intel_gpu(hwmon, folder);
     else if (strcmp(name, "ina3221") == 0)
         add_jetson_chip(hwmon, folder);
+    else if (strcmp(name, "ina238") == 0)
+        add_ina238(hwmon, folder);
     else
         add_grace_meter(hwmon, folder);
 }
@@ -215,6 +268,7 @@ static void search_chips(ws_search *search) {
     } places[] = {
         {"bus/i2c/drivers/ina3221/*/hwmon/hwmon*", add_jetson_chip},
         {"bus/i2c/drivers/ina3221x/*/iio*device*", add_older_jetson_chip},
+        {"bus/i2c/drivers/ina238/*/hwmon/hwmon*", add_ina238},
         {"class/hwmon/hwmon*", add_chip_by_name},
         {"class/hwmon/hwmon*/device", add_grace_meter},
     };
@@ -226,6 +280,8 @@ static void search_chips(ws_search *search) {
                 places[i].add_chip(&hwmon, folders.gl_pathv[j]);
         globfree(&folders);
     }
+    if (hwmon.is_jetson && !hwmon.has_jetson_total && hwmon.unlabelled_ina238.text[0])
+        add_thor_total(&hwmon, hwmon.unlabelled_ina238.text);
     while (hwmon.seen_count > 0)
         free(hwmon.seen[--hwmon.seen_count]);
     if (hwmon.found == 0)

@@ -1,6 +1,7 @@
 /* CPU packages and memory, from RAPL's zones in powercap. */
 #include "sensors/sysfs.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +19,10 @@ enum { MOST_ZONES = 256 };
 
 typedef struct zone_list {
     ws_sensor zones[MOST_ZONES];
+    bool repeated[MOST_ZONES];     /* it reads what an earlier zone does */
+    uint64_t counters[MOST_ZONES]; /* microjoules when it was found, or 0 */
     size_t count;
+    char processor[32];    /* the start of its modalias, "cpu:type:x86,ven0002", or "" */
     const char *forbidden; /* the pattern of a zone that only root may read */
 } zone_list;
 
@@ -67,11 +71,33 @@ static ws_sensor describe_zone(const zone_list *list, const char *folder) {
     return zone;
 }
 
-/* Some processors offer a zone again through memory-mapped registers. */
-static bool repeats(const zone_list *list, const ws_sensor *zone) {
-    for (size_t i = 0; i < list->count; i++)
-        if (strstr(zone->device, "mmio") && strcmp(list->zones[i].name, zone->name) == 0)
+static bool are_dies_of_one_package(const ws_sensor *first, const ws_sensor *second) {
+    const char *die = strstr(first->name, "-die-");
+    return die && starts_with(first->name, "package") &&
+           strncmp(first->name, second->name, (size_t)(die - first->name) + strlen("-die-")) == 0;
+}
+
+/* Intel's dies have a meter each. AMD and Hygon have one for the package, but some kernels of 2024
+ * list it once for each die (CCD). Where a container's sysfs does not name the vendor, the counters
+ * tell: two meters do not stay within a moment's energy of each other. */
+static bool dies_share_a_meter(const zone_list *list, size_t first, size_t second) {
+    if (list->processor[0])
+        return strstr(list->processor, "ven0002") || strstr(list->processor, "ven0009");
+    double microjoules = (double)list->counters[first];
+    return fabs((double)list->counters[second] - microjoules) <= fmin(50e6, 0.01 * microjoules);
+}
+
+static bool repeats(const zone_list *list, size_t index) {
+    const ws_sensor *zone = &list->zones[index];
+    for (size_t i = 0; i < index; i++) {
+        const ws_sensor *earlier = &list->zones[i];
+        /* Some processors offer a zone again through memory-mapped registers. */
+        bool mapped = strstr(zone->device, "mmio") && strcmp(earlier->name, zone->name) == 0;
+        bool part_of_repeat = list->repeated[i] && strcmp(zone->inside, earlier->device) == 0;
+        if (mapped || part_of_repeat ||
+            (are_dies_of_one_package(earlier, zone) && dies_share_a_meter(list, i, index)))
             return true;
+    }
     return false;
 }
 
@@ -81,9 +107,13 @@ static void add_zone(ws_search *search, zone_list *list, const char *pattern, co
     ws_sensor zone = describe_zone(list, folder);
     if (!zone.name[0])
         return;
-    bool repeated = repeats(list, &zone);
-    list->zones[list->count++] = zone;
-    if (repeated)
+    size_t index = list->count++;
+    list->zones[index] = zone;
+    /* Only where it is needed, as any reading may hang. */
+    if (!list->processor[0] && strstr(zone.name, "-die-"))
+        list->counters[index] = ws_sysfs_setting(folder, "energy_uj");
+    list->repeated[index] = repeats(list, index);
+    if (list->repeated[index])
         return;
     ws_path counter = ws_path_of("%s/energy_uj", folder);
     if (!ws_sysfs_is_forbidden(counter.text))
@@ -96,6 +126,8 @@ static void search_zones(ws_search *search) {
     zone_list *list = calloc(1, sizeof *list);
     if (!list)
         return;
+    ws_sysfs_text(search->settings->sysfs, "devices/system/cpu/modalias", list->processor,
+                  sizeof list->processor);
     for (size_t i = 0; i < WS_COUNT(zone_patterns); i++) {
         glob_t folders = ws_sysfs_find(search, zone_patterns[i]);
         for (size_t j = 0; j < folders.gl_pathc; j++)
