@@ -1,5 +1,7 @@
 #include "record/gpu_track.h"
 
+#include "support/clock.h"
+
 #include <assert.h>
 #include <stdlib.h>
 
@@ -45,6 +47,19 @@ void ws_gpu_track_stop(const ws_live_span *span, int64_t time, int64_t step, ws_
                                           .step = step};
 }
 
+/* Times are since the run's start. A stop follows from its span's start and own length. */
+static ws_mark_state poll_step(const ws_live_track *track, const ws_gpu_step *step, int64_t *time) {
+    int64_t origin = track->context->origin;
+    ws_mark_state state = step->mark ? ws_gpu_mark_poll(step->mark, time) : WS_MARK_LOST;
+    const ws_live_span *span = step->is_stop ? ws_track_find(track, step->key) : NULL;
+    if (state == WS_MARK_REACHED && span)
+        *time = ws_gpu_mark_span_end(step->mark, span->stated.start + origin);
+    /* A start that was placed late can put its stop ahead of us, and so past the run's end. */
+    bool ahead = state == WS_MARK_REACHED && *time > ws_now();
+    *time -= origin;
+    return ahead ? WS_MARK_PENDING : state;
+}
+
 static void record_step(ws_live_track *track, const ws_gpu_step *step, bool reached, int64_t time) {
     if (!step->is_stop) {
         if (!reached)
@@ -68,10 +83,10 @@ int64_t ws_gpu_track_collect(ws_gpu_track *gpu, bool give_up) {
     for (; gpu->first < gpu->end; gpu->first++) {
         const ws_gpu_step *step = &gpu->line[gpu->first];
         int64_t time = 0;
-        ws_mark_state state = step->mark ? ws_gpu_mark_poll(step->mark, &time) : WS_MARK_LOST;
+        ws_mark_state state = poll_step(&gpu->track, step, &time);
         if (state == WS_MARK_PENDING && !give_up)
             break;
-        record_step(&gpu->track, step, state == WS_MARK_REACHED, time - gpu->track.context->origin);
+        record_step(&gpu->track, step, state == WS_MARK_REACHED, time);
         ws_gpu_mark_release(step->mark);
     }
     if (gpu->first > 0) {

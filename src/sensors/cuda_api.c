@@ -10,12 +10,12 @@ bool ws_cuda_load(ws_cuda *cuda, bool only_if_loaded) {
         dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | (only_if_loaded ? RTLD_NOLOAD : 0));
     if (!library)
         return false;
-    bool whole = true;
+    int missing = 0;
 #define LOAD(member, symbol, other, ...) \
-    whole &= ws_vendor_function(library, #symbol, other, &cuda->member);
+    missing += !ws_vendor_function(library, #symbol, other, &cuda->member);
     WS_CUDA_FUNCTIONS(LOAD)
 #undef LOAD
-    return whole;
+    return missing == !cuda->context_state;
 }
 
 void ws_cuda_uuid_text(const ws_cuda *cuda, int ordinal, char text[WS_GPU_UUID_BYTES]) {

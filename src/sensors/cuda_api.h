@@ -31,6 +31,7 @@ enum {
     F(count, cuDeviceGetCount, NULL, int *) \
     F(device, cuDeviceGet, NULL, int *, int) \
     F(uuid, cuDeviceGetUuid, "cuDeviceGetUuid_v2", ws_cuda_uuid *, int) \
+    F(context_state, cuDevicePrimaryCtxGetState, NULL, int, unsigned *, int *) \
     F(retain_context, cuDevicePrimaryCtxRetain, NULL, ws_cuda_context *, int) \
     F(get_context, cuCtxGetCurrent, NULL, ws_cuda_context *) \
     F(set_context, cuCtxSetCurrent, NULL, ws_cuda_context) \
@@ -49,7 +50,8 @@ typedef struct ws_cuda {
 #undef WS_CUDA_MEMBER
 } ws_cuda;
 
-/* Loads the driver, and does not initialise it. True if every function is there. */
+/* Loads the driver, and does not initialise it. True if it has all that timing needs: every
+ * function but `context_state`. */
 bool ws_cuda_load(ws_cuda *cuda, bool only_if_loaded);
 
 /* As NVML spells it, "GPU-" and hex digits; or "". */

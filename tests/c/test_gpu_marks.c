@@ -8,7 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+int cuInit(unsigned flags);
 int cuCtxGetCurrent(void **current);
+int cuDevicePrimaryCtxRetain(void **primary, int device);
+unsigned stand_in_cuda_contexts(void);
+double stand_in_cuda_last_recorded(void);
 
 static ws_gpu_mark *put_on(uintptr_t stream) { return ws_gpu_mark_put((ws_gpu_stream){0, stream}); }
 
@@ -27,7 +31,28 @@ static double seconds_of(ws_gpu_mark *mark) {
     return ws_seconds(time);
 }
 
-/* First, so that the GPU is opened during the capture too. */
+static void only_the_program_starts_cuda_and_makes_contexts(void **state) {
+    (void)state;
+    assert_null(put_on(0));
+    assert_int_equal(ws_gpu_in_use(0), 0);
+    assert_false(stand_in_cuda_is_initialised());
+
+    cuInit(0);
+    assert_null(put_on(0));
+    assert_int_equal(ws_gpu_in_use(0), -1);
+    assert_int_equal(stand_in_cuda_contexts(), 0);
+
+    cuDevicePrimaryCtxRetain(&(void *){NULL}, 1);
+    assert_null(put_on(0));
+    assert_int_equal(ws_gpu_in_use(0), 1);
+    assert_int_equal(stand_in_cuda_contexts(), 2);
+
+    cuDevicePrimaryCtxRetain(&(void *){NULL}, 0);
+    assert_int_equal(ws_gpu_in_use(0), 0);
+    assert_int_equal(ws_gpu_in_use(2), 2); /* no such GPU: torch will say so */
+}
+
+/* Before any mark is put, so that the GPU is opened during the capture too. */
 static void marks_leave_a_capture_whole(void **state) {
     (void)state;
     stand_in_cuda_begin_capture(1);
@@ -55,6 +80,21 @@ static void marks_hold_the_gpus_times(void **state) {
     assert_string_equal(ws_gpu_mark_device(stop), "GPU-a1000000-0000-0000-0000-0000000000ff");
     assert_near(seconds_of(start), began, 2e-3);
     assert_near(seconds_of(stop), began + 0.8, 2e-3);
+}
+
+static void a_span_lasts_from_its_own_start_to_its_own_stop(void **state) {
+    (void)state;
+    ws_gpu_mark *start = put_on(9);
+    double began = stand_in_cuda_last_recorded();
+    stand_in_cuda_launch(9, 0.002);
+    ws_gpu_mark *stop = ws_gpu_mark_put_stop(start);
+    double length = stand_in_cuda_last_recorded() - began;
+    ws_gpu_mark_release(start);
+    int64_t time = 0;
+    assert_int_equal(outcome_of(stop, &time), WS_MARK_REACHED);
+    for (int64_t placed = time - WS_SECOND; placed < time + WS_SECOND; placed += WS_SECOND / 4)
+        assert_near(ws_seconds(ws_gpu_mark_span_end(stop, placed) - placed), length, 2e-4 * length);
+    ws_gpu_mark_release(stop);
 }
 
 /* Its first anchor is made after the mark has been reached. */
@@ -140,17 +180,29 @@ static void a_stuck_gpu_holds_a_bounded_number_of_marks(void **state) {
     assert_in_range(count, 65000, 65536);
 }
 
+static void after_the_shutdown_the_driver_is_left_alone(void **state) {
+    (void)state;
+    ws_gpu_marks_shut_down(); /* with the stuck GPU's marks pending */
+    int queries = stand_in_cuda_queries();
+    assert_null(put_on(0));
+    usleep(50000);
+    assert_int_equal(stand_in_cuda_queries(), queries);
+}
+
 int main(void) {
     setenv("STAND_IN_CUDA_ORDER", "10", 1);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_the_program_starts_cuda_and_makes_contexts),
         cmocka_unit_test(marks_leave_a_capture_whole),
         cmocka_unit_test(marks_hold_the_gpus_times),
+        cmocka_unit_test(a_span_lasts_from_its_own_start_to_its_own_stop),
         cmocka_unit_test(each_gpu_is_entered_and_left),
         cmocka_unit_test(threads_share_and_reuse_events),
         cmocka_unit_test(the_collector_rests_with_nothing_pending),
         cmocka_unit_test(a_failing_gpu_loses_its_marks),
         cmocka_unit_test(a_forked_child_gets_no_marks),
         cmocka_unit_test(a_stuck_gpu_holds_a_bounded_number_of_marks),
+        cmocka_unit_test(after_the_shutdown_the_driver_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,14 @@
 /* libcuda.so.1, with streams that work through what is queued, contexts, and graph capture. It has
  * no function that waits. Its clock runs 20 parts in a million fast. STAND_IN_CUDA_ORDER gives,
- * as digits, the NVML index of each GPU that it shows. */
+ * as digits, the NVML index of each GPU that it shows. With CUDA_DEVICE_MAX_CONNECTIONS=1 all
+ * streams share one queue. Once its exit handler has run, a call about an event aborts. */
 #include "stand_in.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { NOT_INITIALISED = 3, NO_DEVICE = 101, NO_CONTEXT = 201, BAD_HANDLE = 400, NOT_READY = 600 };
 enum { FAILED = 719, IN_CAPTURE = 900, CAPTURE_IMPLICIT = 906, GLOBAL_MODE = 0 };
@@ -22,10 +24,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static double busy_until[MOST_STREAMS];
 static event events[MOST_EVENTS];
 static atomic_int event_count, queries, created_streams;
-static atomic_bool initialised, broken, capturing, capture_broken;
+static atomic_bool initialised, broken, capturing, capture_broken, one_queue, torn_down;
+static atomic_uint active_contexts; /* a bit for each GPU */
 static atomic_uintptr_t captured_stream;
 static _Thread_local void *context;
 static _Thread_local unsigned capture_mode;
+static _Thread_local double last_recorded;
 
 static const char *order(void) { return stand_in_text("STAND_IN_CUDA_ORDER", "0"); }
 
@@ -34,14 +38,23 @@ static int break_capture(void) {
     return IN_CAPTURE;
 }
 
+/* Lasts long enough for a thread that still polls to be caught. */
+static void tear_down(void) {
+    torn_down = true;
+    usleep(50000);
+}
+
 static int check_unsafe_call(void) {
+    if (torn_down)
+        abort();
     return broken ? FAILED : capturing && capture_mode == GLOBAL_MODE ? break_capture() : 0;
 }
 
 double stand_in_cuda_launch(uintptr_t stream, double seconds) {
     pthread_mutex_lock(&lock);
-    double start = fmax(busy_until[stream], stand_in_now());
-    busy_until[stream] = start + seconds;
+    double *queue = &busy_until[one_queue ? 0 : stream];
+    double start = fmax(*queue, stand_in_now());
+    *queue = start + seconds;
     pthread_mutex_unlock(&lock);
     return start;
 }
@@ -62,8 +75,15 @@ int stand_in_cuda_events(void) { return event_count; }
 int stand_in_cuda_queries(void) { return queries; }
 bool stand_in_cuda_is_initialised(void) { return initialised; }
 
+/* When the GPU reaches the event that this thread recorded last. */
+EXPORTED double stand_in_cuda_last_recorded(void) { return last_recorded; }
+
+EXPORTED unsigned stand_in_cuda_contexts(void) { return active_contexts; }
+
 EXPORTED int cuInit(unsigned flags) {
-    initialised = flags == 0;
+    one_queue = strcmp(stand_in_text("CUDA_DEVICE_MAX_CONNECTIONS", ""), "1") == 0;
+    if (flags == 0 && !atomic_exchange(&initialised, true))
+        atexit(tear_down);
     return order()[0] ? 0 : NO_DEVICE;
 }
 
@@ -84,7 +104,16 @@ EXPORTED int cuDeviceGetUuid(unsigned char *bytes, int device) {
     return 0;
 }
 
+EXPORTED int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
+    *flags = 0;
+    *active = active_contexts >> device & 1;
+    return initialised ? 0 : NOT_INITIALISED;
+}
+
 EXPORTED int cuDevicePrimaryCtxRetain(void **primary, int device) {
+    if (!initialised)
+        return NOT_INITIALISED;
+    active_contexts |= 1U << device;
     *primary = (void *)(uintptr_t)(device + 1);
     return check_unsafe_call();
 }
@@ -129,7 +158,7 @@ EXPORTED int cuEventRecord(event *recorded, uintptr_t stream) {
         return break_capture();
     if (broken || recorded->context != context)
         return broken ? FAILED : BAD_HANDLE;
-    recorded->time = stand_in_cuda_launch(stream, 0);
+    last_recorded = recorded->time = stand_in_cuda_launch(stream, 0);
     return 0;
 }
 

@@ -1,6 +1,15 @@
 /* The GPU, as the user's torch sees it. torch is never imported from here. */
 #include "ext/record/objects.h"
 
+enum { IS_STARTED, CURRENT_DEVICE, CURRENT_STREAM }; /* in the tuple of getters */
+
+/* A Ctrl-C is raised again once the span is in order. */
+static void clear_error(void) {
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt();
+    PyErr_Clear();
+}
+
 void ws_py_synchronize(wattspan_timer *timer) {
     if (!PyDict_GetItemString(PyImport_GetModuleDict(), "torch"))
         return;
@@ -9,13 +18,10 @@ void ws_py_synchronize(wattspan_timer *timer) {
     if (text)
         ws_py_queue_mistake(timer, WS_SYNC_FAILED, text);
     Py_XDECREF(fault);
-    /* A Ctrl-C during the wait is raised again once the span is in order. */
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
-        PyErr_SetInterrupt();
-    PyErr_Clear();
+    clear_error();
 }
 
-/* torch's functions for the current device and its stream; None if it has no CUDA. */
+/* The tuple of `_cuda.stream_getters`, which is never freed. NULL if there is no CUDA. */
 static PyObject *stream_getters(void) {
     static PyObject *getters;
     static PyObject *asked_of;
@@ -28,25 +34,54 @@ static PyObject *stream_getters(void) {
         PyObject *found = ws_py_call_helper("wattspan._cuda", "stream_getters", "()");
         if (found && found != Py_None && !ws_gpu_marks_available())
             Py_CLEAR(found);
+        /* This is before any C library's exit handlers, but after Python's own end the runs. */
+        if (found && found != Py_None)
+            Py_AtExit(ws_gpu_marks_shut_down);
         getters = found;
         asked_of = torch;
     }
     return torch && getters != Py_None ? getters : NULL;
 }
 
+/* Once it has, it is not asked again: the question runs a Python frame. */
+static bool cuda_has_started(PyObject *getters) {
+    static PyObject *started_for;
+    if (started_for != getters) {
+        PyObject *answer = PyObject_CallNoArgs(PyTuple_GetItem(getters, IS_STARTED));
+        started_for = answer && PyObject_IsTrue(answer) == 1 ? getters : NULL;
+        Py_XDECREF(answer);
+    }
+    return started_for == getters;
+}
+
+/* -1 if the program uses none yet. */
+static int device_in_use(PyObject *getters) {
+    PyObject *current = cuda_has_started(getters)
+                            ? PyObject_CallNoArgs(PyTuple_GetItem(getters, CURRENT_DEVICE))
+                            : NULL;
+    int device = current ? ws_gpu_in_use((int)PyLong_AsLong(current)) : -1;
+    Py_XDECREF(current);
+    return device;
+}
+
 bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream) {
     PyObject *getters = stream_getters();
-    PyObject *device = getters ? PyObject_CallNoArgs(PyTuple_GetItem(getters, 0)) : NULL;
+    int device = getters ? device_in_use(getters) : -1;
     PyObject *handle =
-        device ? PyObject_CallFunctionObjArgs(PyTuple_GetItem(getters, 1), device, NULL) : NULL;
+        device >= 0 ? PyObject_CallFunction(PyTuple_GetItem(getters, CURRENT_STREAM), "i", device)
+                    : NULL;
     if (handle)
-        *stream = (ws_gpu_stream){.device = (int)PyLong_AsLong(device),
-                                  .handle = (uintptr_t)PyLong_AsVoidPtr(handle)};
-    bool found = handle && !PyErr_Occurred();
-    Py_XDECREF(device);
+        *stream = (ws_gpu_stream){.device = device, .handle = (uintptr_t)PyLong_AsVoidPtr(handle)};
+    bool failed = !getters || PyErr_Occurred();
+    bool found = handle && !failed;
     Py_XDECREF(handle);
-    PyErr_Clear();
-    if (!found)
+    clear_error();
+    if (failed)
         ws_py_queue_mistake(timer, WS_NO_CUDA, NULL);
     return found;
+}
+
+PyObject *ws_py_gpu_in_use(PyObject *Py_UNUSED(module), PyObject *current) {
+    int device = (int)PyLong_AsLong(current);
+    return PyErr_Occurred() ? NULL : PyLong_FromLong(ws_gpu_in_use(device));
 }

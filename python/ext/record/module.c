@@ -11,6 +11,7 @@ static PyMethodDef functions[] = {
      "A timer that finds the latest open run at each start. With no run it only measures."},
     {"current_run", current_run, METH_NOARGS,
      "current_run()\n--\n\nThe latest run that is still open in this process, or None."},
+    {"gpu_in_use", ws_py_gpu_in_use, METH_O, NULL},
     {"csv_cell", ws_py_csv_cell, METH_O, NULL},
     {0}};
 

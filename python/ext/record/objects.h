@@ -46,6 +46,7 @@ void ws_py_free_object(PyObject *self);
 /* cuda.c */
 
 void ws_py_synchronize(wattspan_timer *timer);
+PyObject *ws_py_gpu_in_use(PyObject *module, PyObject *current);
 bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream);
 
 /* tasks.c: an asyncio task has a task slot while it has spans open on one */
@@ -79,8 +80,7 @@ typedef struct ws_py_span {
     const void *task; /* known only for a block that began inside another of its thread's */
     int64_t step;
     ws_opener opener;
-    bool marked;
-    ws_gpu_stream stream;
+    ws_gpu_mark *start_mark; /* retained, or NULL */
 } ws_py_span;
 
 typedef struct ws_pending_step {

@@ -56,6 +56,8 @@ void ws_py_timer_free(ws_py_timer *timer) {
         ws_py_timer_close(timer, false);
         free(timer->core);
     }
+    for (size_t i = 0; i < timer->open_count; i++)
+        ws_gpu_mark_release(timer->open[i].start_mark);
     free(timer->open);
     free(timer->steps);
     Py_XDECREF(timer->name);

@@ -90,6 +90,7 @@ static ws_py_span remove_span(ws_py_timer *timer, ws_py_span *span) {
 
 static void abandon(ws_py_timer *timer, ws_py_span *open) {
     ws_py_span span = remove_span(timer, open);
+    ws_gpu_mark_release(span.start_mark);
     ws_span_end_with(timer->core, &span.span, WATTSPAN_AUTO_STEP,
                      &(ws_span_extras){.abandon = true});
     ws_py_release_task_slot(span.span.task_slot);
@@ -129,15 +130,16 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
         span.task = ws_py_task_identity();
     if (core->flags & WS_TIMER_SYNC)
         ws_py_synchronize(core);
+    ws_gpu_stream stream;
     bool on_gpu = core->flags & WS_TIMER_EVENTS && ws_run_is_open(core->run) &&
-                  ws_py_current_stream(core, &span.stream);
+                  ws_py_current_stream(core, &stream);
     if (!WS_RESERVE(timer->open, timer->open_capacity, timer->open_count + 1)) {
         ws_py_release_task_slot(extras.task_slot);
         PyErr_NoMemory();
         return false;
     }
-    extras.mark = on_gpu ? ws_gpu_mark_put(span.stream) : NULL;
-    span.marked = extras.mark != NULL;
+    extras.mark = on_gpu ? ws_gpu_mark_put(stream) : NULL;
+    span.start_mark = ws_gpu_mark_retain(extras.mark);
     if (extras.task_slot || extras.mark)
         ws_span_begin_with(core, &span.span, &extras);
     else
@@ -182,8 +184,10 @@ __attribute__((noinline)) static int64_t end_slowly(ws_py_timer *timer, ws_opene
         step = span.step;
     if (core->flags & WS_TIMER_SYNC)
         ws_py_synchronize(core);
-    ws_span_extras extras = {
-        .mark = span.marked && ws_run_is_open(core->run) ? ws_gpu_mark_put(span.stream) : NULL};
+    ws_span_extras extras = {.mark = span.start_mark && ws_run_is_open(core->run)
+                                         ? ws_gpu_mark_put_stop(span.start_mark)
+                                         : NULL};
+    ws_gpu_mark_release(span.start_mark);
     int64_t duration = ws_span_end_with(core, &span.span, step, &extras);
     ws_py_release_task_slot(span.span.task_slot);
     return count_point(timer, span.span.start, duration);
@@ -214,7 +218,7 @@ static inline PyObject *begin(ws_py_timer *timer, ws_opener opener) {
         span->task = NULL;
         span->step = step_of_new_span(timer, opener);
         span->opener = opener;
-        span->marked = false;
+        span->start_mark = NULL;
         ws_span_begin(timer->core, &span->span);
     } else if (!ws_py_timer_begin(timer, opener)) {
         return NULL;
@@ -273,6 +277,9 @@ void ws_py_timer_close(ws_py_timer *timer, bool warn) {
         ws_py_queue_mistake(timer->core, WS_RUNNING_AT_FINISH, NULL);
     if (timer->open_count)
         timer->core->mistakes_told |= 1U << WS_NOT_RUNNING;
-    while (timer->open_count)
-        ws_py_release_task_slot(timer->open[--timer->open_count].span.task_slot);
+    while (timer->open_count) {
+        const ws_py_span *span = &timer->open[--timer->open_count];
+        ws_py_release_task_slot(span->span.task_slot);
+        ws_gpu_mark_release(span->start_mark);
+    }
 }
