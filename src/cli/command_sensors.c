@@ -1,6 +1,6 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
-#include "output/survey.h"
+#include "output/sensors_text.h"
 
 #include <unistd.h>
 
@@ -10,16 +10,16 @@ static int run(int argc, char **argv) {
     ws_words words = {0};
     if (!ws_parse_arguments(argc, argv, options, &words, 0))
         return WS_EXIT_BAD_INPUT;
-    ws_survey survey;
+    ws_sensor_list list;
     wattspan_error error;
     ws_buffer out = {0};
     ws_terminal terminal = ws_terminal_for(STDOUT_FILENO, &out);
-    bool taken = ws_survey_take(&survey, &error);
+    bool taken = ws_list_sensors(&list, &error);
     if (taken && json)
-        ws_survey_json(&survey, &out);
+        ws_sensor_list_json(&list, &out);
     else if (taken)
-        ws_survey_show(&survey, &terminal);
-    ws_survey_free(&survey);
+        ws_sensor_list_show(&list, &terminal);
+    ws_sensor_list_free(&list);
     return taken ? ws_cli_print(&out) : ws_cli_error(&error);
 }
 

@@ -3,7 +3,7 @@
  * the last one to let go frees the sampler. */
 #include "sensors/sampler.h"
 
-#include "sensors/channels.h"
+#include "sensors/channel_records.h"
 #include "support/clock.h"
 #include "support/system.h"
 

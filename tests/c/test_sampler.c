@@ -2,8 +2,8 @@
  * checked in tests/python. */
 #include "helpers/testing.h"
 
+#include "sensors/list_sensors.h"
 #include "sensors/sampler.h"
-#include "sensors/survey.h"
 #include "sensors/sysfs.h"
 #include "stand_in.h"
 #include "support/clock.h"
@@ -188,7 +188,7 @@ static void a_sensor_that_never_answers_is_missing_throughout(void **state) {
     assert_true(channel_named(&run, "package-0")->last.missed > WS_SECOND / 2);
 }
 
-static void a_survey_lists_every_kind(void **state) {
+static void the_list_has_every_kind(void **state) {
     put_file(state, "class/powercap/intel-rapl:0/name", "package-0\n");
     put_file(state, "class/powercap/intel-rapl:0/energy_uj", "-1\n");
     put_file(state, "class/hwmon/hwmon1/name", "xe\n");
@@ -198,15 +198,15 @@ static void a_survey_lists_every_kind(void **state) {
     put_file(state, "bus/i2c/drivers/ina3221x/1-0040/iio:device0/rail_name_1", "VDD_SOC\n");
     put_file(state, "bus/i2c/drivers/ina3221x/1-0040/iio:device0/in_power1_input", "1500\n");
     setenv("CUDA_VISIBLE_DEVICES", "MIG-1,GPU-a0,7", 1);
-    ws_survey survey;
-    assert_true(ws_survey_take(&survey, NULL));
-    assert_string_equal(survey.channels[0].record->channel.name, "VDD_SOC");
-    assert_near(ws_surveyed_watts(&survey.channels[0]), 1.5, 1e-3);
-    assert_near(ws_surveyed_watts(&survey.channels[1]), 70, 1e-3);
-    assert_string_equal(survey.channels[2].record->channel.name, "intelgpu0");
-    assert_string_equal(survey.channels[4].record->channel.name, "gpu1");
-    assert_int_equal(survey.problem_count, 3); /* MIG, the negative counter, the still one */
-    ws_survey_free(&survey);
+    ws_sensor_list list;
+    assert_true(ws_list_sensors(&list, NULL));
+    assert_string_equal(list.channels[0].record->channel.name, "VDD_SOC");
+    assert_near(ws_listed_watts(&list.channels[0]), 1.5, 1e-3);
+    assert_near(ws_listed_watts(&list.channels[1]), 70, 1e-3);
+    assert_string_equal(list.channels[2].record->channel.name, "intelgpu0");
+    assert_string_equal(list.channels[4].record->channel.name, "gpu1");
+    assert_int_equal(list.problem_count, 3); /* MIG, the negative counter, the still one */
+    ws_sensor_list_free(&list);
 }
 
 #define sampler_test(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -219,7 +219,7 @@ int main(void) {
         sampler_test(a_call_that_outlasts_the_run_holds_up_nothing),
         sampler_test(a_slow_driver_joins_late),
         sampler_test(a_sensor_that_never_answers_is_missing_throughout),
-        sampler_test(a_survey_lists_every_kind),
+        sampler_test(the_list_has_every_kind),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
-/* The meter on simulated time, so that hours of readings take a moment. */
+/* The integrator on simulated time, so that hours of readings take a moment. */
 #include "helpers/testing.h"
 
-#include "sensors/meter.h"
+#include "sensors/integrator.h"
 #include "support/clock.h"
 
 #include <math.h>
@@ -12,8 +12,8 @@
 #define SWING_WATTS 300.0
 
 typedef struct curve {
-    ws_meter meter;
-    ws_meter_point *points;
+    ws_integrator integrator;
+    ws_integrator_point *points;
     size_t count;
     size_t capacity;
 } curve;
@@ -22,10 +22,10 @@ static int64_t nanoseconds(double seconds) { return llround(seconds * 1e9); }
 
 static double uniform(uint64_t *seed) { return (double)(test_random(seed) >> 11) * 0x1p-53; }
 
-static void keep_point(void *context, ws_meter_point point) {
+static void keep_point(void *context, ws_integrator_point point) {
     curve *kept = context;
     if (kept->count > 0) {
-        ws_meter_point before = kept->points[kept->count - 1];
+        ws_integrator_point before = kept->points[kept->count - 1];
         assert_true(point.time > before.time);
         assert_true(point.microjoules >= before.microjoules);
         assert_in_range(point.missed - before.missed, 0, point.time - before.time);
@@ -36,7 +36,8 @@ static void keep_point(void *context, ws_meter_point point) {
 }
 
 static void begin(curve *kept) {
-    *kept = (curve){.meter = {.period = nanoseconds(PERIOD), .emit = keep_point, .context = kept}};
+    *kept =
+        (curve){.integrator = {.period = nanoseconds(PERIOD), .emit = keep_point, .context = kept}};
 }
 
 static double joules_at(const curve *kept, double time) {
@@ -44,8 +45,8 @@ static double joules_at(const curve *kept, double time) {
     size_t i = 1;
     while (i + 1 < kept->count && kept->points[i].time < at)
         i++;
-    ws_meter_point a = kept->points[i - 1];
-    ws_meter_point b = kept->points[i];
+    ws_integrator_point a = kept->points[i - 1];
+    ws_integrator_point b = kept->points[i];
     double part = fmin(1, (double)(at - a.time) / (double)(b.time - a.time));
     return (a.microjoules + part * (b.microjoules - a.microjoules)) * 1e-6;
 }
@@ -57,9 +58,10 @@ typedef struct outcome {
 } outcome;
 
 static outcome end(curve *kept, double time) {
-    ws_meter_finish(&kept->meter, nanoseconds(time));
-    outcome result = {kept->meter.last.microjoules * 1e-6, ws_seconds(kept->meter.last.missed)};
-    ws_meter_describe(&kept->meter, &result.channel);
+    ws_integrator_finish(&kept->integrator, nanoseconds(time));
+    outcome result = {kept->integrator.last.microjoules * 1e-6,
+                      ws_seconds(kept->integrator.last.missed)};
+    ws_integrator_describe(&kept->integrator, &result.channel);
     free(kept->points);
     return result;
 }
@@ -105,17 +107,17 @@ static errors worst_errors(load wave, int first, int calls) {
         wave.call = call + uniform(&seed) * wave.step;
         curve kept;
         begin(&kept);
-        kept.meter.window = nanoseconds(wave.window);
+        kept.integrator.window = nanoseconds(wave.window);
         double finish = START + calls * wave.call;
         double time = START;
         for (int round = 1; time < finish; round++) {
             ws_reading reading = reading_of(&wave, time);
-            ws_meter_take(&kept.meter, nanoseconds(time), &reading);
+            ws_integrator_take(&kept.integrator, nanoseconds(time), &reading);
             time = START + round * PERIOD + 0.002 * uniform(&seed);
         }
         ws_reading last = reading_of(&wave, finish);
-        ws_meter_take(&kept.meter, nanoseconds(finish), &last);
-        ws_meter_finish(&kept.meter, nanoseconds(finish));
+        ws_integrator_take(&kept.integrator, nanoseconds(finish), &last);
+        ws_integrator_finish(&kept.integrator, nanoseconds(finish));
         for (int i = first; i < calls - first; i++) {
             double from = START + i * wave.call;
             double truth = true_joules(&wave, from + wave.call) - true_joules(&wave, from);
@@ -177,13 +179,13 @@ static void instant_power_is_within_one_swing_of_both_periods(void **state) {
 /* Reads `source`, a function of the seconds since the start, at every period for `seconds`. */
 static outcome watch(ws_reading (*source)(double), double seconds, uint64_t range, curve *kept) {
     begin(kept);
-    kept->meter.range = range;
+    kept->integrator.range = range;
     int rounds = (int)ceil(seconds / PERIOD);
     for (int round = 0; round <= rounds; round++) {
         double time = fmin(round * PERIOD, seconds);
         ws_reading reading = source(time);
         if (reading.has_counter || reading.has_power)
-            ws_meter_take(&kept->meter, nanoseconds(START + time), &reading);
+            ws_integrator_take(&kept->integrator, nanoseconds(START + time), &reading);
     }
     return end(kept, START + seconds);
 }
@@ -210,7 +212,7 @@ static void wraps_lose_nothing_unless_they_go_unseen(void **state) {
     outcome hour = watch(wrapping, 3600, 1000000000, &kept);
     assert_near(hour.joules, 300 * 3600, 1e-3);
     assert_near(hour.missed, 0, 0);
-    assert_false(kept.meter.has_reset);
+    assert_false(kept.integrator.has_reset);
     outcome unseen = watch(wrapping_unseen, 20, 1000000000, &kept);
     assert_near(unseen.missed, 10, 2 * PERIOD);
     assert_near(unseen.joules, 300 * (20 - unseen.missed), 1e-3);
@@ -228,7 +230,7 @@ static void a_reset_is_no_wrap(void **state) {
     curve kept;
     for (size_t i = 0; i < WS_COUNT(ranges); i++) {
         outcome result = watch(resetting, 10, ranges[i], &kept);
-        assert_true(kept.meter.has_reset);
+        assert_true(kept.integrator.has_reset);
         assert_near(result.missed, PERIOD, 1e-6);
         assert_near(result.joules, 100 * (10 - PERIOD), 1e-3);
     }
@@ -249,7 +251,7 @@ static void a_counter_bridges_glitches_and_failures(void **state) {
     (void)state;
     curve kept;
     outcome result = watch(glitching, 10, 0, &kept);
-    assert_false(kept.meter.has_reset);
+    assert_false(kept.integrator.has_reset);
     assert_near(result.missed, 0, 0);
     assert_near(result.joules, 1000, 1e-3);
 }
@@ -264,7 +266,7 @@ static void a_frozen_counter_is_no_zero(void **state) {
     (void)state;
     curve kept;
     outcome alone = watch(frozen, 10, 0, &kept);
-    assert_true(kept.meter.has_frozen);
+    assert_true(kept.integrator.has_frozen);
     assert_near(alone.missed, 6, PERIOD);
     assert_near(watch(pausing, 10, 0, &kept).missed, 4, 2 * PERIOD);
     outcome filled = watch(frozen_with_power, 10, 0, &kept);
@@ -305,13 +307,13 @@ static void a_lagging_mean_is_no_disagreement(void **state) {
     (void)state;
     curve kept;
     begin(&kept);
-    kept.meter.window = WS_SECOND;
+    kept.integrator.window = WS_SECOND;
     for (int round = 0; round <= 60; round++) {
         ws_reading reading = lagging(round * PERIOD);
-        ws_meter_take(&kept.meter, nanoseconds(START + round * PERIOD), &reading);
+        ws_integrator_take(&kept.integrator, nanoseconds(START + round * PERIOD), &reading);
     }
-    assert_true(kept.meter.compared.counter_microjoules >
-                1.2 * kept.meter.compared.power_microjoules);
+    assert_true(kept.integrator.compared.counter_microjoules >
+                1.2 * kept.integrator.compared.power_microjoules);
     assert_near(end(&kept, START + 60 * PERIOD).channel.counter_joules, 0, 0);
 }
 
@@ -322,8 +324,8 @@ static void any_readings_give_a_total_that_never_falls(void **state) {
         uint64_t seed = trial;
         curve kept;
         begin(&kept);
-        kept.meter.range = test_random_bits(&seed, 64);
-        kept.meter.window = (int64_t)test_random_bits(&seed, 31);
+        kept.integrator.range = test_random_bits(&seed, 64);
+        kept.integrator.window = (int64_t)test_random_bits(&seed, 31);
         int64_t time = WS_SECOND;
         ws_reading reading = {0};
         for (int i = 0; i < 200; i++) {
@@ -333,7 +335,7 @@ static void any_readings_give_a_total_that_never_falls(void **state) {
             reading.has_power = !reading.has_counter || (choice >> 6) % 2;
             reading.watts = 1000 * uniform(&seed);
             reading.microjoules += test_random_bits(&seed, (choice >> 8) % 16 ? 24 : 64);
-            ws_meter_take(&kept.meter, time, &reading);
+            ws_integrator_take(&kept.integrator, time, &reading);
         }
         assert_true(isfinite(end(&kept, ws_seconds(time)).joules));
     }

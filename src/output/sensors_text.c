@@ -1,4 +1,4 @@
-#include "output/survey.h"
+#include "output/sensors_text.h"
 
 #include "output/json.h"
 #include "output/table.h"
@@ -21,9 +21,9 @@ static double known_or_nan(double value) { return value > 0 ? value : NAN; }
 
 static const char *text_or_null(const char *text) { return text[0] ? text : NULL; }
 
-static bool covers_cpu(const ws_survey *survey) {
-    for (size_t i = 0; i < survey->channel_count; i++) {
-        const ws_channel_record *channel = &survey->channels[i].record->channel;
+static bool covers_cpu(const ws_sensor_list *list) {
+    for (size_t i = 0; i < list->channel_count; i++) {
+        const ws_channel_record *channel = &list->channels[i].record->channel;
         if (is_counted(channel) && channel->samples > 0 &&
             (channel->kind == WS_CHANNEL_CPU || channel->kind == WS_CHANNEL_PLATFORM))
             return true;
@@ -31,8 +31,8 @@ static bool covers_cpu(const ws_survey *survey) {
     return false;
 }
 
-static void put_channel(ws_json *json, const ws_surveyed_channel *surveyed) {
-    const ws_channel_record *channel = &surveyed->record->channel;
+static void put_channel(ws_json *json, const ws_listed_channel *listed) {
+    const ws_channel_record *channel = &listed->record->channel;
     ws_json_object(json, NULL);
     ws_json_string(json, "name", channel->name);
     ws_json_string(json, "backend", channel->backend);
@@ -41,22 +41,22 @@ static void put_channel(ws_json *json, const ws_surveyed_channel *surveyed) {
     ws_json_string(json, "model", text_or_null(channel->model));
     ws_json_bool(json, "counted", is_counted(channel));
     ws_json_string(json, "method", method_of(channel));
-    ws_json_number(json, "watts", ws_surveyed_watts(surveyed));
+    ws_json_number(json, "watts", ws_listed_watts(listed));
     ws_json_number(json, "limit_watts", known_or_nan(channel->limit_watts));
     ws_json_number(json, "resolution", ws_seconds((int64_t)channel->resolution));
     ws_json_object_end(json);
 }
 
-void ws_survey_json(const ws_survey *survey, ws_buffer *out) {
+void ws_sensor_list_json(const ws_sensor_list *list, ws_buffer *out) {
     ws_json json = {.out = out};
     ws_json_object(&json, NULL);
     ws_json_list(&json, "channels");
-    for (size_t i = 0; i < survey->channel_count; i++)
-        put_channel(&json, &survey->channels[i]);
+    for (size_t i = 0; i < list->channel_count; i++)
+        put_channel(&json, &list->channels[i]);
     ws_json_list_end(&json);
     ws_json_list(&json, "problems");
-    for (size_t i = 0; i < survey->problem_count; i++) {
-        const ws_surveyed_problem *problem = &survey->problems[i];
+    for (size_t i = 0; i < list->problem_count; i++) {
+        const ws_listed_problem *problem = &list->problems[i];
         ws_json_object(&json, NULL);
         ws_json_string(&json, "backend", problem->backend);
         ws_json_bool(&json, "absent", problem->absent);
@@ -66,14 +66,14 @@ void ws_survey_json(const ws_survey *survey, ws_buffer *out) {
     }
     ws_json_list_end(&json);
     ws_json_object(&json, "estimate");
-    ws_json_bool(&json, "applies", !covers_cpu(survey));
-    ws_json_number(&json, "watts_per_core", survey->watts_per_core);
+    ws_json_bool(&json, "applies", !covers_cpu(list));
+    ws_json_number(&json, "watts_per_core", list->watts_per_core);
     ws_json_object_end(&json);
     ws_json_object_end(&json);
     ws_buffer_byte(out, '\n');
 }
 
-static void show_channels(const ws_survey *survey, ws_terminal *terminal) {
+static void show_channels(const ws_sensor_list *list, ws_terminal *terminal) {
     static const ws_column columns[] = {
         {"channel"},
         {"back end", .optional = 2},
@@ -85,13 +85,13 @@ static void show_channels(const ws_survey *survey, ws_terminal *terminal) {
         {"counted"},
     };
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
-    for (size_t i = 0; i < survey->channel_count; i++) {
-        const ws_channel_record *channel = &survey->channels[i].record->channel;
+    for (size_t i = 0; i < list->channel_count; i++) {
+        const ws_channel_record *channel = &list->channels[i].record->channel;
         ws_style style = is_counted(channel) ? WS_PLAIN : WS_DIM;
         ws_table_cell(&table, style, channel->name);
         ws_table_cell(&table, style, channel->backend);
         ws_table_cell(&table, style, channel->model);
-        ws_table_cell(&table, style, ws_show_watts(ws_surveyed_watts(&survey->channels[i])).text);
+        ws_table_cell(&table, style, ws_show_watts(ws_listed_watts(&list->channels[i])).text);
         ws_table_cell(&table, style,
                       channel->limit_watts > 0 ? ws_show_watts(channel->limit_watts).text : "");
         ws_table_cell(&table, style, method_of(channel) ? method_of(channel) : "");
@@ -102,7 +102,7 @@ static void show_channels(const ws_survey *survey, ws_terminal *terminal) {
     ws_table_finish(&table, terminal);
 }
 
-static void show_problem(const ws_surveyed_problem *problem, ws_terminal *terminal) {
+static void show_problem(const ws_listed_problem *problem, ws_terminal *terminal) {
     ws_buffer label = {0};
     ws_buffer_printf(&label, "%-10s", problem->backend);
     ws_terminal_paragraph(terminal, problem->absent ? WS_DIM : WS_YELLOW, ws_buffer_string(&label),
@@ -116,22 +116,22 @@ static void show_problem(const ws_surveyed_problem *problem, ws_terminal *termin
     ws_buffer_free(&label);
 }
 
-void ws_survey_show(const ws_survey *survey, ws_terminal *terminal) {
-    if (survey->channel_count > 0)
-        show_channels(survey, terminal);
+void ws_sensor_list_show(const ws_sensor_list *list, ws_terminal *terminal) {
+    if (list->channel_count > 0)
+        show_channels(list, terminal);
     else
         ws_terminal_paragraph(terminal, WS_PLAIN, "", "No energy sensor can be read here.");
     ws_terminal_line(terminal);
-    for (size_t i = 0; i < survey->problem_count; i++)
-        show_problem(&survey->problems[i], terminal);
-    if (covers_cpu(survey))
+    for (size_t i = 0; i < list->problem_count; i++)
+        show_problem(&list->problems[i], terminal);
+    if (covers_cpu(list))
         return;
     ws_buffer advice = {0};
     ws_buffer_printf(&advice,
                      "init(..., energy=\"estimate\") models the CPU at %s for each busy core "
                      "(WATTSPAN_WATTS_PER_CORE). A meter's log can be joined to a run with "
                      "'wattspan report --power-log FILE'",
-                     ws_show_watts(survey->watts_per_core).text);
+                     ws_show_watts(list->watts_per_core).text);
     ws_terminal_paragraph(terminal, WS_CYAN, "instead   ", ws_buffer_string(&advice));
     ws_buffer_free(&advice);
 }

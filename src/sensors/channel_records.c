@@ -1,4 +1,4 @@
-#include "sensors/channels.h"
+#include "sensors/channel_records.h"
 
 #include "format/limits.h"
 #include "support/clock.h"
@@ -87,7 +87,7 @@ static ws_channel_record record_of(const ws_sampled_channel *channel) {
         .late = channel->late,
         .failed = channel->failed,
     };
-    ws_meter_describe(&channel->meter, &record);
+    ws_integrator_describe(&channel->integrator, &record);
     return record;
 }
 
@@ -106,7 +106,7 @@ static bool record_is_stale(const ws_sampled_channel *channel, int64_t time) {
     return time - channel->written_at > WS_MIN(WS_SECOND / 2 + age / 2, LONGEST_BETWEEN_RECORDS);
 }
 
-static void write_sample(void *context, ws_meter_point point) {
+static void write_sample(void *context, ws_integrator_point point) {
     const ws_sampled_channel *channel = context;
     ws_sample_record sample = {
         .channel = channel->written.id,
@@ -131,7 +131,7 @@ void ws_channel_set_add(ws_channel_set *set, const ws_backend *backend, const ws
         .backend = backend,
         .state = memcpy(copy, state, state_size),
         .sensor = *sensor,
-        .meter = {.period = period, .emit = write_sample, .context = channel},
+        .integrator = {.period = period, .emit = write_sample, .context = channel},
         .found_at = ws_now(),
     };
     ws_sampled_channel **end = &set->first;
@@ -146,23 +146,23 @@ static void take_failure(ws_sampled_channel *channel, int64_t time, const ws_rea
     channel->retired = channel->samples == 0 &&
                        (reading->hopeless || channel->failed >= TRIES_FOR_A_FIRST_READING);
     /* A stray failure costs no energy, and shows only in the count. */
-    if (reading->hopeless || time - channel->meter.read_at > WS_SECOND / 4)
+    if (reading->hopeless || time - channel->integrator.read_at > WS_SECOND / 4)
         tell_once(channel, &channel->told_failure, time, "could not be read", reading->failure);
 }
 
 static void tell_counter_faults(ws_sampled_channel *channel, int64_t time) {
-    const ws_meter *meter = &channel->meter;
-    const char *remedy =
-        meter->power.since ? "its power readings fill in" : "the energy of that stretch is unknown";
-    if (meter->has_reset)
+    const ws_integrator *integrator = &channel->integrator;
+    const char *remedy = integrator->power.since ? "its power readings fill in"
+                                                 : "the energy of that stretch is unknown";
+    if (integrator->has_reset)
         tell_once(channel, &channel->told_reset, time, "had its energy counter reset", remedy);
-    if (meter->has_frozen)
-        tell_once(channel, &channel->told_frozen, meter->counter.moved_at,
+    if (integrator->has_frozen)
+        tell_once(channel, &channel->told_frozen, integrator->counter.moved_at,
                   "had its energy counter stand still", remedy);
 }
 
 void ws_sampled_channel_take(ws_sampled_channel *channel, int64_t time, const ws_reading *reading) {
-    int64_t period = channel->meter.period;
+    int64_t period = channel->integrator.period;
     if (channel->tried_at)
         channel->late += (uint64_t)WS_MAX((time - channel->tried_at - period / 2) / period, 0);
     channel->tried_at = time;
@@ -170,10 +170,10 @@ void ws_sampled_channel_take(ws_sampled_channel *channel, int64_t time, const ws
         take_failure(channel, time, reading);
         return;
     }
-    channel->meter.range = channel->sensor.range;
-    channel->meter.window = channel->sensor.window;
+    channel->integrator.range = channel->sensor.range;
+    channel->integrator.window = channel->sensor.window;
     channel->samples++;
-    ws_meter_take(&channel->meter, time, reading);
+    ws_integrator_take(&channel->integrator, time, reading);
     tell_counter_faults(channel, time);
     if (channel->announced) {
         if (record_is_stale(channel, time))
@@ -206,11 +206,11 @@ static void finish(ws_sampled_channel *channel, int64_t time) {
     if (!channel->announced) {
         /* It is there and never answered, so its energy is missing rather than none. */
         write_record(channel, time);
-        channel->meter.last.time = channel->found_at;
+        channel->integrator.last.time = channel->found_at;
     }
-    ws_meter_finish(&channel->meter, time);
-    if (channel->samples > 0 && channel->meter.last.microjoules == 0 &&
-        channel->meter.counter.read_at && is_working(channel))
+    ws_integrator_finish(&channel->integrator, time);
+    if (channel->samples > 0 && channel->integrator.last.microjoules == 0 &&
+        channel->integrator.counter.read_at && is_working(channel))
         tell_once(channel, &channel->told_frozen, channel->found_at,
                   "had its energy counter stand still", "it never moved, so its energy is unknown");
     write_record(channel, time);

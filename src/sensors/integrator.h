@@ -4,13 +4,13 @@
 #include "sensors/backend.h"
 #include "sensors/cadence.h"
 
-typedef struct ws_meter_point {
+typedef struct ws_integrator_point {
     int64_t time;
     double microjoules;
     int64_t missed; /* time for which the energy is unknown */
-} ws_meter_point;
+} ws_integrator_point;
 
-typedef struct ws_meter_power {
+typedef struct ws_integrator_power {
     int64_t since; /* the start of the unbroken readings; 0 before any */
     int64_t time;
     double watts;
@@ -18,11 +18,11 @@ typedef struct ws_meter_power {
     double least_watts;
     double most_watts;
     double microjoules;   /* the integral up to `time` */
-    double at_last_point; /* and up to the meter's last point */
+    double at_last_point; /* and up to the last point */
     ws_cadence cadence;
-} ws_meter_power;
+} ws_integrator_power;
 
-typedef struct ws_meter_counter {
+typedef struct ws_integrator_counter {
     uint64_t value;
     int64_t read_at;  /* 0 before any reading */
     int64_t moved_at; /* when it was first seen at `value` */
@@ -32,21 +32,21 @@ typedef struct ws_meter_counter {
     double watts; /* of its last step */
     uint64_t steps;
     ws_cadence cadence;
-} ws_meter_counter;
+} ws_integrator_counter;
 
 /* Set the fields down to `context`, and zero the rest. Times are positive. */
-typedef struct ws_meter {
+typedef struct ws_integrator {
     int64_t period; /* between readings */
     int64_t window;
     uint64_t range;
-    void (*emit)(void *context, ws_meter_point point);
+    void (*emit)(void *context, ws_integrator_point point);
     void *context;
 
-    ws_meter_point last; /* held back, so that the finish can stretch it; time 0 before any */
+    ws_integrator_point last; /* held back, so that the finish can stretch it; time 0 before any */
     int64_t emitted_at;
     int64_t read_at;
-    ws_meter_power power;
-    ws_meter_counter counter;
+    ws_integrator_power power;
+    ws_integrator_counter counter;
     struct {
         int64_t time;
         double counter_microjoules;
@@ -54,13 +54,13 @@ typedef struct ws_meter {
     } compared;
     bool has_reset;
     bool has_frozen;
-} ws_meter;
+} ws_integrator;
 
 /* `reading` has a counter, a power or both. */
-void ws_meter_take(ws_meter *meter, int64_t time, const ws_reading *reading);
+void ws_integrator_take(ws_integrator *integrator, int64_t time, const ws_reading *reading);
 
 /* Brings the total up to `time`. A last reading, if there was one, is no earlier than that. */
-void ws_meter_finish(ws_meter *meter, int64_t time);
+void ws_integrator_finish(ws_integrator *integrator, int64_t time);
 
 /* Fills in the resolution, the COUNTER flag, and the joules by counter and by power. */
-void ws_meter_describe(const ws_meter *meter, ws_channel_record *channel);
+void ws_integrator_describe(const ws_integrator *integrator, ws_channel_record *channel);

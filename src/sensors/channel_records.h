@@ -1,7 +1,7 @@
 /* Turns sensors' readings and faults into records. The sampler's lock guards all of it. */
 #pragma once
 
-#include "sensors/meter.h"
+#include "sensors/integrator.h"
 #include "sensors/sampler.h"
 
 typedef struct ws_channel_set ws_channel_set;
@@ -12,7 +12,7 @@ typedef struct ws_sampled_channel {
     const ws_backend *backend;
     void *state;
     ws_sensor sensor;
-    ws_meter meter;
+    ws_integrator integrator;
     ws_channel_record written; /* the last record, once `announced` */
     bool announced;
     bool retired; /* it never gave a reading, and is tried no more */
