@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import os
+import struct
 import tempfile
 import threading
 import time
+import types
 from pathlib import Path
 
 from programs import ROOT, checked
@@ -36,6 +38,17 @@ def with_gpus(visible=None, *, cuda=False, fewest_symbols=False, **settings):
 
 def gpu_uuid(index):
     return f"GPU-a{index}000000-0000-0000-0000-0000000000ff"
+
+
+def driver_state(path):
+    """What the processes with `with_gpus(state=path)` have done to the driver so far."""
+    data = Path(path).read_bytes()
+    calls, busy_seconds = struct.unpack_from("Qd", data)
+    gpus = [
+        types.SimpleNamespace(counter_reads=reads, last_reader=pid, lost_joules=lost)
+        for reads, pid, lost, _, _ in struct.iter_unpack("QQddd", data[16 : 16 + 32 * 40])
+    ]
+    return types.SimpleNamespace(calls=calls, busy_seconds=busy_seconds, gpus=gpus)
 
 
 class Sysfs:
