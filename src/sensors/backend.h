@@ -33,11 +33,26 @@ typedef struct ws_reading {
     bool hopeless;       /* trying again will not help */
 } ws_reading;
 
-/* One back end's look for sensors. */
-typedef struct ws_search {
+/* What a reading is to fetch. A back end may give more where that costs and disturbs nothing. */
+enum { WS_READ_COUNTER = 1, WS_READ_POWER = 2 };
+
+/* Why a back end gives nothing, or less than it might. */
+typedef struct ws_sensor_problem {
+    const char *backend;
+    const char *cause;
+    const char *fix; /* a shell command, or empty */
+    bool absent;     /* there is no such hardware, so a run's report need not mention it */
+} ws_sensor_problem;
+
+/* One back end's look for sensors. The caller sets all but `shared`. */
+typedef struct ws_search ws_search;
+struct ws_search {
+    const ws_backend *backend;
     const ws_sensor_settings *settings;
+    void (*found)(ws_search *search, const ws_sensor *sensor, const void *state, size_t size);
+    void (*problem)(ws_search *search, const ws_sensor_problem *problem);
     void *shared; /* the back end's own; if set, `close` gets it */
-} ws_search;
+};
 
 /* `state` is copied, and the copy is what `read` and `describe` get. */
 void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *state, size_t size);
@@ -53,10 +68,13 @@ struct ws_backend {
     bool may_cover_cpu;
     bool estimates; /* runs only on request, and only where no sensor covers the CPU */
     void (*search)(ws_search *search);
-    ws_reading (*read)(void *state);
+    ws_reading (*read)(void *state, unsigned wanted);
     /* Optional: fills in what may change or may hang. Called first, last, and now and then. */
     void (*describe)(void *state, ws_sensor *sensor);
     void (*close)(void *shared);
 };
 
 extern const ws_backend ws_backend_nvml, ws_backend_rapl, ws_backend_hwmon, ws_backend_estimate;
+
+enum { WS_BACKEND_COUNT = 4 };
+extern const ws_backend *const ws_backends[WS_BACKEND_COUNT];

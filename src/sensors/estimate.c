@@ -39,7 +39,8 @@ static void start_estimate(ws_search *search) {
     ws_search_found(search, &sensor, &state, sizeof state);
 }
 
-static ws_reading read_estimate(void *state) {
+static ws_reading read_estimate(void *state, unsigned wanted) {
+    (void)wanted;
     const estimate *self = state;
     double microjoules = (double)ws_process_tree_cpu_time(self->tree) * 1e-3 * self->watts_per_core;
     return (ws_reading){.has_counter = true, .microjoules = (uint64_t)microjoules};

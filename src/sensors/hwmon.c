@@ -289,17 +289,18 @@ static void search_chips(ws_search *search) {
                          search->settings->sysfs);
 }
 
-static ws_reading read_files(void *state) {
+static ws_reading read_files(void *state, unsigned wanted) {
     const sensor_files *files = state;
     ws_reading reading = {.failure = "it reads 0 W"};
     uint64_t power = 0;
     uint64_t current = 1;
     reading.has_power =
-        files->power.text[0] && ws_sysfs_number(files->power.text, &power, &reading) &&
+        wanted & WS_READ_POWER && files->power.text[0] &&
+        ws_sysfs_number(files->power.text, &power, &reading) &&
         (!files->current.text[0] || ws_sysfs_number(files->current.text, &current, &reading)) &&
         (power > 0 || files->may_be_zero);
     reading.watts = (double)power * (double)current * files->watts_per_unit;
-    reading.has_counter = files->counter.text[0] &&
+    reading.has_counter = wanted & WS_READ_COUNTER && files->counter.text[0] &&
                           ws_sysfs_number(files->counter.text, &reading.microjoules, &reading);
     return reading;
 }

@@ -60,15 +60,22 @@ static void describe_gpu(void *state, ws_sensor *sensor) {
         sensor->limit_watts = milliwatts / 1e3;
 }
 
-static ws_reading read_gpu(void *state) {
+static ws_nvml_result read_power(const gpu *self, unsigned *milliwatts) {
+    return self->use_instant_power && read_field(self, WS_NVML_FI_DEV_POWER_INSTANT, milliwatts)
+               ? WS_NVML_SUCCESS
+               : WS_NVML(self->nvml, power, self->device, milliwatts);
+}
+
+static ws_reading read_gpu(void *state, unsigned wanted) {
     const gpu *self = state;
     unsigned milliwatts = 0;
     unsigned long long millijoules = 0;
-    ws_nvml_result power =
-        self->use_instant_power && read_field(self, WS_NVML_FI_DEV_POWER_INSTANT, &milliwatts)
-            ? WS_NVML_SUCCESS
-            : WS_NVML(self->nvml, power, self->device, &milliwatts);
-    ws_nvml_result energy = WS_NVML(self->nvml, energy, self->device, &millijoules);
+    ws_nvml_result power = WS_NVML_ERROR_NOT_SUPPORTED;
+    ws_nvml_result energy = WS_NVML_ERROR_NOT_SUPPORTED;
+    if (wanted & WS_READ_POWER)
+        power = read_power(self, &milliwatts);
+    if (wanted & WS_READ_COUNTER)
+        energy = WS_NVML(self->nvml, energy, self->device, &millijoules);
     ws_nvml_result failure = power == WS_NVML_ERROR_NOT_SUPPORTED ? energy : power;
     return (ws_reading){
         .has_counter = energy == WS_NVML_SUCCESS,

@@ -146,7 +146,8 @@ static void search_zones(ws_search *search) {
     free(list);
 }
 
-static ws_reading read_zone(void *counter_path) {
+static ws_reading read_zone(void *counter_path, unsigned wanted) {
+    (void)wanted;
     ws_reading reading = {0};
     reading.has_counter = ws_sysfs_number(counter_path, &reading.microjoules, &reading);
     return reading;

@@ -10,9 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const ws_backend *const backends[] = {&ws_backend_nvml, &ws_backend_rapl, &ws_backend_hwmon,
-                                             &ws_backend_estimate};
-
 #define START_PATIENCE WS_SECOND
 #define STOP_PATIENCE (WS_SECOND / 2)
 #define HANG_TIME WS_SECOND
@@ -35,7 +32,7 @@ struct ws_sampler {
     pthread_cond_t stop_asked;
     pthread_cond_t progress;
     ws_channel_set channels;
-    backend_search searches[WS_COUNT(backends)];
+    backend_search searches[WS_BACKEND_COUNT];
     int64_t started_at;
     int64_t next_deadline; /* on CLOCK_MONOTONIC; the first that no thread waits for */
     uint64_t round;
@@ -106,8 +103,8 @@ static bool is_due(const ws_sampler *sampler, const ws_sampled_channel *channel)
 
 static bool cpu_sensors_are_known(const ws_sampler *sampler) {
     bool known = true;
-    for (size_t i = 0; i < WS_COUNT(backends); i++)
-        known &= !backends[i]->may_cover_cpu || sampler->searches[i].stage == SEARCH_DONE;
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
+        known &= !ws_backends[i]->may_cover_cpu || sampler->searches[i].stage == SEARCH_DONE;
     WS_EACH_CHANNEL(channel, &sampler->channels) {
         known &= !channel->backend->may_cover_cpu || channel->tried_at;
     }
@@ -139,7 +136,7 @@ static void read_channel(ws_sampler *sampler, ws_sampled_channel *channel) {
     pthread_mutex_unlock(&sampler->lock);
     if (describe)
         channel->backend->describe(channel->state, &sensor);
-    ws_reading reading = channel->backend->read(channel->state);
+    ws_reading reading = channel->backend->read(channel->state, WS_READ_COUNTER | WS_READ_POWER);
     int64_t time = ws_now();
     pthread_mutex_lock(&sampler->lock);
     if (describe) {
@@ -158,7 +155,7 @@ static bool do_one_job(ws_sampler *sampler) {
             return true;
         }
     }
-    for (size_t i = 0; i < WS_COUNT(backends); i++) {
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++) {
         if (search_is_due(sampler, &sampler->searches[i])) {
             cover_next_round(sampler);
             run_search(sampler, &sampler->searches[i]);
@@ -177,7 +174,7 @@ static void work(ws_sampler *sampler) {
 static void call_for_help(ws_sampler *sampler) {
     int jobs = 0;
     WS_EACH_CHANNEL(channel, &sampler->channels) { jobs += is_due(sampler, channel); }
-    for (size_t i = 0; i < WS_COUNT(backends); i++)
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         jobs += search_is_due(sampler, &sampler->searches[i]);
     while (sampler->helpers < jobs && spawn(sampler, help))
         sampler->helpers++;
@@ -238,9 +235,9 @@ static void *close_backends(void *argument) {
     while (sampler->threads > 1)
         pthread_cond_wait(&sampler->progress, &sampler->lock);
     pthread_mutex_unlock(&sampler->lock);
-    for (size_t i = 0; i < WS_COUNT(backends); i++)
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         if (sampler->searches[i].search.shared)
-            backends[i]->close(sampler->searches[i].search.shared);
+            ws_backends[i]->close(sampler->searches[i].search.shared);
     pthread_mutex_lock(&sampler->lock);
     sampler->closed = true;
     return end_thread(sampler);
@@ -261,7 +258,7 @@ static void await(ws_sampler *sampler, bool (*reached)(const ws_sampler *), int6
 
 static bool has_first_readings(const ws_sampler *sampler) {
     bool has = true;
-    for (size_t i = 0; i < WS_COUNT(backends); i++)
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         has &= sampler->searches[i].stage == SEARCH_DONE;
     WS_EACH_CHANNEL(channel, &sampler->channels) { has &= channel->tried_at != 0; }
     return has;
@@ -277,14 +274,15 @@ static bool has_last_readings(const ws_sampler *sampler) {
 
 static bool has_backends_to_close(const ws_sampler *sampler) {
     bool has = false;
-    for (size_t i = 0; i < WS_COUNT(backends); i++)
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         has |= sampler->searches[i].search.shared != NULL;
     return has;
 }
 
 static bool is_closed(const ws_sampler *sampler) { return sampler->closed; }
 
-void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *state, size_t size) {
+static void take_sensor(ws_search *search, const ws_sensor *sensor, const void *state,
+                        size_t size) {
     const backend_search *found_by = (backend_search *)search;
     ws_sampler *sampler = found_by->sampler;
     int64_t period = sampler->settings.period * (int64_t)rounds_between_readings(sensor);
@@ -294,42 +292,23 @@ void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *sta
     pthread_mutex_unlock(&sampler->lock);
 }
 
-static void tell(const backend_search *search, ws_sensor_problem problem, const char *format,
-                 va_list arguments) {
-    char cause[WS_SENTENCE_BYTES];
-    vsnprintf(cause, sizeof cause, format, arguments);
-    problem.backend = search->backend->name;
-    problem.cause = cause;
-    pthread_mutex_lock(&search->sampler->lock);
-    ws_channel_set_problem(&search->sampler->channels, &problem);
-    pthread_mutex_unlock(&search->sampler->lock);
-}
-
-void ws_search_problem(ws_search *search, const char *fix, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell((backend_search *)search, (ws_sensor_problem){.fix = fix}, format, arguments);
-    va_end(arguments);
-}
-
-void ws_search_absent(ws_search *search, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell((backend_search *)search, (ws_sensor_problem){.fix = "", .absent = true}, format,
-         arguments);
-    va_end(arguments);
+static void take_problem(ws_search *search, const ws_sensor_problem *problem) {
+    ws_sampler *sampler = ((backend_search *)search)->sampler;
+    pthread_mutex_lock(&sampler->lock);
+    ws_channel_set_problem(&sampler->channels, problem);
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 /* Returns whether any search is still under way. */
 static bool tell_of_unfinished_searches(ws_sampler *sampler, const char *what) {
     bool any = false;
-    for (size_t i = 0; i < WS_COUNT(backends); i++) {
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++) {
         if (sampler->searches[i].stage != SEARCH_BUSY)
             continue;
         char cause[WS_SENTENCE_BYTES];
-        snprintf(cause, sizeof cause, "The look for %s sensors %s", backends[i]->name, what);
+        snprintf(cause, sizeof cause, "The look for %s sensors %s", ws_backends[i]->name, what);
         ws_channel_set_problem(&sampler->channels,
-                               &(ws_sensor_problem){backends[i]->name, cause, ""});
+                               &(ws_sensor_problem){ws_backends[i]->name, cause, ""});
         any = true;
     }
     return any;
@@ -351,12 +330,13 @@ static ws_sampler *new_sampler(const ws_sampler_options *options) {
     sampler->started_at = ws_now();
     sampler->next_deadline = ws_system_time(CLOCK_MONOTONIC) + sampler->settings.period;
     sampler->round = 1;
-    for (size_t i = 0; i < WS_COUNT(backends); i++) {
-        bool wanted = !backends[i]->estimates || options->energy == WATTSPAN_ENERGY_ESTIMATE;
-        sampler->searches[i] = (backend_search){.search = {.settings = &sampler->settings},
-                                                .sampler = sampler,
-                                                .backend = backends[i],
-                                                .stage = wanted ? SEARCH_DUE : SEARCH_DONE};
+    for (size_t i = 0; i < WS_BACKEND_COUNT; i++) {
+        bool wanted = !ws_backends[i]->estimates || options->energy == WATTSPAN_ENERGY_ESTIMATE;
+        sampler->searches[i] = (backend_search){
+            .search = {ws_backends[i], &sampler->settings, take_sensor, take_problem},
+            .sampler = sampler,
+            .backend = ws_backends[i],
+            .stage = wanted ? SEARCH_DUE : SEARCH_DONE};
     }
     return sampler;
 }

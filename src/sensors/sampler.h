@@ -1,17 +1,9 @@
 /* Reads every sensor that this process may use, in the background. */
 #pragma once
 
-#include "format/records.h"
+#include "sensors/backend.h"
 
 typedef struct ws_sampler ws_sampler;
-
-/* Why a back end gives nothing, or less than it might. */
-typedef struct ws_sensor_problem {
-    const char *backend;
-    const char *cause;
-    const char *fix; /* a shell command, or empty */
-    bool absent;     /* there is no such hardware, so a run's report need not mention it */
-} ws_sensor_problem;
 
 typedef struct ws_sampler_options {
     int energy;            /* enum wattspan_energy; not OFF */
