@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-typedef enum field_type { END, UNSIGNED, SIGNED, REAL, STRING } field_type;
+typedef enum field_type { END, UNSIGNED, SIGNED, REAL, AMOUNT, STRING } field_type;
 
 typedef struct field {
     field_type type;
@@ -20,6 +20,7 @@ typedef struct field {
 #define TIME(record, member) FIELD(record, member, UNSIGNED, WS_MAX_TIME)
 #define STEP(record, member) FIELD(record, member, SIGNED, 0)
 #define DOUBLE(record, member) FIELD(record, member, REAL, 0)
+#define WORK(record, member) FIELD(record, member, AMOUNT, 0)
 #define TEXT(record, member) FIELD(record, member, STRING, 0)
 
 /* The order of the fields on disk. A later release may only append. */
@@ -66,6 +67,13 @@ static const field *const layouts[] = {
         TIME(pulse, time), FIELD(pulse, wall_drift, SIGNED, UINT64_C(1) << 62), TIME(pulse, lag),
         BELOW(pulse, state, WS_FAILED + 1), STEP(pulse, next_step), NUMBER(pulse, steps),
         NUMBER(pulse, lost_points), {END}},
+    [WS_RECORD_UNIT] = (const field[]){
+        BELOW(name, id, WS_MAX_UNITS), NUMBER(name, flags), TEXT(name, name), {END}},
+    [WS_RECORD_WORK] = (const field[]){
+        BELOW(work, unit, WS_MAX_UNITS), TIME(work, time), WORK(work, total), {END}},
+    [WS_RECORD_WORK_TALLY] = (const field[]){
+        BELOW(work_tally, place, WS_MAX_PLACES), BELOW(work_tally, unit, WS_MAX_UNITS),
+        TIME(work_tally, time), WORK(work_tally, amount), {END}},
 };
 // clang-format on
 
@@ -91,7 +99,7 @@ static void put_field(ws_buffer *out, field_type type, const void *value) {
         ws_buffer_varint(out, *(const uint64_t *)value);
     else if (type == SIGNED)
         ws_buffer_varint(out, ws_zigzag(*(const int64_t *)value));
-    else if (type == REAL)
+    else if (type == REAL || type == AMOUNT)
         ws_buffer_append(out, value, sizeof(double));
     else
         ws_string_put(out, *(const char *const *)value);
@@ -117,11 +125,12 @@ static void get_field(ws_cursor *body, const field *layout, void *value) {
     bool present = ws_cursor_left(body) > 0;
     if (layout->type == STRING) {
         *(const char **)value = present ? ws_string_get(body) : "";
-    } else if (layout->type == REAL) {
+    } else if (layout->type == REAL || layout->type == AMOUNT) {
         const uint8_t *bytes = present ? ws_cursor_take(body, sizeof(double)) : NULL;
         *(double *)value = 0;
         if (bytes)
             memcpy(value, bytes, sizeof(double));
+        body->failed |= layout->type == AMOUNT && !ws_is_amount(*(double *)value);
     } else {
         uint64_t number = present ? ws_cursor_varint(body) : 0;
         body->failed |= layout->limit && number >= layout->limit;
@@ -153,7 +162,7 @@ ws_decoded ws_record_next(ws_cursor *payload, ws_record *record) {
         const uint8_t *body = ws_cursor_take(payload, size);
         if (payload->failed || kind == 0)
             return WS_DECODE_DAMAGED;
-        if (kind < WS_COUNT(layouts))
+        if (kind < WS_COUNT(layouts) && layouts[kind])
             return decode(kind, (ws_cursor){.at = body, .end = body + size}, record);
         if (!(kind & WS_SKIPPABLE))
             return WS_DECODE_NEWER;

@@ -15,7 +15,11 @@ typedef enum ws_record_kind {
     WS_RECORD_CHANNEL,
     WS_RECORD_SAMPLE,
     WS_RECORD_NOTE,
-    WS_RECORD_PULSE
+    WS_RECORD_PULSE,
+    /* From here on, kinds that earlier releases skip. */
+    WS_RECORD_UNIT = 0x80,
+    WS_RECORD_WORK,
+    WS_RECORD_WORK_TALLY,
 } ws_record_kind;
 
 typedef enum ws_role {
@@ -59,7 +63,11 @@ enum ws_timer_flag {
     WS_TIMER_EVENTS = 8 /* asked for GPU events */
 };
 
-/* A timer, or a scalar's key. Each kind is numbered from 0. */
+enum ws_unit_flag {
+    WS_UNIT_AUTOMATIC = 1 /* counted by wattspan; the user's unit of the same name replaces it */
+};
+
+/* A timer, a scalar's key or a unit of work. Each kind is numbered from 0. */
 typedef struct ws_name_record {
     uint64_t id;
     uint64_t flags;
@@ -97,6 +105,21 @@ typedef struct ws_tally_record {
     uint64_t calls;
     uint64_t total;
 } ws_tally_record;
+
+/* All that the process has counted in one unit, inside spans or not. The greatest total holds. */
+typedef struct ws_work_record {
+    uint64_t unit;
+    uint64_t time; /* of the latest count in `total` */
+    double total;
+} ws_work_record;
+
+/* Work that was counted in a place's spans, and is in no spans frame. */
+typedef struct ws_work_tally_record {
+    uint64_t place;
+    uint64_t unit;
+    uint64_t time; /* when it was written */
+    double amount;
+} ws_work_tally_record;
 
 typedef enum ws_channel_kind {
     WS_CHANNEL_OTHER,
@@ -171,6 +194,8 @@ typedef struct ws_record {
         ws_scalar_record scalar;
         ws_sum_record sum;
         ws_tally_record tally;
+        ws_work_record work;
+        ws_work_tally_record work_tally;
         ws_channel_record channel;
         ws_sample_record sample;
         ws_note_record note;
@@ -188,7 +213,7 @@ typedef enum ws_decoded {
     WS_DECODE_NEWER /* written by a later release, and not skippable */
 } ws_decoded;
 
-/* Ids and times of a decoded record are within format/limits.h. */
+/* Ids, times and amounts of a decoded record are within format/limits.h. */
 ws_decoded ws_record_next(ws_cursor *payload, ws_record *record);
 
 /* A copy that owns its strings, in one block to free. NULL if out of memory. */

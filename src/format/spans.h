@@ -63,7 +63,11 @@ typedef enum ws_other_code {
     WS_OTHER_STOP,
     WS_OTHER_METADATA,
     WS_OTHER_LINK,
-    WS_OTHER_FOLD
+    WS_OTHER_FOLD,
+    WS_OTHER_COUNT,
+    WS_OTHER_SPAN_WORK,
+    WS_OTHER_FOLD_WORK,
+    WS_OTHER_ANNOTATE
 } ws_other_code;
 
 /* What operations are relative to. */
@@ -122,6 +126,17 @@ void ws_spans_put_fold(ws_spans_writer *writer, int64_t time, size_t entry_count
 void ws_spans_put_fold_entry(ws_spans_writer *writer, const ws_fold_entry *entry,
                              const ws_histogram *durations);
 
+/* Work for every open span. */
+void ws_spans_put_count(ws_spans_writer *writer, uint32_t unit, double amount);
+
+/* These two follow a fold's state, and say what was counted within the fold: in the span that has
+ * `above` later ones open, and in a place's spans that ended within it. */
+void ws_spans_put_span_work(ws_spans_writer *writer, size_t above, uint32_t unit, double amount);
+void ws_spans_put_fold_work(ws_spans_writer *writer, uint32_t place, uint32_t unit, double amount);
+
+/* Replaces the metadata of the span that has `above` later ones open. */
+void ws_spans_put_annotation(ws_spans_writer *writer, size_t above, const char *json);
+
 /* Reading. Bad bytes set `bytes.failed`; what is returned is then zero or at least in range. */
 
 typedef struct ws_spans_reader {
@@ -136,7 +151,11 @@ typedef enum ws_operation_kind {
     WS_OP_METADATA,
     WS_OP_LINK,
     WS_OP_FOLD, /* get its entries, then the state */
-    WS_OP_END,  /* of the frame, or of what could be read */
+    WS_OP_COUNT,
+    WS_OP_SPAN_WORK,
+    WS_OP_FOLD_WORK,
+    WS_OP_ANNOTATE,
+    WS_OP_END, /* of the frame, or of what could be read */
     WS_OP_NEWER
 } ws_operation_kind;
 
@@ -157,6 +176,16 @@ typedef union ws_operation {
         int64_t start;
         uint64_t entry_count;
     } fold;
+    struct {
+        uint64_t above; /* of WS_OP_SPAN_WORK */
+        uint32_t place; /* of WS_OP_FOLD_WORK */
+        uint32_t unit;
+        double amount;
+    } work;
+    struct {
+        uint64_t above;
+        const char *json;
+    } annotation;
 } ws_operation;
 
 /* Get the state next. */

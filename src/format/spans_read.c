@@ -74,6 +74,16 @@ static void get_step(ws_spans_reader *reader, bool swap) {
     at->step = add_steps(from, ws_unzigzag(ws_cursor_varint(&reader->bytes)));
 }
 
+static void get_work(ws_spans_reader *reader, ws_operation *operation) {
+    operation->work.unit = (uint32_t)get_up_to(reader, WS_MAX_UNITS - 1);
+    uint64_t whole = ws_cursor_varint(&reader->bytes);
+    const uint8_t *real = whole ? NULL : ws_cursor_take(&reader->bytes, sizeof(double));
+    operation->work.amount = (double)(whole - 1);
+    if (real)
+        memcpy(&operation->work.amount, real, sizeof(double));
+    reader->bytes.failed |= !ws_is_amount(operation->work.amount);
+}
+
 static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
                                    ws_operation *operation) {
     switch (code) {
@@ -97,6 +107,21 @@ static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
         advance(reader, ws_cursor_varint(&reader->bytes));
         operation->fold.entry_count = get_up_to(reader, WS_MAX_PLACES);
         return WS_OP_FOLD;
+    case WS_OTHER_COUNT:
+        get_work(reader, operation);
+        return WS_OP_COUNT;
+    case WS_OTHER_SPAN_WORK:
+        operation->work.above = ws_cursor_varint(&reader->bytes);
+        get_work(reader, operation);
+        return WS_OP_SPAN_WORK;
+    case WS_OTHER_FOLD_WORK:
+        operation->work.place = get_place(reader);
+        get_work(reader, operation);
+        return WS_OP_FOLD_WORK;
+    case WS_OTHER_ANNOTATE:
+        operation->annotation.above = ws_cursor_varint(&reader->bytes);
+        operation->annotation.json = ws_string_get(&reader->bytes);
+        return WS_OP_ANNOTATE;
     default:
         return WS_OP_NEWER;
     }

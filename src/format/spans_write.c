@@ -1,4 +1,7 @@
+#include "format/limits.h"
 #include "format/spans.h"
+
+#include <assert.h>
 
 static void put_other(ws_spans_writer *writer, ws_other_code code) {
     ws_buffer_varint(&writer->bytes, (uint64_t)code << 2 | WS_CODE_OTHER);
@@ -94,4 +97,37 @@ void ws_spans_put_fold_entry(ws_spans_writer *writer, const ws_fold_entry *entry
         after_last = bucket + 1;
     }
     ws_buffer_varint(out, 0);
+}
+
+/* Most amounts are small whole numbers, which take a byte or two. */
+static void put_work(ws_buffer *out, uint32_t unit, double amount) {
+    assert(unit < WS_MAX_UNITS && ws_is_amount(amount));
+    ws_buffer_varint(out, unit);
+    bool whole = amount < 0x1p53 && amount == (double)(uint64_t)amount;
+    ws_buffer_varint(out, whole ? (uint64_t)amount + 1 : 0);
+    if (!whole)
+        ws_buffer_append(out, &amount, sizeof amount);
+}
+
+void ws_spans_put_count(ws_spans_writer *writer, uint32_t unit, double amount) {
+    put_other(writer, WS_OTHER_COUNT);
+    put_work(&writer->bytes, unit, amount);
+}
+
+void ws_spans_put_span_work(ws_spans_writer *writer, size_t above, uint32_t unit, double amount) {
+    put_other(writer, WS_OTHER_SPAN_WORK);
+    ws_buffer_varint(&writer->bytes, above);
+    put_work(&writer->bytes, unit, amount);
+}
+
+void ws_spans_put_fold_work(ws_spans_writer *writer, uint32_t place, uint32_t unit, double amount) {
+    put_other(writer, WS_OTHER_FOLD_WORK);
+    ws_buffer_varint(&writer->bytes, place);
+    put_work(&writer->bytes, unit, amount);
+}
+
+void ws_spans_put_annotation(ws_spans_writer *writer, size_t above, const char *json) {
+    put_other(writer, WS_OTHER_ANNOTATE);
+    ws_buffer_varint(&writer->bytes, above);
+    ws_string_put(&writer->bytes, json);
 }

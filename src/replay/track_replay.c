@@ -186,7 +186,7 @@ static bool apply_next(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
     } else if (kind == WS_OP_NEWER) {
         sweep->delivery->failed =
             !ws_file_refuse_newer(sweep->process->file, sweep->delivery->error);
-    } else {
+    } else if (kind == WS_OP_END) {
         sweep->damaged += replay->reader.bytes.failed ? ws_cursor_left(&before.bytes) + 1 : 0;
         drop_frame(sweep, replay);
     }

@@ -3,6 +3,7 @@
 #include "helpers/testing.h"
 #include "store/frame_file.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -92,6 +93,47 @@ static void operations_come_back(void **state) {
     }
 }
 
+static void amounts_of_work_come_back_exactly(void **state) {
+    (void)state;
+    uint64_t random = 14;
+    for (int round = 0; round < 2000; round++) {
+        double amount = (double)test_random_bits(&random, 64) / (round % 2 ? 1 : 1024);
+        uint32_t unit = (uint32_t)(test_random(&random) % WS_MAX_UNITS);
+        ws_spans_writer writer = {0};
+        ws_spans_put_count(&writer, unit, amount);
+        ws_spans_put_span_work(&writer, 3, unit, amount);
+        ws_spans_put_fold_work(&writer, 5, unit, amount);
+        ws_spans_put_annotation(&writer, 2, "{}");
+        ws_spans_reader reader = {
+            .bytes = {.at = writer.bytes.data, .end = writer.bytes.data + writer.bytes.size}};
+        ws_operation operation;
+        for (ws_operation_kind kind = WS_OP_COUNT; kind <= WS_OP_FOLD_WORK; kind++) {
+            assert_int_equal(ws_spans_get_operation(&reader, &operation), kind);
+            assert_true(operation.work.unit == unit && operation.work.amount == amount);
+            assert_true(kind != WS_OP_SPAN_WORK || operation.work.above == 3);
+            assert_true(kind != WS_OP_FOLD_WORK || operation.work.place == 5);
+        }
+        assert_int_equal(ws_spans_get_operation(&reader, &operation), WS_OP_ANNOTATE);
+        assert_int_equal(operation.annotation.above, 2);
+        assert_string_equal(operation.annotation.json, "{}");
+        ws_buffer_free(&writer.bytes);
+    }
+}
+
+static void a_total_that_is_no_amount_is_damage(void **state) {
+    (void)state;
+    const double totals[] = {0, -1, NAN, INFINITY};
+    for (size_t i = 0; i < WS_COUNT(totals); i++) {
+        ws_buffer bytes = {0};
+        ws_record_put(&bytes, WS_RECORD_WORK, &(ws_work_record){.total = totals[i]});
+        ws_record record;
+        assert_int_equal(
+            ws_record_next(&(ws_cursor){.at = bytes.data, .end = bytes.data + bytes.size}, &record),
+            i ? WS_DECODE_DAMAGED : WS_DECODED);
+        ws_buffer_free(&bytes);
+    }
+}
+
 /* `starts` gets each frame's offset, and then the file's size. */
 static ws_buffer make_file(size_t *starts) {
     ws_buffer file = {0};
@@ -154,6 +196,8 @@ int main(void) {
         cmocka_unit_test(records_come_back),
         cmocka_unit_test(records_can_grow),
         cmocka_unit_test(operations_come_back),
+        cmocka_unit_test(amounts_of_work_come_back_exactly),
+        cmocka_unit_test(a_total_that_is_no_amount_is_damage),
         test_in_folder(damage_costs_only_the_frame_that_it_touches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -60,6 +60,10 @@ def text(*values):
     return b"".join(uint(len(item)) + item for item in encoded)
 
 
+def amount(value):
+    return uint(int(value) + 1) if value == int(value) < 2**53 else uint(0) + real(value)
+
+
 def record(kind, *fields):
     body = b"".join(fields)
     return bytes([kind]) + uint(len(body)) + body
@@ -107,18 +111,32 @@ class Span:
 
 
 @dataclass
+class Count:
+    unit: int
+    amount: float
+
+
+@dataclass
+class Annotation:
+    span: Span
+    metadata: object
+
+
+@dataclass
 class Track:
     head: bytes
     spans: list = field(default_factory=list)
     folds: list = field(default_factory=list)  # (start, end, dropped)
+    remarks: list = field(default_factory=list)  # (time, a Count or an Annotation)
     open: list = field(default_factory=list)
     time: int = 0
     step: int = 0
     next_serial: int = 1
 
     def operations(self, after, until):
-        """(time, is a start, span) in order. Stops come first, the innermost before the outer."""
-        keyed = []
+        """(time, is a start, span or remark) in order. At one time, remarks come first, and then
+        stops, the innermost before the outer."""
+        keyed = [((time, -1, index), False, it) for index, (time, it) in enumerate(self.remarks)]
         for index, span in enumerate(self.spans):
             keyed.append(((span.start, 1, -span.end, index, 0), True, span))
             instant = (span.end, 1, -span.end, index, 1)
@@ -151,6 +169,7 @@ class Process:
         self.timers, self.flags, self.keys, self.places = {}, defaultdict(int), {}, {}
         self.tracks, self.channels, self.notes, self.points, self.drifts = {}, [], [], [], []
         self.step_moves = set()
+        self.units, self.counts = {}, []
         self.sequence, self.written = 0, -1
 
     def timer(self, name, flags):
@@ -193,6 +212,25 @@ class Process:
     def tally(self, path, time, calls, total):
         fields = uints(self._place(tuple(path)), ns(time), calls, ns(total))
         self.points.append((ns(time), record(7, fields)))
+
+    def count(self, time, *, track=0, automatic=False, **amounts):
+        """Work for the run, and for the track's spans with start < time <= end."""
+        for name, value in amounts.items():
+            count = Count(self._unit(name, automatic), value)
+            self._track(track).remarks.append((ns(time), count))
+            self.counts.append((ns(time), count))
+
+    def annotate(self, span, time, metadata):
+        """From `time` on, this is all the metadata of `span`, which must be open and not folded."""
+        (track,) = (track for track in self.tracks.values() if span in track.spans)
+        track.remarks.append((ns(time), Annotation(span, metadata)))
+
+    def work_tally(self, path, time, *, automatic=False, **amounts):
+        for name, value in amounts.items():
+            unit = self._unit(name, automatic)
+            fields = uints(self._place(tuple(path)), unit, ns(time)), real(value)
+            self.points.append((ns(time), record(130, *fields)))
+            self.counts.append((ns(time), Count(unit, value)))
 
     def note(self, backend, sentence):
         self.notes.append(record(10, text(backend, sentence)))
@@ -244,6 +282,19 @@ class Process:
     def _timer(self, name):
         return self.timers.setdefault(name, len(self.timers))
 
+    def _unit(self, name, automatic):
+        return self.units.setdefault((name, automatic), len(self.units))
+
+    def _work_records(self, until):
+        """Each unit's running total after its last count in each period."""
+        totals, latest = Counter(), {}
+        for time, count in sorted(self.counts, key=lambda item: item[0]):
+            totals[count.unit] += count.amount
+            if self.written < time <= until:
+                fields = uints(count.unit, time), real(totals[count.unit])
+                latest[count.unit, time // self.period] = time, record(129, *fields)
+        return list(latest.values())
+
     def _place(self, path):
         if path and path not in self.places:
             self._place(path[:-1])
@@ -258,6 +309,11 @@ class Process:
         return out
 
     def _operation(self, track, time, starts, span):
+        if isinstance(span, Count):
+            return uints(6 << 2 | 3, span.unit) + amount(span.amount)
+        if isinstance(span, Annotation):
+            above = track.open[::-1].index(span.span)
+            return uints(9 << 2 | 3, above) + text(json.dumps(span.metadata))
         elapsed, track.time = time - track.time, time
         if starts:
             track.start(span)
@@ -274,13 +330,15 @@ class Process:
 
     def _fold(self, track, end, dropped, operations):
         own, busy, calls = Counter(), Counter(), defaultdict(list)
-        out = uints(5 << 2 | 3, end - track.time)
+        out, work = uints(5 << 2 | 3, end - track.time), Counter()
         for time, starts, span in [*operations, (end, None, None)]:
             own.update({inner.path: time - track.time for inner in track.open[-1:]})
             busy.update({each.path: time - track.time for each in track.open})
             track.time = time
             if starts:
                 track.start(span)
+            elif isinstance(span, Count):
+                work.update({(each, span.unit): span.amount for each in track.open})
             elif span:
                 track.open.remove(span)
                 track.step = span.step
@@ -289,7 +347,13 @@ class Process:
         for path, durations in ((path, calls[path]) for path in busy):
             out += uints(self._place(path), len(durations), len(durations) * dropped)
             out += uints(sum(durations), own[path], busy[path]) + histogram(durations)
-        return out + self._state(track)
+        out += self._state(track)
+        for (span, unit), value in work.items():
+            if span in track.open:
+                out += uints(7 << 2 | 3, track.open[::-1].index(span), unit) + amount(value)
+            else:
+                out += uints(8 << 2 | 3, self._place(span.path), unit) + amount(value)
+        return out
 
     def _spans_frames(self, track, until):
         """(when written, kind, payload): a frame for each fold, and for each period with any."""
@@ -358,6 +422,7 @@ class Process:
             record(2, uints(n, self.flags[name]), text(name)) for name, n in self.timers.items()
         ]
         names += [record(3, uints(n, 0), text(key)) for key, n in self.keys.items()]
+        names += [record(128, uints(n, auto), text(name)) for (name, auto), n in self.units.items()]
         for path, place in self.places.items():
             names.append(record(4, uints(place, self._place(path[:-1]), self.timers[path[-1]])))
         energy = [_channel_record(*pair) for pair in enumerate(self.channels)] + self.notes
@@ -368,7 +433,8 @@ class Process:
         frames = []
         for _, track in sorted(self.tracks.items()):
             frames += self._spans_frames(track, until)
-        frames += self._batched(POINTS, [p for p in self.points if self.written < p[0] <= until])
+        points = [point for point in self.points if self.written < point[0] <= until]
+        frames += self._batched(POINTS, points + self._work_records(until))
         frames += self._batched(ENERGY, list(self._samples(until)))
         beats = {when for when, _, _ in frames[:: 1 + len(frames) // 1000]}
         beats |= {at for at, _ in self.drifts if self.written < at <= until}
