@@ -7,6 +7,7 @@ import os
 import sys
 
 from . import _record
+from ._interrupts import is_interrupt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _RESUME = {None: 0, "auto": 1, "must": 2}
 _ENERGY = {"auto": 0, "off": 1, "estimate": 2}
 # Taken so that a script written for NuBoard needs only its import changed.
 _NUBOARD_SWITCHES = {"capture_env", "capture_console", "system_metrics"}
+_MOST_WARNINGS = 1000
 
 
 class Run(_record.Recorder):
@@ -72,6 +74,8 @@ class Run(_record.Recorder):
                 if not name or "\0" in name:
                     raise ValueError("its key is empty or holds a NUL")
             except Exception as error:
+                if is_interrupt(error):
+                    raise
                 self._warn_once(name, f"the scalar {name!r} is not logged: {error}")
             else:
                 self._put_scalar(name.encode(errors="replace"), converted, at)
@@ -108,7 +112,7 @@ class Run(_record.Recorder):
         return super().__reduce_ex__(2)
 
     def _warn_once(self, subject: str, message: str) -> None:
-        if subject not in self._told:
+        if subject not in self._told and len(self._told) < _MOST_WARNINGS:
             from ._warn import warn
 
             self._told.add(subject)
@@ -141,9 +145,27 @@ def _uncaught_exception() -> BaseException | None:
 
 
 def current_run() -> Run | None:
-    """The latest run that is still open in this process, or None."""
+    """The latest open run that this thread opened, else that any thread did, else None."""
     run = _record.current_run()
     return run if isinstance(run, Run) else None
+
+
+def _runs_of_this_thread() -> list[Run]:
+    return [run for run in _record.runs_of_this_thread() if isinstance(run, Run)]
+
+
+def _warn_if_open_already(run: Run) -> None:
+    for earlier in _runs_of_this_thread():
+        is_another_rank = earlier.id == run.id and earlier.rank != run.rank
+        if earlier is not run and earlier.project == run.project and not is_another_rank:
+            from ._warn import warn
+
+            warn(
+                f"the run {earlier.id!r} of project {run.project!r} is still open, and goes on "
+                "measuring time and energy beside this one. Call its finish(), or pass "
+                "reinit=True to init()"
+            )
+            return
 
 
 def _end_open_runs() -> None:
@@ -212,6 +234,23 @@ def _place_in_group(rank: int | None, world_size: int | None) -> tuple[int | Non
     return distributed.get_rank(), world_size or distributed.get_world_size()
 
 
+def _open(options: Mapping[str, bytes | float | None]) -> Run:
+    run = Run.__new__(Run)
+    run._told = set()
+    run._earlier_exception = _uncaught_exception()
+    try:
+        run._open(**options)
+        vars(run).update(run._describe())
+        _end_with_worker()
+        if options["job"] is None:
+            _warn_if_open_already(run)
+    except BaseException:
+        # Such as a warning under -W error. The caller gets no run that it could end.
+        run.fail()
+        raise
+    return run
+
+
 def init(
     project: str,
     run_name: str | None = None,
@@ -231,12 +270,14 @@ def init(
     world_size: int | None = None,
     watts_per_core: float | None = None,
     nvtx: bool = False,
+    reinit: bool = False,
     **nuboard_switches: bool,
 ) -> Run:
     """Start recording this process. It never waits for another rank.
 
     The run is a folder under `dir`, else $WATTSPAN_DIR, else ./wattspan-runs. `resume` continues
-    the run `run_id`, and `job` adds to it as a helper. docs/timers.md has every argument.
+    the run `run_id`, and `job` adds to it as a helper. `reinit` first finishes the runs that this
+    thread has open. docs/timers.md has every argument.
     """
     for name in nuboard_switches.keys() - _NUBOARD_SWITCHES:
         raise TypeError(f"init() got an unexpected keyword argument {name!r}")
@@ -247,29 +288,27 @@ def init(
     if watts_per_core is not None and not 0 < watts_per_core < float("inf"):
         raise ValueError(f"watts_per_core must be above 0, not {watts_per_core!r}")
     rank, world_size = _place_in_group(rank, world_size)
-    run = Run.__new__(Run)
-    run._told = set()
-    run._earlier_exception = _uncaught_exception()
-    run._open(
-        project=_text("project", project),
-        run_name=_text("run_name", run_name),
-        dir=None if dir is None else os.fsencode(os.path.expanduser(dir)),
-        run_id=_text("run_id", run_id),
-        job=_text("job", job),
-        config=_config_json(config),
-        tags=_tags_json(tags),
-        notes=_text("notes", notes),
-        timing_prefix=_text("timing_prefix", timing_prefix),
-        system_prefix=_text("system_prefix", system_prefix),
-        resume=_choice("resume", resume, _RESUME),
-        energy=_choice("energy", energy, _ENERGY),
-        has_rank=rank is not None,
-        rank=rank or 0,
-        world_size=world_size or 0,
-        nvtx=nvtx,
-        watts_per_core=watts_per_core or 0.0,
-        all_ranks=timing_all_ranks,
-    )
-    vars(run).update(run._describe())
-    _end_with_worker()
-    return run
+    options: dict[str, bytes | float | None] = {
+        "project": _text("project", project),
+        "run_name": _text("run_name", run_name),
+        "dir": None if dir is None else os.fsencode(os.path.expanduser(dir)),
+        "run_id": _text("run_id", run_id),
+        "job": _text("job", job),
+        "config": _config_json(config),
+        "tags": _tags_json(tags),
+        "notes": _text("notes", notes),
+        "timing_prefix": _text("timing_prefix", timing_prefix),
+        "system_prefix": _text("system_prefix", system_prefix),
+        "resume": _choice("resume", resume, _RESUME),
+        "energy": _choice("energy", energy, _ENERGY),
+        "has_rank": rank is not None,
+        "rank": rank or 0,
+        "world_size": world_size or 0,
+        "nvtx": nvtx,
+        "watts_per_core": watts_per_core or 0.0,
+        "all_ranks": timing_all_ranks,
+    }
+    if reinit:
+        for earlier in _runs_of_this_thread():
+            earlier.finish()
+    return _open(options)

@@ -1,10 +1,14 @@
-"""Users' values, of any type, as plain data that JSON can hold. Nothing here raises."""
+"""Users' values, of any type, as plain data that JSON can hold. Only interrupts are raised."""
 
 from __future__ import annotations
 
 import json
 import math
+import sys
+from collections import UserList
 from collections.abc import Mapping
+
+from ._interrupts import is_interrupt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +23,9 @@ def _describe(value: object) -> str:
     try:
         # An enum member that is a string stands for that string, as in json.
         return str.__str__(value) if isinstance(value, str) else str(value)
-    except Exception:
+    except Exception as error:
+        if is_interrupt(error):
+            raise
         return f"<{type(value).__name__}>"
 
 
@@ -33,6 +39,30 @@ def _array(value: Any) -> Any:
     return f"{type(value).__name__}(shape={shape}, dtype={value.dtype}, device={device})"
 
 
+def _is_omegaconf(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("omegaconf"), "Container", ()))
+
+
+def _from_omegaconf(config: Any) -> Any:
+    """One level of it, resolved. What cannot be resolved, such as `???`, stays as it is written."""
+    level = sys.modules["omegaconf"].OmegaConf.to_container(config, resolve=False)
+    if isinstance(level, dict | list):
+        for key in level if isinstance(level, dict) else range(len(level)):
+            try:
+                level[key] = config[key]
+            except Exception as error:
+                if is_interrupt(error):
+                    raise
+    return level
+
+
+def _is_mapping(value: object) -> bool:
+    """ml_collections' ConfigDict is one without saying so. A data frame only looks like one."""
+    kind = type(value)
+    looks_so = hasattr(kind, "keys") and hasattr(kind, "items") and not hasattr(kind, "shape")
+    return looks_so or isinstance(value, Mapping)
+
+
 def _copy(value: Any, parents: tuple[int, ...]) -> Any:
     if value is None or type(value) in (bool, float, str):
         return value
@@ -42,9 +72,11 @@ def _copy(value: Any, parents: tuple[int, ...]) -> Any:
         return "..."
     parents = (*parents, id(value))
     try:
-        if isinstance(value, Mapping):
+        if _is_omegaconf(value):
+            return _copy(_from_omegaconf(value), parents)
+        if _is_mapping(value):
             return {_key(key): _copy(item, parents) for key, item in list(value.items())}
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, list | tuple | set | frozenset | UserList):
             items = [_copy(item, parents) for item in value]
             return tuple(items) if isinstance(value, tuple) else items
         if hasattr(value, "tolist") and hasattr(value, "shape"):
@@ -59,8 +91,9 @@ def _copy(value: Any, parents: tuple[int, ...]) -> Any:
         for kind in (int, float):
             if isinstance(value, kind):
                 return kind(value)
-    except Exception:
-        pass
+    except Exception as error:
+        if is_interrupt(error):
+            raise
     return _describe(value)
 
 

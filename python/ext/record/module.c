@@ -8,9 +8,9 @@ static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
 static PyMethodDef functions[] = {
     {"timer", WS_METHOD(ws_py_current_run_timer), METH_FASTCALL | METH_KEYWORDS,
      "timer(name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
-     "A timer that finds the latest open run at each start. With no run it only measures."},
-    {"current_run", current_run, METH_NOARGS,
-     "current_run()\n--\n\nThe latest run that is still open in this process, or None."},
+     "A timer that finds current_run() at each start. With no run it only measures."},
+    {"current_run", current_run, METH_NOARGS, NULL},
+    {"runs_of_this_thread", ws_py_runs_of_this_thread, METH_NOARGS, NULL},
     {"gpu_in_use", ws_py_gpu_in_use, METH_O, NULL},
     {"csv_cell", ws_py_csv_cell, METH_O, NULL},
     {0}};

@@ -158,6 +158,7 @@ enum { WS_NAME_CACHE_SIZE = 128 };
 typedef struct ws_py_recorder {
     PyObject ob_base;
     wattspan_run *run; /* NULL in the one that stands in while no run is open */
+    uint64_t thread;   /* that opened it */
     unsigned default_flags;
     PyObject *timers;
     struct ws_py_recorder *older; /* in the list of open ones, which holds a reference */
@@ -168,7 +169,9 @@ typedef struct ws_py_recorder {
     } cache[WS_NAME_CACHE_SIZE];
 } ws_py_recorder;
 
-/* The latest open run, else the stand-in. Both results are borrowed. */
+PyObject *ws_py_runs_of_this_thread(PyObject *module, PyObject *unused);
+
+/* The latest open run of this thread, else of any, else the stand-in. Both results are borrowed. */
 ws_py_recorder *ws_py_current_recorder(void);
 ws_py_timer *ws_py_recorder_timer(ws_py_recorder *recorder, PyObject *name,
                                   ws_timer_options options);

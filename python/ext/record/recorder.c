@@ -6,10 +6,24 @@ static ws_py_recorder *newest_open;
 static ws_py_recorder *stand_in;
 
 ws_py_recorder *ws_py_current_recorder(void) {
-    for (ws_py_recorder *recorder = newest_open; recorder; recorder = recorder->older)
-        if (ws_run_is_open(recorder->run))
+    ws_py_recorder *newest = NULL;
+    for (ws_py_recorder *recorder = newest_open; recorder; recorder = recorder->older) {
+        if (!ws_run_is_open(recorder->run))
+            continue;
+        if (recorder->thread == ws_py_thread_number)
             return recorder;
-    return stand_in;
+        newest = newest ? newest : recorder;
+    }
+    return newest ? newest : stand_in;
+}
+
+PyObject *ws_py_runs_of_this_thread(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    PyObject *runs = PyList_New(0);
+    for (ws_py_recorder *recorder = newest_open; runs && recorder; recorder = recorder->older)
+        if (ws_run_is_open(recorder->run) && recorder->thread == ws_py_thread() &&
+            PyList_Append(runs, (PyObject *)recorder) < 0)
+            Py_CLEAR(runs);
+    return runs;
 }
 
 static void warn_of_change(ws_py_timer *timer, unsigned changed) {
@@ -137,6 +151,7 @@ static PyObject *open_run(ws_py_recorder *recorder, PyObject *args, PyObject *ke
     if (!(recorder->run = wattspan_open(project, &options, &error)))
         return ws_py_raise(&error);
     recorder->default_flags = all_ranks ? WS_TIMER_ALL_RANKS : 0;
+    recorder->thread = ws_py_thread();
     recorder->older = newest_open;
     newest_open = (ws_py_recorder *)Py_NewRef((PyObject *)recorder);
     return ws_py_return(Py_NewRef(Py_None));
