@@ -11,7 +11,7 @@ from ._interrupts import is_interrupt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping
     from pathlib import Path
     from typing import Any, Literal, SupportsFloat, SupportsIndex
 
@@ -22,6 +22,10 @@ _ENERGY = {"auto": 0, "off": 1, "estimate": 2}
 # Taken so that a script written for NuBoard needs only its import changed.
 _NUBOARD_SWITCHES = {"capture_env", "capture_console", "system_metrics"}
 _MOST_WARNINGS = 1000
+
+# `wattspan._auto` puts itself in the place of `_open`, to follow runs and hand over its own.
+open_automatic: Callable[[dict[str, bytes | float | None], bool], Run] | None = None
+has_had_run = False
 
 
 class Run(_record.Recorder):
@@ -37,6 +41,7 @@ class Run(_record.Recorder):
     _stores_scalars: bool
     _told: set[str]
     _earlier_exception: BaseException | None
+    _awaits_init = False  # it was opened by `--auto`, for the script's first `init` to take over
 
     def __init__(self) -> None:
         raise TypeError("a Run comes from wattspan.init()")
@@ -235,6 +240,8 @@ def _place_in_group(rank: int | None, world_size: int | None) -> tuple[int | Non
 
 
 def _open(options: Mapping[str, bytes | float | None]) -> Run:
+    global has_had_run
+    has_had_run = True
     run = Run.__new__(Run)
     run._told = set()
     run._earlier_exception = _uncaught_exception()
@@ -271,13 +278,16 @@ def init(
     watts_per_core: float | None = None,
     nvtx: bool = False,
     reinit: bool = False,
+    auto: bool = False,
+    workers: bool = False,
     **nuboard_switches: bool,
 ) -> Run:
     """Start recording this process. It never waits for another rank.
 
     The run is a folder under `dir`, else $WATTSPAN_DIR, else ./wattspan-runs. `resume` continues
     the run `run_id`, and `job` adds to it as a helper. `reinit` first finishes the runs that this
-    thread has open. docs/timers.md has every argument.
+    thread has open. `auto` adds timers to PyTorch's calls, and `workers` records the timers in
+    DataLoader workers. docs/timers.md has every argument.
     """
     for name in nuboard_switches.keys() - _NUBOARD_SWITCHES:
         raise TypeError(f"init() got an unexpected keyword argument {name!r}")
@@ -308,7 +318,17 @@ def init(
         "watts_per_core": watts_per_core or 0.0,
         "all_ranks": timing_all_ranks,
     }
+    if auto:
+        from ._auto import start
+
+        start()
     if reinit:
         for earlier in _runs_of_this_thread():
-            earlier.finish()
-    return _open(options)
+            if not earlier._awaits_init:
+                earlier.finish()
+    run = open_automatic(options, auto) if open_automatic else _open(options)
+    if workers:
+        from ._workers import record_workers
+
+        record_workers(run)
+    return run

@@ -13,6 +13,8 @@ enum {
     WS_MAX_DEPTH = 256,
     WS_MAX_OPEN_SPANS = 1 << 14, /* on one track */
     WS_MAX_CHANNELS = 1024,
+    WS_MAX_SITES = 1 << 14,
+    WS_MAX_FACTS = 256,
     WS_MAX_METADATA_BYTES = 1 << 16,
     WS_MAX_CONFIG_BYTES = 1 << 20, /* also of tags, and of notes */
     WS_MAX_RANKS = 1 << 24

@@ -74,6 +74,10 @@ static const field *const layouts[] = {
     [WS_RECORD_WORK_TALLY] = (const field[]){
         BELOW(work_tally, place, WS_MAX_PLACES), BELOW(work_tally, unit, WS_MAX_UNITS),
         TIME(work_tally, time), WORK(work_tally, amount), {END}},
+    [WS_RECORD_SITE] = (const field[]){
+        BELOW(site, place, WS_MAX_PLACES), NUMBER(site, early), TIME(site, total),
+        BELOW(site, line, UINT32_MAX), TEXT(site, function), TEXT(site, file), {END}},
+    [WS_RECORD_FACT] = (const field[]){TEXT(fact, key), TEXT(fact, value), {END}},
 };
 // clang-format on
 

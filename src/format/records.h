@@ -20,6 +20,8 @@ typedef enum ws_record_kind {
     WS_RECORD_UNIT = 0x80,
     WS_RECORD_WORK,
     WS_RECORD_WORK_TALLY,
+    WS_RECORD_SITE = 0x90,
+    WS_RECORD_FACT,
 } ws_record_kind;
 
 typedef enum ws_role {
@@ -121,6 +123,25 @@ typedef struct ws_work_tally_record {
     double amount;
 } ws_work_tally_record;
 
+/* The timer from a process's start to its first other span, where time 0 is that start. */
+#define WS_STARTUP_TIMER "startup"
+
+/* Adds to the time for which the main thread was sampled at one line of the user's code. */
+typedef struct ws_site_record {
+    uint64_t place; /* of the innermost open span, or 0 */
+    uint64_t early; /* 1 before the first span: the time is start-up's, if that has a span */
+    uint64_t total;
+    uint64_t line;
+    const char *function;
+    const char *file;
+} ws_site_record;
+
+/* Something that the automatic timers saw, such as a DataLoader's setting. The last one holds. */
+typedef struct ws_fact_record {
+    const char *key;
+    const char *value;
+} ws_fact_record;
+
 typedef enum ws_channel_kind {
     WS_CHANNEL_OTHER,
     WS_CHANNEL_GPU,
@@ -196,6 +217,8 @@ typedef struct ws_record {
         ws_tally_record tally;
         ws_work_record work;
         ws_work_tally_record work_tally;
+        ws_site_record site;
+        ws_fact_record fact;
         ws_channel_record channel;
         ws_sample_record sample;
         ws_note_record note;

@@ -324,13 +324,20 @@ static bool complete(claim_state *state, wattspan_error *error) {
 
 bool ws_claim_run(const char *project, const wattspan_options *options, ws_role role,
                   ws_claim *claim, wattspan_error *error) {
+    return ws_claim_run_since(0, project, options, role, claim, error);
+}
+
+bool ws_claim_run_since(int64_t age, const char *project, const wattspan_options *options,
+                        ws_role role, ws_claim *claim, wattspan_error *error) {
     *claim = (ws_claim){.descriptor = -1};
     claim_state state = {
         .options = options, .disabled = ws_env_flag("WATTSPAN_DISABLE"), .claim = claim};
     if (!ws_check_options(project, options, error) || !find_dir(&state, error))
         return false;
     ws_clock_init();
-    claim->start = ws_clock_pair_now();
+    ws_clock_pair now = ws_clock_pair_now();
+    age = WS_MIN(age, now.time - 1); /* the clock stands still while a machine sleeps */
+    claim->start = (ws_clock_pair){now.time - age, now.wall - age};
     ws_launch_detect(options, &state.launch);
     ws_header_begin(&state.header, project, options, role, claim);
     ws_header_set_launch(&state.header, &state.launch);

@@ -26,5 +26,9 @@ typedef struct ws_claim {
 bool ws_claim_run(const char *project, const wattspan_options *options, ws_role role,
                   ws_claim *claim, wattspan_error *error);
 
+/* The same, for a file whose time 0 was `age` nanoseconds ago. */
+bool ws_claim_run_since(int64_t age, const char *project, const wattspan_options *options,
+                        ws_role role, ws_claim *claim, wattspan_error *error);
+
 /* Does not close the descriptor. */
 void ws_claim_free(ws_claim *claim);

@@ -29,6 +29,10 @@ void ws_file_free(ws_file *file) {
     for (size_t i = 0; i < file->channel_capacity; i++)
         free(file->channels[i]);
     ws_names_free(&file->notes);
+    ws_site_table_free(&file->sites);
+    while (file->fact_count)
+        free(file->facts[--file->fact_count]);
+    free(file->facts);
     ws_span_index_free(&file->spans);
     ws_sample_index_free(&file->samples);
     void *blocks[] = {file->path,   file->header, file->clock.changes, file->timers, file->keys,
@@ -107,8 +111,39 @@ static bool replace(ws_record **kept, const ws_record *record) {
     return copy != NULL;
 }
 
+static size_t find_fact(const ws_file *file, const char *key) {
+    size_t index = 0;
+    while (index < file->fact_count && strcmp(file->facts[index]->fact.key, key) != 0)
+        index++;
+    return index;
+}
+
+const char *ws_file_fact(const ws_file *file, const char *key) {
+    size_t index = find_fact(file, key);
+    return index < file->fact_count ? file->facts[index]->fact.value : NULL;
+}
+
+static bool take_fact(ws_file *file, const ws_record *record) {
+    size_t index = find_fact(file, record->fact.key);
+    if (index == WS_MAX_FACTS)
+        return true;
+    if (!WS_RESERVE(file->facts, file->fact_capacity, index + 1) ||
+        !replace(&file->facts[index], record))
+        return false;
+    file->fact_count = WS_MAX(file->fact_count, index + 1);
+    return true;
+}
+
+/* A later header may give the process other settings, but cannot make it another process. */
+static bool amends(const ws_process_record *known, const ws_process_record *later) {
+    return later->start_wall == known->start_wall && later->role == known->role &&
+           later->rank == known->rank;
+}
+
 static bool take_header(ws_file *file, const ws_record *record) {
-    if ((file->header && !file->header_guessed) || record->process.start_wall < 0)
+    bool is_known = file->header && !file->header_guessed;
+    if (record->process.start_wall < 0 ||
+        (is_known && !amends(&file->header->process, &record->process)))
         return true;
     file->header_guessed = false;
     return replace(&file->header, record);
@@ -149,6 +184,10 @@ static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, u
         return ws_sample_index_add(&file->samples, offset, &record->sample, &scan->sample_room);
     case WS_RECORD_NOTE:
         return ws_names_add(&file->notes, record->note.text) != WS_NO_NAME;
+    case WS_RECORD_SITE:
+        return ws_site_table_add(&file->sites, &record->site);
+    case WS_RECORD_FACT:
+        return take_fact(file, record);
     case WS_RECORD_PULSE:
         return take_pulse(file, &record->pulse, offset);
     default:

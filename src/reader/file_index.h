@@ -1,6 +1,7 @@
 /* What is kept of one file of a run: all but its spans, samples and points. */
 #pragma once
 
+#include "format/site_table.h"
 #include "reader/call_tree.h"
 #include "reader/sample_index.h"
 #include "reader/span_index.h"
@@ -57,6 +58,10 @@ typedef struct ws_file {
     ws_record **channels;
     size_t channel_capacity;
     ws_names notes;
+    ws_site_table sites; /* an outline has none of these two */
+    ws_record **facts;
+    size_t fact_count;
+    size_t fact_capacity;
 
     ws_span_index spans;
     ws_sample_index samples;
@@ -80,6 +85,9 @@ bool ws_file_scan(ws_file *file, ws_scan *scan, wattspan_error *error);
 /* For reading again what was scanned. Closing tells if a read failed. */
 bool ws_file_open_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error);
 bool ws_file_close_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error);
+
+/* The value of the latest fact record with this key, or NULL. */
+const char *ws_file_fact(const ws_file *file, const char *key);
 
 bool ws_file_refuse_newer(const ws_file *file, wattspan_error *error);
 

@@ -53,6 +53,9 @@ static ws_journal_result put_locked(ws_journal *journal, const ws_record *record
         return append(journal, &journal->names, SIZE_MAX, record);
     case WS_RECORD_TALLY:
         return append(journal, &journal->points, SIZE_MAX, record);
+    case WS_RECORD_SITE:
+    case WS_RECORD_FACT:
+        return append(journal, &journal->points, MOST_POINT_BYTES, record);
     case WS_RECORD_SCALAR:
     case WS_RECORD_SUM: {
         ws_journal_result result = append(journal, &journal->points, MOST_POINT_BYTES, record);

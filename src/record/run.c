@@ -2,6 +2,7 @@
 
 #include "gpu/nvtx.h"
 #include "record/timer.h"
+#include "store/process.h"
 #include "support/system.h"
 
 #include <errno.h>
@@ -120,8 +121,8 @@ static bool read_options(const wattspan_options *given, wattspan_options *option
     return true;
 }
 
-wattspan_run *ws_record_open(const char *project, const wattspan_options *given, ws_role role,
-                             wattspan_error *error) {
+static wattspan_run *open_since(int64_t age, const char *project, const wattspan_options *given,
+                                ws_role role, wattspan_error *error) {
     static pthread_once_t hooks = PTHREAD_ONCE_INIT;
     pthread_once(&hooks, install_hooks);
     ws_clock_init();
@@ -133,7 +134,7 @@ wattspan_run *ws_record_open(const char *project, const wattspan_options *given,
         (void)ws_fail_memory(error);
         return NULL;
     }
-    if (!ws_claim_run(project, &options, role, &run->claim, error)) {
+    if (!ws_claim_run_since(age, project, &options, role, &run->claim, error)) {
         free(run);
         return NULL;
     }
@@ -169,6 +170,20 @@ wattspan_run *ws_record_open(const char *project, const wattspan_options *given,
     return run;
 }
 
+wattspan_run *ws_record_open(const char *project, const wattspan_options *options, ws_role role,
+                             wattspan_error *error) {
+    return open_since(0, project, options, role, error);
+}
+
+wattspan_run *ws_record_open_with_startup(const char *project, const wattspan_options *options,
+                                          wattspan_error *error) {
+    wattspan_run *run = open_since(ws_process_age(), project, options, WS_ROLE_RANK, error);
+    const wattspan_timer *timer = run ? ws_timer_get(run, WS_STARTUP_TIMER, 0) : NULL;
+    if (timer)
+        run->startup = timer->tag + 1;
+    return run;
+}
+
 wattspan_run *wattspan_open(const char *project, const wattspan_options *options,
                             wattspan_error *error) {
     return ws_record_open(project, options, options && options->job ? WS_ROLE_HELPER : WS_ROLE_RANK,
@@ -198,6 +213,17 @@ static int unlock_run(wattspan_run *run, bool written, wattspan_error *error) {
     pthread_mutex_unlock(&run->ending_lock);
     ws_notices_deliver(&run->notices);
     return written ? WATTSPAN_OK : WATTSPAN_SYSTEM;
+}
+
+void ws_run_restart_sampler(wattspan_run *run, const wattspan_options *options) {
+    if (!lock_open_run(run))
+        return;
+    if (run->sampler)
+        ws_sampler_stop(run->sampler);
+    run->sampler = NULL;
+    if (options->energy != WATTSPAN_ENERGY_OFF && !ws_env_flag("WATTSPAN_DISABLE"))
+        start_sampler(run, options);
+    unlock_run(run, true, NULL);
 }
 
 int wattspan_flush(wattspan_run *run, wattspan_error *error) {

@@ -29,6 +29,8 @@ struct wattspan_run {
     ws_names keys;
     _Atomic(wattspan_timer *) newest_timer;
     atomic_bool timers_have_tallies;
+    /* The tag of the start-up timer, plus 1, until a thread's first event ends its span; else 0. */
+    _Atomic uint64_t startup;
 
     pthread_mutex_t streams_lock;
     ws_stream *streams;
@@ -50,6 +52,13 @@ extern __attribute__((visibility("hidden"))) pthread_mutex_t ws_names_lock;
 
 wattspan_run *ws_record_open(const char *project, const wattspan_options *options, ws_role role,
                              wattspan_error *error);
+
+/* As wattspan_open, for a run that begins when the process did, with a span of WS_STARTUP_TIMER. */
+wattspan_run *ws_record_open_with_startup(const char *project, const wattspan_options *options,
+                                          wattspan_error *error);
+
+/* Samples as `options` say from now on. */
+void ws_run_restart_sampler(wattspan_run *run, const wattspan_options *options);
 
 static inline bool ws_run_is_open(const wattspan_run *run) { return run->state == WS_RUN_OPEN; }
 

@@ -12,6 +12,7 @@ enum {
 };
 
 const ws_span_extras ws_no_extras;
+void (*ws_span_catcher)(const wattspan_timer *timer, int64_t start, int64_t end);
 
 static char *copy_metadata(ws_stream *stream, const char *json) {
     wattspan_run *run = stream->run;
@@ -54,7 +55,7 @@ void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_spa
         if (metadata)
             *slot++ = (ws_event){.tag = WS_EVENT_METADATA, .pointer = metadata};
         span->stream = stream->id;
-        span->start = ws_publish(stream, slot, timer->tag, ws_now());
+        span->start = ws_publish(stream, slot, timer->tag, ws_now() - extras->head_start);
     } else {
         ws_gpu_mark_release(extras->mark);
         span->start = ws_now();
@@ -101,6 +102,8 @@ int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64
     }
     if (open)
         ws_notices_deliver(&run->notices);
+    else if (ws_span_catcher && !extras->abandon)
+        ws_span_catcher(timer, span->start, stop.time);
     return duration;
 }
 

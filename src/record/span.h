@@ -14,6 +14,7 @@ typedef struct ws_begun_span {
 typedef struct ws_span_extras {
     uint32_t task_slot;   /* of a start */
     const char *metadata; /* of a start */
+    int64_t head_start;   /* of a start: it is dated this many nanoseconds ago */
     bool abandon;         /* of an end: no call is counted */
     ws_gpu_mark *mark;
 } ws_span_extras;
@@ -24,6 +25,10 @@ int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64
                          const ws_span_extras *extras);
 
 extern __attribute__((visibility("hidden"))) const ws_span_extras ws_no_extras;
+
+/* If set, it is given each call that ends with no open run to record it. */
+extern __attribute__((visibility("hidden"))) void (*ws_span_catcher)(const wattspan_timer *timer,
+                                                                     int64_t start, int64_t end);
 
 /* Where this thread's next event goes, or NULL if it must take the slow path. */
 static inline ws_event *ws_fast_slot(const ws_stream *stream, const wattspan_timer *timer) {

@@ -75,18 +75,30 @@ static ws_stream *create(wattspan_run *run) {
 
 static void join_run(ws_stream *stream) {
     wattspan_run *run = stream->run;
-    bool is_main = syscall(SYS_gettid) == getpid();
+    stream->is_main = syscall(SYS_gettid) == getpid();
     pthread_mutex_lock(&run->streams_lock);
     if (ws_run_is_open(run)) {
         stream->encoder.context = &run->tracks;
         ws_track_init(&stream->encoder.own, &run->tracks,
-                      is_main ? WS_TRACK_MAIN : WS_TRACK_THREAD);
+                      stream->is_main ? WS_TRACK_MAIN : WS_TRACK_THREAD);
         stream->id = stream->encoder.own.head.track + 1;
         stream->holders++;
         stream->next_of_run = run->streams;
         run->streams = stream;
     }
     pthread_mutex_unlock(&run->streams_lock);
+}
+
+/* Start-up is stored only once it is over, so that it is never the parent of a timer. */
+static void end_startup(ws_stream *stream) {
+    uint64_t tag = atomic_exchange(&stream->run->startup, 0);
+    if (!tag--)
+        return;
+    int64_t start = stream->run->tracks.origin;
+    ws_event *slot = stream->write;
+    slot[0] = (ws_event){.tag = tag, .number = start};
+    slot[1] = (ws_event){.tag = ws_span_key(tag, start) | WS_EVENT_STOP, .number = ws_now()};
+    atomic_store_explicit(&stream->write, slot + 2, memory_order_release);
 }
 
 static ws_stream *without_ended_runs(ws_stream *list) {
@@ -133,6 +145,7 @@ ws_stream *ws_stream_of(wattspan_run *run) {
     ws_latest_stream = &no_stream;
     stream->next_of_thread = without_ended_runs(others);
     join_run(stream);
+    end_startup(stream);
     return ws_stream_find(run);
 }
 

@@ -36,6 +36,7 @@ typedef struct ws_stream {
     _Alignas(64) pthread_mutex_t encoder_lock;
     ws_encoder encoder;
     _Atomic(ws_stop *) remote_stops; /* of this thread's spans, made on other threads */
+    bool is_main;
     atomic_bool thread_ended;
     atomic_int holders; /* the thread and the run */
     struct ws_stream *next_of_run;

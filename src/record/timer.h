@@ -24,6 +24,7 @@ struct wattspan_timer {
     _Atomic int64_t sum_start; /* the earliest; 0 for none */
 
     const char *name;
+    bool disabled; /* the user asked for one that logs nothing */
     struct wattspan_timer *older;
     atomic_uint mistakes_told;
     ws_tally tally; /* calls that found no room in a stream */

@@ -1,5 +1,6 @@
 #include "store/process.h"
 
+#include "support/clock.h"
 #include "support/system.h"
 
 #include <errno.h>
@@ -42,6 +43,15 @@ bool ws_process_status_of(pid_t pid, ws_process_status *status) {
         }
     }
     return false;
+}
+
+int64_t ws_process_age(void) {
+    ws_process_status status;
+    if (!ws_process_status_of(getpid(), &status) || !status.started)
+        return 0;
+    int64_t began = (int64_t)(status.started + 1) * (WS_SECOND / sysconf(_SC_CLK_TCK));
+    int64_t age = ws_system_time(CLOCK_BOOTTIME) - began;
+    return WS_MAX(age, 0);
 }
 
 ws_liveness ws_process_liveness(const ws_host *here, const ws_process_record *process) {

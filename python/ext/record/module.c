@@ -1,4 +1,6 @@
+#include "ext/record/automatic.h"
 #include "ext/record/nested_timer.h"
+#include "ext/record/site_sampler.h"
 
 static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     ws_py_recorder *recorder = ws_py_current_recorder();
@@ -12,6 +14,10 @@ static PyMethodDef functions[] = {
     {"current_run", current_run, METH_NOARGS, NULL},
     {"runs_of_this_thread", ws_py_runs_of_this_thread, METH_NOARGS, NULL},
     {"gpu_in_use", ws_py_gpu_in_use, METH_O, NULL},
+    {"sample_sites", ws_py_sample_sites, METH_VARARGS, NULL},
+    {"stop_sampling_sites", ws_py_stop_sampling_sites, METH_NOARGS, NULL},
+    {"catch_worker_spans", ws_py_catch_worker_spans, METH_NOARGS, NULL},
+    {"take_worker_spans", ws_py_take_worker_spans, METH_NOARGS, NULL},
     {"csv_cell", ws_py_csv_cell, METH_O, NULL},
     {0}};
 

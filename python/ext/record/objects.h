@@ -99,6 +99,7 @@ typedef struct ws_py_timer {
     size_t step_capacity;
     unsigned points_left; /* until its rate is looked at; 0 for never */
     int64_t points_since;
+    int64_t head_start; /* of the next span; see ws_span_extras */
     PyObject *name;
     PyObject *bound[2]; /* __enter__ and __exit__ */
 } ws_py_timer;

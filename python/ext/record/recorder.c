@@ -1,5 +1,7 @@
 /* The base of wattspan.Run: the C run, and its timers by name. */
-#include "ext/record/objects.h"
+#include "ext/record/automatic.h"
+#include "ext/record/site_sampler.h"
+#include "record/amend.h"
 #include "record/scalars.h"
 
 static ws_py_recorder *newest_open;
@@ -114,44 +116,38 @@ static int optional_bytes(PyObject *value, const char **text) {
     return value == Py_None || PyBytes_AsStringAndSize(value, (char **)text, NULL) == 0;
 }
 
+/* On a run that is open, this changes its settings. */
 static PyObject *open_run(ws_py_recorder *recorder, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"project",
-                            "run_name",
-                            "dir",
-                            "run_id",
-                            "job",
-                            "config",
-                            "tags",
-                            "notes",
-                            "timing_prefix",
-                            "system_prefix",
-                            "resume",
-                            "energy",
-                            "has_rank",
-                            "rank",
-                            "world_size",
-                            "nvtx",
-                            "watts_per_core",
-                            "all_ranks",
-                            NULL};
+    static char *names[] = {
+        "project", "run_name",       "dir",       "run_id",        "job",
+        "config",  "tags",           "notes",     "timing_prefix", "system_prefix",
+        "resume",  "energy",         "has_rank",  "rank",          "world_size",
+        "nvtx",    "watts_per_core", "all_ranks", "with_startup",  NULL};
     wattspan_options options = {.size = sizeof options, .warn = ws_py_queue_warning};
     const char *project = NULL;
     int all_ranks;
+    int with_startup = false;
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "O&O&O&O&O&O&O&O&O&O&iipiipdp:init", names, optional_bytes, &project,
+            args, keywords, "O&O&O&O&O&O&O&O&O&O&iipiipdp|p:init", names, optional_bytes, &project,
             optional_bytes, &options.run_name, optional_bytes, &options.dir, optional_bytes,
             &options.run_id, optional_bytes, &options.job, optional_bytes, &options.config_json,
             optional_bytes, &options.tags_json, optional_bytes, &options.notes, optional_bytes,
             &options.timing_prefix, optional_bytes, &options.system_prefix, &options.resume,
             &options.energy, &options.has_rank, &options.rank, &options.world_size, &options.nvtx,
-            &options.watts_per_core, &all_ranks))
+            &options.watts_per_core, &all_ranks, &with_startup))
         return NULL;
     /* The GIL is kept: it is what keeps os.environ still while the environment is read. */
     wattspan_error error;
-    if (!(recorder->run = wattspan_open(project, &options, &error)))
-        return ws_py_raise(&error);
     recorder->default_flags = all_ranks ? WS_TIMER_ALL_RANKS : 0;
     recorder->thread = ws_py_thread();
+    if (recorder->run)
+        return ws_run_amend(recorder->run, project, &options, &error)
+                   ? ws_py_return(Py_NewRef(Py_None))
+                   : ws_py_raise(&error);
+    recorder->run = with_startup ? ws_record_open_with_startup(project, &options, &error)
+                                 : wattspan_open(project, &options, &error);
+    if (!recorder->run)
+        return ws_py_raise(&error);
     recorder->older = newest_open;
     newest_open = (ws_py_recorder *)Py_NewRef((PyObject *)recorder);
     return ws_py_return(Py_NewRef(Py_None));
@@ -198,6 +194,7 @@ static PyObject *end(ws_py_recorder *recorder, PyObject *args) {
     if (!PyArg_ParseTuple(args, "pp", &failed, &at_exit))
         return NULL;
     bool was_listed = take_from_open(recorder);
+    ws_py_sites_leave(recorder->run);
     if (was_listed && ws_run_is_open(recorder->run)) {
         PyObject *timer;
         for (Py_ssize_t position = 0; PyDict_Next(recorder->timers, &position, NULL, &timer);)
@@ -269,6 +266,10 @@ bool ws_py_add_recorder_type(PyObject *module) {
         {"_end", WS_METHOD(end), METH_VARARGS, NULL},
         {"_take_step", WS_METHOD(take_step), METH_O, NULL},
         {"_put_scalar", WS_METHOD(put_scalar), METH_VARARGS, NULL},
+        {"_automatic_timer", WS_METHOD(ws_py_automatic_timer), METH_O, NULL},
+        {"_put_fact", WS_METHOD(ws_py_put_fact), METH_VARARGS, NULL},
+        {"_take_sites", WS_METHOD(ws_py_take_sites), METH_NOARGS, NULL},
+        {"_add_worker_spans", WS_METHOD(ws_py_add_worker_spans), METH_VARARGS, NULL},
         {"_describe", WS_METHOD(describe), METH_NOARGS, NULL},
         {0}};
     static PyGetSetDef attributes[] = {

@@ -1,5 +1,5 @@
 /* wattspan.Timer, as a Python type. */
-#include "ext/record/objects.h"
+#include "ext/record/automatic.h"
 
 PyTypeObject *ws_py_timer_type;
 
@@ -103,6 +103,8 @@ static PyObject *disabled(PyObject *Py_UNUSED(type), PyObject *const *args, Py_s
     name = name == Py_None ? PyUnicode_FromString("timer") : Py_NewRef(name);
     ws_py_timer *timer = name ? ws_py_timer_new(ws_py_timer_type, NULL, name, options.flags) : NULL;
     Py_XDECREF(name);
+    if (timer)
+        timer->core->disabled = true;
     return (PyObject *)timer;
 }
 
@@ -236,6 +238,8 @@ static PyMethodDef methods[] = {
     {"disabled", WS_METHOD(disabled), METH_FASTCALL | METH_KEYWORDS | METH_CLASS,
      "disabled($type, name='timer', *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
      "A timer that measures and logs nothing."},
+    {"_start_ago", WS_METHOD(ws_py_timer_start_ago), METH_O, NULL},
+    {"_use_events", WS_METHOD(ws_py_timer_use_events), METH_NOARGS, NULL},
     {"__enter__", WS_METHOD(ws_py_timer_enter), METH_NOARGS, NULL},
     {"__exit__", WS_METHOD(ws_py_timer_exit), METH_FASTCALL, NULL},
     {"__aenter__", WS_METHOD(enter_async), METH_NOARGS, NULL},

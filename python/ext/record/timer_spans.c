@@ -122,6 +122,8 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
         .thread = ws_py_thread(), .step = step_of_new_span(timer, opener), .opener = opener};
     ws_span_extras extras = {.task_slot = opener == WS_BY_ASYNC_WITH ? ws_py_current_task_slot(true)
                                                                      : ws_py_held_task_slot()};
+    extras.head_start = timer->head_start;
+    timer->head_start = 0;
     ws_py_hold_task_slot(extras.task_slot);
     if (opener == WS_BY_START)
         restart_if_running(timer, extras.task_slot);
@@ -140,7 +142,7 @@ bool ws_py_timer_begin(ws_py_timer *timer, ws_opener opener) {
     }
     extras.mark = on_gpu ? ws_gpu_mark_put(stream) : NULL;
     span.start_mark = ws_gpu_mark_retain(extras.mark);
-    if (extras.task_slot || extras.mark)
+    if (extras.task_slot || extras.mark || extras.head_start)
         ws_span_begin_with(core, &span.span, &extras);
     else
         ws_span_begin(core, &span.span);

@@ -1,0 +1,83 @@
+#include "ext/record/automatic.h"
+
+#include "ext/record/site_sampler.h"
+#include "record/worker_spans.h"
+
+static bool is_open(const ws_py_recorder *recorder) {
+    return recorder->run && ws_run_is_open(recorder->run);
+}
+
+/* It accumulates, unless the script has made it otherwise. That is no cause for a warning. */
+PyObject *ws_py_automatic_timer(ws_py_recorder *recorder, PyObject *name) {
+    ws_timer_options options = {.flags = WS_TIMER_ACCUMULATE};
+    return ws_py_return(Py_XNewRef((PyObject *)ws_py_recorder_timer(recorder, name, options)));
+}
+
+PyObject *ws_py_put_fact(ws_py_recorder *recorder, PyObject *args) {
+    ws_record record = {.kind = WS_RECORD_FACT};
+    if (!PyArg_ParseTuple(args, "ss", &record.fact.key, &record.fact.value))
+        return NULL;
+    if (is_open(recorder))
+        ws_run_put(recorder->run, &record);
+    Py_RETURN_NONE;
+}
+
+PyObject *ws_py_take_sites(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)) {
+    if (is_open(recorder))
+        ws_py_sites_follow(recorder->run);
+    Py_RETURN_NONE;
+}
+
+/* The span begins that many seconds ago, or when this thread last started or stopped one. */
+PyObject *ws_py_timer_start_ago(ws_py_timer *timer, PyObject *seconds) {
+    double ago = PyFloat_AsDouble(seconds);
+    if (PyErr_Occurred())
+        return NULL;
+    timer->head_start = (int64_t)(ago * 1e9);
+    return ws_py_timer_begin(timer, WS_BY_START) ? ws_py_return(Py_NewRef(Py_None)) : NULL;
+}
+
+/* A script may call its model before it starts CUDA, so this cannot be settled at the first use. */
+PyObject *ws_py_timer_use_events(ws_py_timer *timer, PyObject *Py_UNUSED(unused)) {
+    if (!(timer->core->flags & WS_TIMER_SYNC))
+        timer->core->flags |= WS_TIMER_EVENTS;
+    Py_RETURN_NONE;
+}
+
+PyObject *ws_py_add_worker_spans(ws_py_recorder *recorder, PyObject *args) {
+    static ws_worker_tracks tracks;
+    static const wattspan_run *tracks_of;
+    int worker;
+    const uint8_t *parcel;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "iy#", &worker, &parcel, &size))
+        return NULL;
+    if (!is_open(recorder))
+        Py_RETURN_NONE;
+    if (tracks_of != recorder->run)
+        ws_worker_tracks_free(&tracks);
+    tracks_of = recorder->run;
+    ws_worker_unpack(recorder->run, &tracks, worker, (ws_cursor){parcel, parcel + size});
+    return ws_py_return(Py_NewRef(Py_None));
+}
+
+static ws_buffer caught;
+
+static void catch_span(const wattspan_timer *timer, int64_t start, int64_t end) {
+    if (!timer->disabled)
+        ws_worker_pack(&caught, timer, start, end);
+}
+
+PyObject *ws_py_catch_worker_spans(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    ws_span_catcher = catch_span;
+    Py_RETURN_NONE;
+}
+
+PyObject *ws_py_take_worker_spans(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    ws_buffer parcel = {0};
+    ws_worker_seal(&caught, &parcel);
+    Py_ssize_t size = parcel.failed ? 0 : (Py_ssize_t)parcel.size;
+    PyObject *bytes = PyBytes_FromStringAndSize((const char *)parcel.data, size);
+    ws_buffer_free(&parcel);
+    return bytes;
+}
