@@ -67,7 +67,9 @@ static char *script_named(char *const *command, const char *suffix) {
     return NULL;
 }
 
-char *ws_auto_project(char *const *command) {
+char *ws_program_name(char *const *command, bool of_script) {
+    if (!of_script)
+        return strdup(base_name(command[0]));
     char *name = script_named(command, ".py");
     if (!name && command[1] && strcmp(command[1], "-m") == 0 && command[2] && *command[2])
         name = strdup(command[2]);

@@ -9,8 +9,9 @@
  * wattspan's Python package is not there. */
 bool ws_auto_prepare(const char *project, const char *name);
 
-/* The name of the script or module that the command runs, without folder and suffix; to free. */
-char *ws_auto_project(char *const *command);
+/* The command's name, to free. With `of_script`, that of the script or module that it runs, if one
+ * is named, without folder and suffix. */
+char *ws_program_name(char *const *command, bool of_script);
 
 /* Moves into the wrapper's run the sites of the scripts that opened no run. Only rank 0's
  * scripts keep any, so only its wrapper may call this. */

@@ -1,10 +1,12 @@
 #include "analysis/open_run.h"
 #include "cli/arguments.h"
+#include "cli/auto.h"
 #include "cli/child.h"
 #include "cli/command.h"
 #include "launch/claim.h"
 #include "launch/launcher.h"
 #include "output/json.h"
+#include "output/report_text.h"
 #include "output/terminal.h"
 #include "record/run.h"
 #include "support/system.h"
@@ -16,9 +18,10 @@
 #include <unistd.h>
 
 typedef struct request {
-    const char *project;
+    const char *project; /* NULL unless it was given */
     wattspan_options options;
     bool quiet;
+    bool automatic;
     char **command;
 } request;
 
@@ -36,13 +39,11 @@ static bool parse_energy(const char *word, int *energy) {
 static bool parse(int argc, char **argv, request *asked) {
     const char *energy = "auto";
     bool resume = false;
-    const ws_option options[] = {{"--project", .text = &asked->project},
-                                 {"--name", .text = &asked->options.run_name},
-                                 {"--dir", .text = &asked->options.dir},
-                                 {"--energy", .text = &energy},
-                                 {"--resume", .flag = &resume},
-                                 {"--quiet", .flag = &asked->quiet},
-                                 {0}};
+    const ws_option options[] = {
+        {"--project", .text = &asked->project}, {"--name", .text = &asked->options.run_name},
+        {"--dir", .text = &asked->options.dir}, {"--energy", .text = &energy},
+        {"--resume", .flag = &resume},          {"--auto", .flag = &asked->automatic},
+        {"--quiet", .flag = &asked->quiet},     {0}};
     int ours = 1;
     while (ours < argc && argv[1][0] == '-' && strcmp(argv[ours], "--") != 0)
         ours++;
@@ -52,8 +53,6 @@ static bool parse(int argc, char **argv, request *asked) {
         return false;
     }
     asked->command = argv + first;
-    const char *slash = strrchr(argv[first], '/');
-    asked->project = slash && slash[1] ? slash + 1 : argv[first];
     if (!ws_parse_arguments(ours, argv, options, NULL, 0))
         return false;
     asked->options.resume = resume ? WATTSPAN_RESUME_AUTO : WATTSPAN_RESUME_NEVER;
@@ -76,7 +75,10 @@ static wattspan_run *open_run(request *asked, wattspan_error *error) {
     ws_json_object_end(&json);
     asked->options.config_json = ws_buffer_string(&config);
     asked->options.warn = warn;
-    wattspan_run *run = ws_record_open(asked->project, &asked->options, WS_ROLE_WRAPPER, error);
+    char *program = ws_program_name(asked->command, asked->automatic);
+    wattspan_run *run = ws_record_open(asked->project ? asked->project : program, &asked->options,
+                                       WS_ROLE_WRAPPER, error);
+    free(program);
     ws_buffer_free(&config);
     return run;
 }
@@ -95,6 +97,23 @@ static void put_energy(ws_terminal *terminal, const ws_run *run) {
     else if (run->seconds > 0)
         ws_terminal_printf(terminal, WS_PLAIN, ", %s",
                            ws_show_watts(run->joules / run->seconds).text);
+}
+
+static void print_report(const char *folder) {
+    wattspan_error error;
+    ws_run *run = ws_run_open(folder, WS_INDEXED, &error);
+    ws_report report;
+    if (run && ws_report_make(run, WS_ALL_RANKS, NULL, 0, &report, &error)) {
+        ws_buffer out = {0};
+        ws_terminal terminal = ws_terminal_for(STDERR_FILENO, &out);
+        ws_print_report(&terminal, &report, NULL);
+        fprintf(stderr, "\n%s\n", ws_buffer_string(&out));
+        ws_buffer_free(&out);
+        ws_report_free(&report);
+    } else {
+        ws_cli_warn("%s", error.message);
+    }
+    ws_run_close(run);
 }
 
 static void summarise(const char *folder, ws_child_ending ending) {
@@ -120,11 +139,11 @@ static void summarise(const char *folder, ws_child_ending ending) {
 }
 
 /* Where each task of a job has a wrapper, all would read every file and say the same. */
-static bool speaks_for_the_job(const request *asked) {
+static bool speaks_for_the_job(void) {
     wattspan_options none = {0};
     ws_launch launch;
     ws_launch_detect(&none, &launch);
-    return !asked->quiet && launch.rank == 0;
+    return launch.rank == 0;
 }
 
 static int run_main(int argc, char **argv) {
@@ -136,15 +155,24 @@ static int run_main(int argc, char **argv) {
         return status;
     ws_child child;
     ws_child_prepare(&child);
-    bool speaks = speaks_for_the_job(&asked);
+    bool records = !ws_env_flag("WATTSPAN_DISABLE");
+    bool leads = records && speaks_for_the_job();
+    if (asked.automatic && records && !ws_auto_prepare(asked.project, asked.options.run_name))
+        return WS_EXIT_BAD_INPUT;
     wattspan_error error;
     wattspan_run *run = open_run(&asked, &error);
     if (!run)
         return ws_cli_error(&error);
+    if (asked.automatic)
+        ws_run_put(run, &(ws_record){.kind = WS_RECORD_FACT, .fact = {WS_FACT_AUTO, "1"}});
     ws_child_ending ending =
         ws_child_run(&child, asked.command, WS_WRAPPER_VARIABLE, wattspan_run_path(run));
+    if (asked.automatic && leads)
+        ws_auto_gather_sites(run);
     (void)(ending.status ? wattspan_fail(run, NULL) : wattspan_finish(run, NULL));
-    if (speaks && !ws_env_flag("WATTSPAN_DISABLE"))
+    if (asked.automatic && leads && !asked.quiet)
+        print_report(wattspan_run_path(run));
+    if (leads && !asked.quiet)
         summarise(wattspan_run_path(run), ending);
     return ws_child_pass_on(ending);
 }
@@ -157,14 +185,17 @@ const ws_command ws_command_run = {
         "Runs the command and records it as a run. Its input, output, signals and exit status\n"
         "pass through; a summary goes to standard error. A wattspan.init inside joins the run,\n"
         "and gives it its project, name and config.\n\n"
-        "  --project NAME   by default the command's name\n"
+        "  --auto           time a Python script that has no timers: PyTorch's data loading,\n"
+        "                   forward, backward, optimizer and checkpoints, and by sampling all the\n"
+        "                   rest. It ends by printing the report\n"
+        "  --project NAME   by default the command's name; with --auto, the script's\n"
         "  --name NAME      the run's name\n"
         "  --dir DIR        where runs live; by default $WATTSPAN_DIR, else ./wattspan-runs\n"
         "  --energy MODE    auto (the default), off or estimate\n"
         "  --resume         continue the run $WATTSPAN_RUN_ID, if it exists\n"
-        "  --quiet          print no summary\n\n"
+        "  --quiet          print no summary or report\n\n"
         "examples:\n"
-        "  wattspan run -- python train.py --epochs 3\n"
+        "  wattspan run --auto -- python train.py --epochs 3\n"
         "  wattspan run --name build --energy estimate -- make -j8\n"
         "  wattspan run -- torchrun --nproc-per-node 8 train.py\n"
         "  srun wattspan run -- ./solver      one run, with every node's energy\n",

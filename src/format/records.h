@@ -136,6 +136,9 @@ typedef struct ws_site_record {
     const char *file;
 } ws_site_record;
 
+/* The key of the fact that a process had automatic timers, or was `wattspan run --auto`. */
+#define WS_FACT_AUTO "auto"
+
 /* Something that the automatic timers saw, such as a DataLoader's setting. The last one holds. */
 typedef struct ws_fact_record {
     const char *key;

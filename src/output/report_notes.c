@@ -164,6 +164,13 @@ static void note_sensors(writer *w) {
     ws_names_free(&seen);
 }
 
+static bool was_automatic(const ws_run *run) {
+    for (size_t i = 0; i < run->process_count; i++)
+        if (ws_file_fact(run->processes[i]->file, WS_FACT_AUTO))
+            return true;
+    return false;
+}
+
 static void note_timers(writer *w) {
     bool gpu_joules = false;
     int64_t resolution = 0;
@@ -191,13 +198,28 @@ static void note_timers(writer *w) {
         others += unsynchronised != NULL;
         unsynchronised = unsynchronised ? unsynchronised : node->name;
     }
-    if (!gpu_joules || !unsynchronised)
+    /* The automatic timers use events wherever they time the GPU's work. */
+    if (!gpu_joules || !unsynchronised || was_automatic(w->run))
         return;
     ws_buffer_printf(&w->text, "Caution: %s", unsynchronised);
     if (others)
         ws_buffer_printf(&w->text, " and %zu more", others);
     REMARK(w, " took host time with no sync. A GPU runs behind its host, so its joules may belong "
               "to the timer before. Use sync=\"event\" or sync=True.");
+}
+
+static void note_no_timers(writer *w) {
+    bool sampled = false;
+    for (size_t i = 0; i < w->run->process_count; i++)
+        sampled |= w->run->processes[i]->file->sites.keys.count > 0;
+    if (w->report->timer_count || sampled)
+        return;
+    if (was_automatic(w->run))
+        REMARK(w, "Hint: --auto saw no Python script at work. It needs Python 3.10 or later, run "
+                  "without -I, -E or -S, and a PYTHONPATH that is added to and not replaced.");
+    else
+        REMARK(w, "Hint: this run has no timers. To time a Python script without editing it, use "
+                  "'wattspan run --auto -- python train.py'.");
 }
 
 static void note_losses(writer *w) {
@@ -257,6 +279,7 @@ bool ws_notes_make(const ws_report *report, ws_notes *notes) {
     note_sensors(&w);
     note_sources(&w);
     note_timers(&w);
+    note_no_timers(&w);
     note_clocks(&w);
     ws_buffer_free(&w.text);
     return !w.failed;

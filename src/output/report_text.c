@@ -1,6 +1,7 @@
 #include "output/report_text.h"
 
 #include "output/report_notes.h"
+#include "output/report_sites.h"
 #include "output/table.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -351,6 +352,7 @@ void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_ta
     print_findings(&p);
     print_open(&p);
     print_tree(&p);
+    ws_print_sites(&p.prose, report);
     print_channels(&p);
     print_notes(&p);
     terminal->out->failed |= p.text.failed;
