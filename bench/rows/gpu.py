@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 import wattspan
 from harness import Row, median_ratio, paired
 
-STEPS = 100
+ROUND_SECONDS = 0.6  # so that a slow card takes no longer than a fast one
 ROUNDS = 21
 LAYERS = 5
 
@@ -42,9 +41,6 @@ def training_step(torch: Any) -> Callable[[Callable[[str], Any]], None]:
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    if not shutil.which("nvidia-smi"):
-        print("  skipped: no NVIDIA GPU (nvidia-smi is not installed)")
-        return
     import torch
 
     if not torch.cuda.is_available():
@@ -52,27 +48,30 @@ def measure(scratch: Path) -> Iterator[Row]:
         return
     step = training_step(torch)
 
-    def train(timer: Callable[[str], Any]) -> float:
+    def train(timer: Callable[[str], Any], steps: int) -> float:
         step(timer)
         torch.cuda.synchronize()
         start = time.perf_counter()
-        for _ in range(STEPS):
+        for _ in range(steps):
             step(timer)
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
+    untimed = contextlib.nullcontext()
+    train(lambda name: untimed, 3)
+    steps = max(2, round(10 * ROUND_SECONDS / train(lambda name: untimed, 10)))
+
     def recorded(sync: Any) -> float:
         with wattspan.init("bench", dir=scratch) as run:
-            seconds = train(functools.partial(run.timer, sync=sync, accumulate=True))
+            seconds = train(functools.partial(run.timer, sync=sync, accumulate=True), steps)
         timers = wattspan.RunReader(run.path).report()["timers"]
-        assert sum(timer["calls"] for timer in timers) == 10 * (STEPS + 1)
+        assert sum(timer["calls"] for timer in timers) == 10 * (steps + 1)
         assert {timer["clock"] for timer in timers} == {"gpu" if sync else "host"}
         return seconds
 
-    untimed = contextlib.nullcontext()
     seconds = paired(
         {
-            "plain": lambda: train(lambda name: untimed),
+            "plain": lambda: train(lambda name: untimed, steps),
             "host timers": lambda: recorded(False),
             "event timers": lambda: recorded("event"),
         },

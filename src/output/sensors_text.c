@@ -1,6 +1,7 @@
 #include "output/sensors_text.h"
 
 #include "output/json.h"
+#include "output/sensor_check.h"
 #include "output/table.h"
 #include "support/clock.h"
 #include "support/units.h"
@@ -31,7 +32,8 @@ static bool covers_cpu(const ws_sensor_list *list) {
     return false;
 }
 
-static void put_channel(ws_json *json, const ws_listed_channel *listed) {
+static void put_channel(ws_json *json, const ws_listed_channel *listed,
+                        const ws_sensor_check *check) {
     const ws_channel_record *channel = &listed->record->channel;
     ws_json_object(json, NULL);
     ws_json_string(json, "name", channel->name);
@@ -44,15 +46,17 @@ static void put_channel(ws_json *json, const ws_listed_channel *listed) {
     ws_json_number(json, "watts", ws_listed_watts(listed));
     ws_json_number(json, "limit_watts", known_or_nan(channel->limit_watts));
     ws_json_number(json, "resolution", ws_seconds((int64_t)channel->resolution));
+    if (check)
+        ws_sensor_check_json(check, channel, json);
     ws_json_object_end(json);
 }
 
-void ws_sensor_list_json(const ws_sensor_list *list, ws_buffer *out) {
+void ws_sensor_list_json(const ws_sensor_list *list, const ws_sensor_check *check, ws_buffer *out) {
     ws_json json = {.out = out};
     ws_json_object(&json, NULL);
     ws_json_list(&json, "channels");
     for (size_t i = 0; i < list->channel_count; i++)
-        put_channel(&json, &list->channels[i]);
+        put_channel(&json, &list->channels[i], check);
     ws_json_list_end(&json);
     ws_json_list(&json, "problems");
     for (size_t i = 0; i < list->problem_count; i++) {
@@ -116,12 +120,15 @@ static void show_problem(const ws_listed_problem *problem, ws_terminal *terminal
     ws_buffer_free(&label);
 }
 
-void ws_sensor_list_show(const ws_sensor_list *list, ws_terminal *terminal) {
+void ws_sensor_list_show(const ws_sensor_list *list, const ws_sensor_check *check,
+                         ws_terminal *terminal) {
     if (list->channel_count > 0)
         show_channels(list, terminal);
     else
         ws_terminal_paragraph(terminal, WS_PLAIN, "", "No energy sensor can be read here.");
     ws_terminal_line(terminal);
+    if (check)
+        ws_sensor_check_show(check, terminal);
     for (size_t i = 0; i < list->problem_count; i++)
         show_problem(&list->problems[i], terminal);
     if (covers_cpu(list))

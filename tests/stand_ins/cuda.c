@@ -106,7 +106,7 @@ EXPORTED int cuDeviceGetUuid(unsigned char *bytes, int device) {
 
 EXPORTED int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
     *flags = 0;
-    *active = active_contexts >> device & 1;
+    *active = (active_contexts >> device & 1) != 0;
     return initialised ? 0 : NOT_INITIALISED;
 }
 

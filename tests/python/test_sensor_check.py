@@ -1,0 +1,85 @@
+"""`wattspan sensors --check` over the stand-ins. Its arithmetic is in test_sensor_check.c."""
+
+import csv
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from programs import cli, cli_json
+from stand_ins import Sysfs, steady, with_gpus
+
+CARDS = {
+    "healthy": {"gpus": "AA", "call": 0.003},
+    "losing": {"loss": 0.01},
+    "low": {"power_scale": 1.5},
+    "frozen": {"fault": "frozen"},
+    "power only": {"sensor": "mean"},
+    "hanging": {"gpus": "AA", "fault": "hang", "fault_at": 1, "fault_for": 1e3},
+}
+
+
+def checks(*arguments, **options):
+    found = cli_json("sensors", "--check", *arguments, **options)
+    return {channel["name"]: channel["check"] for channel in found["channels"]}
+
+
+def test_each_kind_of_card_gets_its_verdict():
+    environments = [with_gpus(**settings) for settings in CARDS.values()]
+    with ThreadPoolExecutor(len(CARDS)) as pool:
+        results = pool.map(lambda env: checks("--seconds", 6, env=env), environments)
+    found = dict(zip(CARDS, results, strict=True))
+    assert {card: [check["verdict"] for check in found[card].values()] for card in CARDS} == {
+        "healthy": ["good", "good"],
+        "losing": ["disturbed"],
+        "low": ["unusable"],
+        "frozen": ["unusable"],
+        "power only": ["good"],
+        "hanging": ["unusable", "good"],
+    }
+    healthy = found["healthy"]["gpu1"]
+    assert min(healthy["call_ms"].values()) >= 3
+    assert healthy["update_ms"] == pytest.approx(100, rel=0.3)
+    assert healthy["counter_over_power"] == pytest.approx(1, abs=0.05)
+    assert found["losing"]["gpu0"]["counter_kept"] < 0.8
+    assert found["low"]["gpu0"]["counter_over_power"] == pytest.approx(1 / 1.5, abs=0.1)
+    power_only = found["power only"]["gpu0"]
+    assert power_only["call_ms"]["counter"] is power_only["counter_kept"] is None
+
+
+def test_sysfs_sensors_are_checked_and_every_reading_is_saved(tmp_path, monkeypatch):
+    monkeypatch.setenv("WATTSPAN_SYSFS", str(tmp_path / "sys"))
+    sysfs = Sysfs(tmp_path / "sys")
+    sysfs.zone("intel-rapl:0", "package-0", steady(100), range_joules=150)
+    sysfs.write("class/hwmon/hwmon0", name="amdgpu", power1_input=90_000_000)
+    began = time.time()
+    with sysfs.running():
+        shown = cli("sensors", "--check", "--seconds", 2, "-o", tmp_path / "raw.csv").stdout
+    assert shown.count(" good\n") == 2
+    with open(tmp_path / "raw.csv") as file:
+        rows = list(csv.DictReader(file))
+    assert all(began < float(row["time"]) < time.time() for row in rows)
+    assert {(row["channel"], row["reading"], row["phase"]) for row in rows} == {
+        *(("package-0", "counter", phase) for phase in ("fast", "burst")),
+        *(("amdgpu0", "power", phase) for phase in ("fast", "alone", "burst")),
+    }
+    assert {float(row["watts"]) for row in rows if row["channel"] == "amdgpu0"} == {90}
+    assert all(0 <= float(row["joules"]) <= 150 for row in rows if row["reading"] == "counter")
+
+
+def test_with_no_sensor_there_is_nothing_to_wait_for():
+    assert checks("--seconds", 3600, timeout=60) == {}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--seconds", "5"], "--seconds needs --check"),
+        (["-o", "raw.csv"], "-o needs --check"),
+        (["--check", "--seconds", "0"], "above 0"),
+        (["--check", "--seconds", "3600", "-o", "no/folder.csv"], "cannot write no/folder.csv"),
+    ],
+)
+def test_a_mistake_is_named_before_the_wait(arguments, message, tmp_path):
+    result = cli("sensors", *arguments, status=2, env=with_gpus(), cwd=tmp_path, timeout=60)
+    assert message in result.stderr
