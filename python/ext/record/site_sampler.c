@@ -40,8 +40,11 @@ static struct {
 } sampler;
 
 /* Python makes a busy thread give up the GIL only after 5 ms. Shorter stretches of Python would
- * never be sampled, and their time would go to the next call that releases it. Up to Python 3.12
- * the interval can be shortened for a moment; later, a pending call takes the sample at once. */
+ * never be sampled, and their time would go to the next call that releases it. From Python 3.13
+ * a pending call takes the sample at once. Before, a busy thread does not notice one that another
+ * thread added. So 3.12 gets its private kind, and in 3.10 and 3.11 the 5 ms are cut for a moment.
+ */
+static int (*add_pending_call_312)(PyInterpreterState *, int (*)(void *), void *, int main_only);
 static unsigned long (*get_switch_interval)(void);
 static void (*set_switch_interval)(unsigned long);
 static _Atomic unsigned long usual_switch_interval; /* 0 unless it is shortened now */
@@ -198,7 +201,9 @@ static void write_spool(ws_buffer *spooled, int flags) {
 }
 
 static void hurry(void) {
-    if (!set_switch_interval) {
+    if (add_pending_call_312) {
+        add_pending_call_312(PyThreadState_GetInterpreter(sampler.main), take_sample, NULL, false);
+    } else if (!set_switch_interval) {
         Py_AddPendingCall(take_sample, NULL);
     } else if (get_switch_interval() > HURRIED_SWITCH_MICROSECONDS) {
         usual_switch_interval = get_switch_interval();
@@ -254,10 +259,13 @@ static void after_fork_in_child(void) {
 }
 
 static void prepare_once(void) {
-    get_switch_interval = (unsigned long (*)(void))dlsym(RTLD_DEFAULT, "_PyEval_GetSwitchInterval");
+    const char *version = Py_GetVersion();
+    if (strncmp(version, "3.12.", 5) == 0)
+        add_pending_call_312 = dlsym(RTLD_DEFAULT, "_PyEval_AddPendingCall");
+    if (strncmp(version, "3.10.", 5) == 0 || strncmp(version, "3.11.", 5) == 0)
+        get_switch_interval = dlsym(RTLD_DEFAULT, "_PyEval_GetSwitchInterval");
     if (get_switch_interval)
-        set_switch_interval =
-            (void (*)(unsigned long))dlsym(RTLD_DEFAULT, "_PyEval_SetSwitchInterval");
+        set_switch_interval = dlsym(RTLD_DEFAULT, "_PyEval_SetSwitchInterval");
     pthread_atfork(NULL, NULL, after_fork_in_child);
     ws_clock_init();
 }
