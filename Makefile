@@ -24,7 +24,7 @@ OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWAT
 	-DCMAKE_C_COMPILER=clang
 
 .PHONY: demo system install test test-c test-asan test-tsan test-aarch64 test-python test-gpu \
-	test-wheel bench fuzz lint format clean
+	test-wheel test-old-transformers test-clusters bench fuzz lint format clean
 
 demo: $(BIN)/python
 	@echo "Building wattspan into .venv ..."
@@ -66,6 +66,26 @@ test-python: install
 
 test-gpu: install
 	$(BIN)/python -m pytest -m hardware tests/python/test_gpu.py
+
+# $(call BESIDE,FOLDER,ARGUMENTS) installs packages into build/FOLDER, leaving .venv as it is.
+BESIDE = test -d build/$(1) || $(PIP) --target build/$(1) $(2)
+
+test-old-transformers: install
+	$(call BESIDE,transformers-4.40,--no-deps transformers==4.40.2 accelerate==0.30.1 \
+		tokenizers==0.19.1 huggingface_hub==0.24.7 requests urllib3 charset-normalizer)
+	$(call BESIDE,transformers-4.44,--no-deps transformers==4.44.2 accelerate==0.33.0 \
+		tokenizers==0.19.1 huggingface_hub==0.24.7 requests urllib3 charset-normalizer)
+	for version in 4.40 4.44; do PYTHONPATH=$(CURDIR)/build/transformers-$$version \
+		HF_HUB_OFFLINE=1 $(BIN)/python -m pytest -p no:huggingface_hub \
+		tests/python/test_old_transformers.py || exit; done
+
+# Slurm resolves names only if there is an IPv4 address other than 127.0.0.1.
+test-clusters: install
+	scripts/install-system-packages apt-packages-clusters.txt
+	$(call BESIDE,ray,'ray[train]')
+	PYTHONPATH=$(CURDIR)/build/ray unshare --net --uts sh -ec 'hostname localhost; \
+		ip link set lo up; ip address add 127.0.0.2/8 dev lo; \
+		$(BIN)/python -m pytest tests/python/real_clusters.py'
 
 test-wheel: .venv/ready | system
 	scripts/test-wheel $(PYTHONS)

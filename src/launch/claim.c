@@ -300,6 +300,17 @@ static void write_header(ws_claim *claim) {
     }
 }
 
+/* Ray Train runs its workers in a folder of its session, as in /tmp/ray/session_2026-03-14_... */
+static void warn_of_temporary_dir(const claim_state *state) {
+    if (state->launch.moves_workers && !state->disabled &&
+        ws_runs_dir(state->options->dir)[0] != '/' && strstr(state->folder, "/session_"))
+        ws_claim_warn(state->claim,
+                      "Ray runs this worker in a temporary folder that other hosts do not share: "
+                      "set WATTSPAN_DIR, or pass dir=, to an absolute path that all workers can "
+                      "write to. This run is in %s",
+                      state->folder);
+}
+
 static bool complete(claim_state *state, wattspan_error *error) {
     ws_claim *claim = state->claim;
     if (!state->taken)
@@ -309,6 +320,7 @@ static bool complete(claim_state *state, wattspan_error *error) {
                       "Lightning does not tell this node's processes their ranks, so this one is "
                       "recorded as rank %d: pass rank= to init, or set LOCAL_WORLD_SIZE",
                       state->launch.rank);
+    warn_of_temporary_dir(state);
     ws_header_set_launch(&state->header, &state->launch);
     claim->folder = strdup(state->folder);
     if (!ws_header_finish(&state->header, strrchr(state->folder, '/') + 1, claim) ||

@@ -40,6 +40,11 @@ static void read_scheduler(ws_launch *launch) {
         snprintf(launch->job, sizeof launch->job, "slurm:%.128s:%" PRId64 ":%d",
                  env_text("SLURM_CLUSTER_NAME"), job, WS_MAX(task, 0));
         launch->restart = (uint64_t)WS_MAX(ws_env_count("SLURM_RESTART_COUNT"), 0) << 32;
+    } else if ((job = ws_env_below("LSB_JOBID", INT64_MAX)) >= 0) {
+        /* The elements of an LSF array share one job id. */
+        snprintf(launch->label, sizeof launch->label, "lsf-%" PRId64, job);
+        snprintf(launch->job, sizeof launch->job, "lsf:%" PRId64 ":%.20s", job,
+                 env_text("LSB_JOBINDEX"));
     }
     snprintf(launch->shared_key, sizeof launch->shared_key, "%s", launch->job);
 }
@@ -91,13 +96,43 @@ static void read_torchrun(ws_launch *launch) {
         set_rendezvous(launch, WS_BY_REUSABLE_ID, "torchrun");
 }
 
+/* Ray gives each group of workers a new port, and its job ids restart with the cluster. */
+static void read_ray_train(ws_launch *launch) {
+    add_to_key(launch, " ray:%.64s", env_text("RAY_JOB_ID"));
+    if (add_master(launch))
+        set_rendezvous(launch, WS_BY_REUSABLE_ID, "ray");
+}
+
+/* Takes the launch's id from the variable, if that is set. */
+static bool add_launch_id(ws_launch *launch, const char *variable, const char *label) {
+    if (!ws_env(variable))
+        return false;
+    add_to_key(launch, " %s:%.200s", label, ws_env(variable));
+    set_rendezvous(launch, WS_BY_UNIQUE_ID, label);
+    return true;
+}
+
 static void read_open_mpi(ws_launch *launch) {
-    const char *id = ws_env("PMIX_NAMESPACE");
-    if (!id && !(id = ws_env("OMPI_MCA_ess_base_jobid")))
-        return;
     /* Version 4's id has only 16 bits that vary, but its transport key is random. */
-    add_to_key(launch, " mpi:%.200s:%.64s", id, env_text("OMPI_MCA_orte_precondition_transports"));
-    set_rendezvous(launch, WS_BY_UNIQUE_ID, "mpi");
+    if (add_launch_id(launch, "PMIX_NAMESPACE", "mpi") ||
+        add_launch_id(launch, "OMPI_MCA_ess_base_jobid", "mpi"))
+        add_to_key(launch, ":%.64s", env_text("OMPI_MCA_orte_precondition_transports"));
+}
+
+static void read_jsrun(ws_launch *launch) {
+    if (!add_launch_id(launch, "PMIX_NAMESPACE", "mpi") && launch->job[0] && !launch->one_host)
+        launch->rendezvous = WS_BY_UNIQUE_ID;
+}
+
+/* An id is unique within one Flux instance. The path adds the ids of the instances around it. */
+static void read_flux(ws_launch *launch) {
+    if (!add_launch_id(launch, "FLUX_JOB_ID_PATH", "flux"))
+        add_launch_id(launch, "FLUX_JOB_ID", "flux");
+}
+
+static void read_pals(ws_launch *launch) {
+    if (!add_launch_id(launch, "PALS_APID", "pals"))
+        add_launch_id(launch, "PMIX_NAMESPACE", "pals");
 }
 
 static void read_mpich(ws_launch *launch) {
@@ -127,19 +162,21 @@ static bool is_one_host(const ws_launcher_env *env) {
            ws_is_worker_process() && master_is_loopback();
 }
 
+static void read_pmix(ws_launch *launch) { add_launch_id(launch, "PMIX_NAMESPACE", "mpi"); }
+
 static void read_keys(ws_launch *launch, const ws_launcher_env *env) {
-    if (env->kind == WS_TORCHRUN) {
-        read_torchrun(launch);
-    } else if (env->kind == WS_OPEN_MPI) {
-        read_open_mpi(launch);
-    } else if (env->kind == WS_MPICH) {
-        read_mpich(launch);
-    } else if (env->kind == WS_LIGHTNING) {
-        add_slurm_step(launch);
-    } else if (launch->by_script && add_master(launch) && !launch->one_host) {
+    static void (*const readers[WS_RANK_ARGUMENT + 1])(ws_launch *) = {
+        [WS_TORCHRUN] = read_torchrun,   [WS_RAY_TRAIN] = read_ray_train,
+        [WS_LIGHTNING] = add_slurm_step, [WS_OPEN_MPI] = read_open_mpi,
+        [WS_JSRUN] = read_jsrun,         [WS_FLUX] = read_flux,
+        [WS_PALS] = read_pals,           [WS_MPICH] = read_mpich,
+        [WS_PMIX] = read_pmix,
+    };
+    if (readers[env->kind])
+        readers[env->kind](launch);
+    else if (launch->by_script && add_master(launch) && !launch->one_host)
         set_rendezvous(launch, WS_BY_REUSABLE_ID, "ranks");
-    }
-    bool step_is_the_job = env->kind >= WS_OPEN_MPI && env->kind <= WS_SLURM && !launch->one_host;
+    bool step_is_the_job = ws_starts_tasks(env->kind) && !launch->one_host;
     if (launch->rendezvous == WS_BY_PROCESS && step_is_the_job && launch->job[0] &&
         ws_slurm_step() >= 0) {
         add_slurm_step(launch);
@@ -148,7 +185,7 @@ static void read_keys(ws_launch *launch, const ws_launcher_env *env) {
 }
 
 static bool has_other_hosts(const ws_launcher_env *env) {
-    if (env->local_size > 0)
+    if (env->local_size > 0 && env->world_size > 0)
         return env->local_size < env->world_size;
     if (env->kind == WS_LIGHTNING)
         return ws_env_count("NODE_RANK") > 0;
@@ -159,10 +196,11 @@ static ws_rendezvous_warning find_warning(const ws_launch *launch, const ws_laun
     if (launch->rendezvous == WS_BY_PROCESS && launch->other_hosts)
         return WS_HOSTS_APART;
     if (launch->rendezvous == WS_BY_PROCESS && env->kind != WS_LIGHTNING && !launch->one_host &&
-        launch->rank > 0 && !ws_has_sibling(&launch->ancestry, launch->depth - 1, 0))
+        launch->rank > 0 &&
+        (env->kind == WS_PMIX || !ws_has_sibling(&launch->ancestry, launch->depth - 1, 0)))
         return WS_MAYBE_APART;
-    bool has_id =
-        env->kind == WS_MPICH || (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);
+    bool has_id = env->kind == WS_MPICH || env->kind == WS_RAY_TRAIN ||
+                  (launch->job[0] && strcmp(launch->job, "torchrun:none") != 0);
     if (launch->rendezvous == WS_BY_REUSABLE_ID && !has_id && launch->other_hosts &&
         env->local_rank <= 0)
         return WS_MATCHED_BY_ADDRESS;
@@ -183,6 +221,7 @@ void ws_launch_detect(const wattspan_options *options, ws_launch *launch) {
     launch->one_host = is_one_host(&env);
     launch->other_hosts = has_other_hosts(&env);
     launch->by_script = env.kind == WS_RANK_VARIABLES || env.kind == WS_RANK_ARGUMENT;
+    launch->moves_workers = env.kind == WS_RAY_TRAIN;
     launch->depth = env.depth;
     if (env.kind == WS_LIGHTNING && !options->has_rank)
         read_lightning(launch, &env);

@@ -16,7 +16,7 @@ typedef enum ws_rendezvous_kind {
 typedef enum ws_rendezvous_warning {
     WS_NO_RENDEZVOUS_WARNING,
     WS_HOSTS_APART,       /* each host records a run of its own */
-    WS_MAYBE_APART,       /* likely so: the launcher's process has no other rank under it now */
+    WS_MAYBE_APART,       /* the launcher does not say, and this rank may be its host's first */
     WS_MATCHED_BY_ADDRESS /* only the master's address and the time tie the hosts together */
 } ws_rendezvous_warning;
 
@@ -26,10 +26,11 @@ typedef struct ws_launch {
     /* The launcher gives only a rank within the host. `rank` is the highest that it could be. */
     bool rank_unknown;
     ws_rendezvous_kind rendezvous;
-    bool one_host;    /* all ranks are known to be on this host */
-    bool other_hosts; /* some ranks are known to be on other hosts */
-    bool elastic;     /* the launcher starts its ranks again after a failure */
-    bool by_script;   /* a script set the variables, and may start job after job */
+    bool one_host;      /* all ranks are known to be on this host */
+    bool other_hosts;   /* some ranks are known to be on other hosts */
+    bool elastic;       /* the launcher starts its ranks again after a failure */
+    bool by_script;     /* a script set the variables, and may start job after job */
+    bool moves_workers; /* the launcher may run its ranks in a temporary folder of their host */
     uint64_t restart;
     char label[48]; /* begins a default run id; empty for the launcher's start time */
     char job[256];  /* begins shared_key, and stays the same over restarts; or empty */

@@ -5,13 +5,23 @@
 
 typedef enum ws_launcher {
     WS_TORCHRUN,
+    WS_RAY_TRAIN,
     WS_LIGHTNING,
     WS_RANK_VARIABLES, /* RANK and WORLD_SIZE, from DeepSpeed, Kubernetes or a script */
+    /* From here to WS_PMIX, each starts any program as the tasks of a parallel job. */
     WS_OPEN_MPI,
+    WS_JSRUN, /* LSF's */
+    WS_FLUX,
+    WS_PALS, /* HPE Cray's mpiexec and aprun */
     WS_MPICH,
     WS_SLURM,
+    WS_PMIX,         /* any other launcher that serves PMIx */
     WS_RANK_ARGUMENT /* no variables: the caller gave its rank, and the parent is the launcher */
 } ws_launcher;
+
+static inline bool ws_starts_tasks(ws_launcher kind) {
+    return kind >= WS_OPEN_MPI && kind <= WS_PMIX;
+}
 
 /* Numbers are -1 where they are not known. */
 typedef struct ws_launcher_env {

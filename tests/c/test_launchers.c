@@ -31,6 +31,8 @@ static int be_rank(char **words) {
         } else if (strncmp(*words, "sh=", 3) == 0) {
             if (system(value) != 0) // NOLINT(cert-env33-c)
                 return 1;
+        } else if (strncmp(*words, "set=", 4) == 0) {
+            putenv(*words + 4);
         } else if (strcmp(*words, "resume") == 0) {
             options.resume = WATTSPAN_RESUME_MUST;
         } else if (strcmp(*words, "crash") == 0) {
@@ -56,7 +58,8 @@ typedef struct scene {
 /* `ranks 'R...' COMMAND` starts a child of the present shell for each $r. `hosts SCRIPT...` starts
  * a shell for each, and lets them go together, as a rendezvous would. `torchrun 'R...' WORLD LOCAL
  * COMMAND`, `srun STEP 'R...' WORLD COMMAND`, `sbatch JOB REQUEUES SCRIPT`, `plain 'R...' WORLD
- * COMMAND` set those launchers' variables. */
+ * COMMAND` set those launchers' variables. `two_hosts VARIABLES [WORDS]` starts four ranks under
+ * two parents, with $r and the local rank $l. */
 static const char prelude[] =
     "ranks() { for r in $1; do eval \"exec env $2\" & done; wait; }\n"
     "hosts() { go=$WATTSPAN_DIR/.go; for host; do (until [ -e $go ]; do sleep .01; done; "
@@ -69,6 +72,8 @@ static const char prelude[] =
     "sbatch() { (export SLURM_JOB_ID=$1 SLURM_RESTART_COUNT=$2 SLURM_PROCID=0 SLURM_NTASKS=2; "
     "eval \"$3\"; :); }\n"
     "plain() { ranks \"$1\" \"RANK=\\$r WORLD_SIZE=$2 $3\"; }\n"
+    "two_hosts() { for h in '0 1' '2 3'; do (for r in $h; do l=$((r % 2)); "
+    "eval \"exec env $1 $RANKED $2 init\" & done; wait) & done; wait; }\n"
     "I=\"$RANKED init\"\n";
 
 static const scene scenes[] = {
@@ -184,6 +189,44 @@ static const scene scenes[] = {
      "export WATTSPAN_RUN_ID=x WORLD_SIZE=4; for n in 0 1; do NODE_RANK=$n $I "
      "\"sh=LOCAL_RANK=1 exec $I\"; done",
      "0 1 2 3", "pass rank="},
+    {"PALS, twice at once",
+     "for id in a b; do two_hosts 'PALS_RANKID=$r PALS_LOCAL_RANKID=$l PALS_APID=$id PMI_RANK=$r "
+     "PMI_SIZE=4' & done; wait",
+     "0 1 2 3|0 1 2 3"},
+    {"PALS with no size",
+     "two_hosts 'PALS_RANKID=$r PALS_LOCAL_RANKID=$l PALS_LOCAL_SIZE=2 PALS_APID=a PMIX_RANK=$r'",
+     "0 1 2 3"},
+    {"PALS's variables, copied in the script",
+     "two_hosts 'PALS_RANKID=$r PALS_LOCAL_RANKID=$l PALS_LOCAL_SIZE=2 PALS_APID=a' "
+     "'set=RANK=$r set=LOCAL_RANK=$l set=WORLD_SIZE=4'",
+     "0 1 2 3"},
+    {"PALS with no id", "two_hosts 'PALS_RANKID=$r PALS_LOCAL_RANKID=$l PALS_LOCAL_SIZE=2'",
+     "0 1|2 3", "WATTSPAN_RUN_ID"},
+    {"srun with PALS's variables, requeued",
+     "for n in 0 1; do sbatch 7 $n 'srun 0 \"0 1\" 2 \"PALS_RANKID=\\$r PALS_APID=7 $I\"'; done",
+     "0 0 1 1"},
+    {"Flux, twice at once",
+     "for id in f1 f2; do two_hosts 'FLUX_TASK_RANK=$r FLUX_TASK_LOCAL_ID=$l FLUX_JOB_SIZE=4 "
+     "FLUX_JOB_ID=$id PMI_RANK=$r PMI_SIZE=4' & done; wait",
+     "0 1 2 3|0 1 2 3"},
+    {"torchrun in Flux",
+     "export FLUX_JOB_ID=f FLUX_JOB_SIZE=2; ID=x; node() { export FLUX_TASK_RANK=$1; "
+     "torchrun \"$2\" 4 2 \"$I\"; }; hosts 'node 0 \"0 1\"' 'node 1 \"2 3\"'",
+     "0 1 2 3"},
+    {"PMIx alone", "two_hosts 'PMIX_RANK=$r PMIX_NAMESPACE=a'", "0 1 2 3"},
+    {"PMIx with no namespace", "two_hosts 'PMIX_RANK=$r'", "0 1|2 3", "WATTSPAN_RUN_ID"},
+    {"PMIx with no namespace, but an id", "two_hosts 'PMIX_RANK=$r WATTSPAN_RUN_ID=x'", "0 1 2 3"},
+    {"MPI_Init under torchrun", "torchrun '0 1' 2 2 \"$RANKED set=PMIX_RANK=0 init\"", "0 1"},
+    {"an LSF array of two jsruns each",
+     "for index in 1 2; do (for step in 1 2; do two_hosts 'LSB_JOBID=9 LSB_JOBINDEX=$index "
+     "JSM_NAMESPACE_RANK=$r JSM_NAMESPACE_SIZE=4 JSM_NAMESPACE_LOCAL_RANK=$l'; done) & done; wait",
+     "0 1 2 3|0 1 2 3|0 1 2 3|0 1 2 3"},
+    {"Ray Train, two groups on two hosts",
+     "worker() { exec env RAY_RAYLET_PID=1 RAY_JOB_ID=01 $RANKED set=RANK=$1 set=LOCAL_RANK=0 "
+     "set=NODE_RANK=$1 set=WORLD_SIZE=2 set=LOCAL_WORLD_SIZE=1 set=MASTER_ADDR=node0 "
+     "set=MASTER_PORT=$2 init; }; raylet() { worker $1 5 & worker $1 6 & wait; }; "
+     "hosts 'raylet 0' 'raylet 1'",
+     "0 1|0 1"},
     {"nonsense in the variables", "RANK=x WORLD_SIZE=2 $I; RANK=5 WORLD_SIZE=2 $I", "0|0"},
 };
 
