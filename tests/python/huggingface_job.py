@@ -21,11 +21,17 @@ class Sequences(torch.utils.data.Dataset):
         return {"input_ids": self.tokens[index], "labels": self.tokens[index]}
 
 
-def make_trainer(folder, callbacks, seconds_each=0.0, eval_dataset=None, **arguments):
-    """An epoch is 4 batches, and an evaluation 2."""
+def make_model():
     config = GPT2Config(
         vocab_size=32, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0
     )
+    return GPT2LMHeadModel(config)
+
+
+def make_trainer(
+    folder, callbacks, seconds_each=0.0, eval_dataset=None, kind=Trainer, given=None, **arguments
+):
+    """An epoch is 4 batches, and an evaluation 2. `given` are arguments for the Trainer."""
     defaults = {
         "num_train_epochs": 2,
         "per_device_train_batch_size": 4,
@@ -35,13 +41,14 @@ def make_trainer(folder, callbacks, seconds_each=0.0, eval_dataset=None, **argum
         "disable_tqdm": True,
         "report_to": [],
     }
-    return Trainer(
-        GPT2LMHeadModel(config),
-        TrainingArguments(str(folder), **defaults | arguments),
-        train_dataset=Sequences(16, seconds_each),
-        eval_dataset=eval_dataset or Sequences(8, seconds_each),
-        callbacks=callbacks,
-    )
+    parts = {
+        "model": make_model(),
+        "args": TrainingArguments(str(folder), **defaults | arguments),
+        "train_dataset": Sequences(16, seconds_each),
+        "eval_dataset": eval_dataset or Sequences(8, seconds_each),
+        "callbacks": callbacks,
+    }
+    return kind(**parts | (given or {}))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from transformers import TrainerCallback
+from transformers import Trainer, TrainerCallback
 
 import wattspan
 from huggingface_job import Sequences, make_trainer
@@ -91,6 +91,56 @@ def test_evaluation_and_prediction_alone_continue_the_run(tmp_path, runs_dir):
     (path,) = runs_dir.iterdir()
     assert calls_of() == {"evaluation": 2} and wattspan.current_run() is None
     assert list(wattspan.RunReader(path).scalars("eval/loss")[2]) == [loss]
+
+
+@pytest.mark.parametrize("batches", [1, 2])
+@pytest.mark.parametrize("call", [Trainer.evaluate, Trainer.predict])
+def test_an_evaluation_of_ones_own_includes_its_first_batch(tmp_path, batches, call):
+    trainer = make_trainer(tmp_path, [])
+    trainer.add_callback(WattspanCallback())
+    call(trainer, Sequences(4 * batches, seconds_each=0.05))
+    row = rows_of()["evaluation"]
+    assert row["calls"] == 1 and row["total"] >= 4 * batches * 0.05
+
+
+def test_an_evaluation_whose_start_is_hidden_gets_no_figure(tmp_path):
+    class OwnLoop(Trainer):
+        evaluation_loop = Trainer.evaluation_loop.__wrapped__
+
+    callback = WattspanCallback()
+    loss = make_trainer(tmp_path, [callback], kind=OwnLoop).evaluate()["eval_loss"]
+    assert calls_of() == {} and callback.run.finished
+    assert list(wattspan.RunReader(callback.run.path).scalars("eval/loss")[2]) == [loss]
+
+
+def test_an_evaluation_that_never_announces_its_end_keeps_its_run_to_itself(tmp_path):
+    first, second = WattspanCallback(), WattspanCallback()
+    trainer = make_trainer(tmp_path, [first])
+    trainer.evaluation_loop(trainer.get_eval_dataloader(), "mine")
+    make_trainer(tmp_path, [second]).train()
+    assert calls_of(first.run.path) == {"evaluation": 1}
+    assert cli_json("report", first.run.path)["status"] == "finished"
+
+
+def test_an_exception_in_an_evaluation_fails_its_run(tmp_path):
+    trainer = make_trainer(tmp_path, [WattspanCallback()], given={"compute_metrics": next})
+    with pytest.raises(TypeError, match="not an iterator"):
+        trainer.evaluate()
+    assert wattspan.current_run() is None and cli_json("report")["status"] == "failed"
+
+
+def test_under_deepspeed_a_step_is_not_split(tmp_path):
+    """Accelerate's real wrapper, whose step does nothing: DeepSpeed's engine steps in backward."""
+    from accelerate.utils.deepspeed import DeepSpeedOptimizerWrapper
+
+    class AsUnderDeepSpeed(Trainer):
+        def create_optimizer(self, *model):
+            self.optimizer = DeepSpeedOptimizerWrapper(super().create_optimizer(*model))
+            self.optimizer._is_accelerate_prepared = True
+            return self.optimizer
+
+    make_trainer(tmp_path, [WattspanCallback()], kind=AsUnderDeepSpeed).train()
+    assert {place: n for place, n in calls_of().items() if STEP in place} == {STEP: 8}
 
 
 def test_a_log_at_every_step_raises_no_warning(tmp_path):

@@ -9,8 +9,10 @@ from pathlib import Path
 import lightning.pytorch as pl
 import pytest
 import torch
+from lightning.pytorch.cli import LightningCLI
 
 import wattspan
+from launching import only_run
 from lightning_job import QUIET, Model, Regression, loader
 from programs import checked, cli_json
 from wattspan.integrations.lightning import WattspanProfiler
@@ -187,6 +189,30 @@ def test_it_can_be_copied_in_the_middle_of_a_fit():
     first = fit(Model(), callbacks=[Copy()])
     pl.Trainer(profiler=copies[0], max_epochs=1, **QUIET).fit(Model(), loader(3))
     assert (calls_of(first)[STEP], calls_of(copies[0].run.path)[STEP]) == (4, 3)
+
+
+@pytest.mark.parametrize("given", ["in a file", "as flags"])
+def test_lightning_cli_passes_the_options_of_init(tmp_path, runs_dir, monkeypatch, given):
+    class Data(pl.LightningDataModule):
+        def train_dataloader(self):
+            return loader(2)
+
+    kind = "wattspan.integrations.lightning.WattspanProfiler"
+    options = {"run_name": "baseline", "energy": "off", "tags": "[a, b]", "sync": "false"}
+    if given == "in a file":
+        pairs = ", ".join(f"{key}: {value}" for key, value in options.items())
+        text = f"trainer:\n  profiler:\n    class_path: {kind}\n    init_args: {{{pairs}}}\n"
+        (tmp_path / "fit.yaml").write_text(text)
+        words = [f"--config={tmp_path / 'fit.yaml'}"]
+    else:
+        words = [f"--trainer.profiler={kind}"]
+        words += [f"--trainer.profiler.init_args.{key}={value}" for key, value in options.items()]
+    monkeypatch.setattr(sys, "argv", ["train.py"])
+    defaults = QUIET | {"max_epochs": 1, "default_root_dir": str(tmp_path)}
+    LightningCLI(Model, Data, trainer_defaults=defaults, args=["fit", *words])
+    report = cli_json("report")
+    assert report["name"] == "baseline"
+    assert wattspan.RunReader(only_run(runs_dir)).config == {"forward_seconds": 0}
 
 
 def test_a_wrong_option_fails_at_once():

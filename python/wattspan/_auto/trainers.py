@@ -83,7 +83,8 @@ def attach_to_hugging_face(hook: Hook, module: ModuleType) -> None:
             callback = WattspanCallback(sync="event" if uses_cuda() else None)
             trainer.add_callback(callback)
             _ours.add(callback)
-        return functools.partial(callback._recording.is_open, "train/forward_backward")
+        recording = callback._recordings.switch_to(trainer.callback_handler)
+        return functools.partial(recording.is_open, "train/forward_backward")
 
     def attach_to_train(trainer: Any, _: object, keywords: dict[str, Any]) -> _Check | None:
         check = attach(trainer)

@@ -70,8 +70,10 @@ def _leaves(value: Any, depth: int) -> Iterator[tuple[Mapping[Any, Any] | None, 
             for item in fields.values():
                 yield from _leaves(item, depth - 1)
     elif depth and isinstance(value, list | tuple) and value:
-        if _holds_examples(value, outermost=depth == _MOST_DEPTH):
+        if all(isinstance(item, str | bytes | int | float) for item in value):
             yield None, len(value)
+        elif _is_for_detector(value):
+            yield None, len(value[0])
         else:
             for item in value:
                 yield from _leaves(item, depth - 1)
@@ -86,15 +88,11 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
     return None if names is None else {name: getattr(value, name, None) for name in names}
 
 
-def _holds_examples(items: list[Any] | tuple[Any, ...], *, outermost: bool) -> bool:
-    """Whether each item is one example, rather than one part of the batch as in (inputs, targets).
-
-    Texts are left in a list. So are the images of a detector, which differ in size: they have
-    three dimensions, where a stack of images has four.
-    """
-    if all(isinstance(item, str | bytes | int | float) for item in items):
-        return True
-    return not outermost and all(
-        _is_array(item) and not _is_ragged(item) and item.ndim == 3 and item.shape[0] in (1, 3)
-        for item in items
+def _is_for_detector(parts: list[Any] | tuple[Any, ...]) -> bool:
+    """Images of different sizes are not stacked: a list of them, and a list of their targets."""
+    return (
+        len(parts) == 2
+        and all(isinstance(part, list | tuple) for part in parts)
+        and len(parts[0]) == len(parts[1])
+        and all(isinstance(target, Mapping) for target in parts[1])
     )

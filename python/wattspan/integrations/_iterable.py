@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sized
 from typing import Any, Generic, Protocol, TypeVar, cast, overload
 
 import wattspan
+from wattspan.integrations._loader import is_loader, timed_loader
+from wattspan.integrations._pass import TimedPass
 
 _Item_co = TypeVar("_Item_co", covariant=True)
 
@@ -23,27 +25,7 @@ class _Timed(Generic[_Item_co]):
         run = wattspan.current_run()
         if run is None:
             return iter(self.__wrapped__)
-        return self._one_pass(run.timer(self._name, accumulate=True))
-
-    def _one_pass(self, wait: wattspan.Timer) -> Iterator[_Item_co]:
-        iterator = None
-        try:
-            while True:
-                wait.start()
-                try:
-                    if iterator is None:  # a DataLoader starts its workers here
-                        iterator = iter(self.__wrapped__)
-                    item = next(iterator)
-                except BaseException as error:
-                    wait.cancel()  # no item came, so this was no call
-                    if isinstance(error, StopIteration):
-                        return
-                    raise
-                wait.stop()
-                yield item
-                del item  # or a batch would stay in memory while the next is made
-        finally:
-            wait.flush(self._step)
+        return TimedPass(self.__wrapped__, run.timer(self._name, accumulate=True), self._step)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # copy and pickle ask before there is anything wrapped
@@ -91,9 +73,12 @@ def timed(
 
     Each pass is one point of the accumulating timer `name`, at `step` or else the run's latest.
     With no run open, one is opened for `project` if that is given; else nothing is recorded.
+    A timed `DataLoader` is still a `DataLoader`, which Accelerate and Lightning shard.
     """
     if project is not None and wattspan.current_run() is None:
         wattspan.init(project)
+    if is_loader(iterable):
+        return timed_loader(iterable, name, step)
     if isinstance(iterable, Sized):
         return _TimedSized(iterable, name, step)
     wrapper = _Timed(iterable, name, step)

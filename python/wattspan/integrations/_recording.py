@@ -1,4 +1,4 @@
-"""What the frameworks' adapters share: a run, and the spans that their hooks have opened in it."""
+"""What the frameworks' adapters share: a trainer's run, and the spans that its hooks opened."""
 
 from __future__ import annotations
 
@@ -7,11 +7,68 @@ import inspect
 import os
 import sys
 import threading
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Generic, Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 import wattspan
 
 Sync = bool | Literal["event"] | None
+
+# The thread that opened each run that an adapter opened. Any other run is the user's.
+_openers: WeakKeyDictionary[wattspan.Run, threading.Thread] = WeakKeyDictionary()
+_opening = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _opening
+    _opening = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def _run_to_share() -> wattspan.Run | None:
+    """The open run, unless it is that of a trainer on another thread, as in a sweep."""
+    run = wattspan.current_run()
+    here = threading.current_thread()
+    return run if run is None or _openers.get(run, here) is here else None
+
+
+def _arguments_to_continue(run: wattspan.Run | None) -> dict[str, Any]:
+    if run is None:
+        return {}
+    return {"project": run.project, "dir": run.path.parent, "run_id": run.id, "resume": "auto"}
+
+
+class Settings:
+    """What the user gave a profiler or callback. It holds for every trainer that uses it."""
+
+    def __init__(self, project: str | None, sync: Sync, log: bool, options: dict[str, Any]) -> None:
+        # Now, rather than when the model has been loaded and training begins.
+        if unknown := options.keys() - inspect.signature(wattspan.init).parameters.keys():
+            raise TypeError(f"wattspan.init takes no argument {min(unknown)!r}")
+        self.project = project
+        self.sync = sync
+        self.log = log
+        self.options = options
+        self._named_run: dict[str, Any] = {}
+        self._pid = os.getpid()
+        self._parents_run = _arguments_to_continue(_run_to_share())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned rank continues the run that was open in its parent."""
+        parents_run = _arguments_to_continue(_run_to_share())
+        return vars(self) | {"_pid": os.getpid(), "_parents_run": parents_run}
+
+    def open_run(self, project: str, defaults: dict[str, Any], /, **fixed: Any) -> wattspan.Run:
+        """`defaults` give way to the user's arguments, and those to `fixed`."""
+        inherited = self._parents_run if os.getpid() != self._pid else {}
+        arguments = {"project": self.project or project, **defaults, **self.options}
+        run = wattspan.init(**arguments | inherited | self._named_run | fixed)
+        if self.options.get("run_id"):
+            self._named_run = _arguments_to_continue(run)
+        return run
 
 
 class _Open(threading.local):
@@ -20,59 +77,45 @@ class _Open(threading.local):
 
 
 class Recording:
-    """Records each stage of a trainer (a fit, a test) in the user's run, else in one of its own.
+    """Records each stage of one trainer (a fit, a test) in the user's run, else in one of its own.
 
     Every timer accumulates, so that however short an epoch or frequent a hook, the points stay few.
     """
 
-    def __init__(self, project: str | None, sync: Sync, options: dict[str, Any]) -> None:
-        # Now, rather than when the model has been loaded and training begins.
-        if unknown := options.keys() - inspect.signature(wattspan.init).parameters.keys():
-            raise TypeError(f"wattspan.init takes no argument {min(unknown)!r}")
+    def __init__(self, settings: Settings) -> None:
         self.run: wattspan.Run | None = None
         self.active = False
-        self._project = project
-        self._sync = sync
-        self._options = options
+        self.settings = settings
         self._owns_run = False
         self._continues: dict[str, Any] = {}
-        self._pid = os.getpid()
-        self._run_at_fork = _arguments_to_continue(wattspan.current_run())
         self._timers: dict[str, wattspan.Timer] = {}
         self._open = _Open()
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A spawned rank continues the run that was open in its parent."""
-        continues = _arguments_to_continue(wattspan.current_run()) or self._continues
-        return {
-            "arguments": (self._project, self._sync, self._options),
-            "continues": continues,
-            "pid": os.getpid(),
-        }
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        Recording.__init__(self, *state["arguments"])
-        if state["pid"] != os.getpid():
-            self._continues = state["continues"]
-
-    def begin(self, project: str, **defaults: Any) -> None:
-        """The arguments are for `init`, and give way to the user's."""
+    def begin(self, project: str, defaults: dict[str, Any], /, **fixed: Any) -> None:
+        """The arguments are those of `Settings.open_run`."""
         self._cancel_all()  # left by an exception that the framework did not report
-        run = wattspan.current_run()
-        if run is None:
-            inherited = self._run_at_fork if os.getpid() != self._pid else {}
-            arguments = {"project": self._project or project, **defaults, **self._options}
-            run = wattspan.init(**arguments | inherited | self._continues)
-            self._continues = _arguments_to_continue(run)
-            self._owns_run = True
-        elif run is not self.run:
-            self._owns_run = False
+        with _opening:
+            run = _run_to_share()
+            if run is None:
+                run = self.settings.open_run(project, defaults, **fixed | self._continues)
+                _openers[run] = threading.current_thread()
+                self._continues = _arguments_to_continue(run)
+                self._owns_run = True
+            elif run is not self.run:
+                self._owns_run = False
         if run is not self.run:
             self._timers = {}
         self.run = run
         self.active = True
         atexit.unregister(self._at_exit)
         atexit.register(self._at_exit)
+
+    def has_own_run(self) -> bool:
+        """Whether the next stage would continue a run that an earlier one opened."""
+        return bool(self._continues)
+
+    def forget_own_run(self) -> None:
+        self._continues = {}
 
     def end(self, step: int, *, failed: bool = False) -> None:
         if self.run is None or not self.active:
@@ -96,8 +139,8 @@ class Recording:
             return False
         timer = self._timers.get(name)
         if timer is None:
-            timer = self.run.timer(name, accumulate=True, sync=self._sync if on_gpu else None)
-            self._timers[name] = timer
+            sync = self.settings.sync if on_gpu else None
+            timer = self._timers[name] = self.run.timer(name, accumulate=True, sync=sync)
         self._open.names.append(name)
         timer.start()
         return True
@@ -106,13 +149,24 @@ class Recording:
         """End the span, if it is open, after those inside it."""
         names = self._open.names
         while name in names:
-            self._timers[names.pop()].stop(step)
+            timer = self._timers[names.pop()]
+            if timer.running:  # not if a signal handler raised between the append and the start
+                timer.stop(step)
 
     def cancel(self, name: str) -> None:
         """Give up the span, if it is open, with those inside it. They count as no call."""
         names = self._open.names
         while name in names:
             self._timers[names.pop()].cancel()
+
+    def count(self, **amounts: int) -> None:
+        if self.run is not None and self.active:
+            pass  # COUNT
+
+    def metrics_to_log(self) -> dict[str, float]:
+        if self.run is None or not self.active or not self.settings.log:
+            return {}
+        return {}  # METRICS
 
     def flush(self, step: int) -> None:
         for timer in list(self._timers.values()):
@@ -133,7 +187,30 @@ class Recording:
             self.cancel(self._open.names[0])
 
 
-def _arguments_to_continue(run: wattspan.Run | None) -> dict[str, Any]:
-    if run is None:
-        return {}
-    return {"project": run.project, "dir": run.path.parent, "run_id": run.id, "resume": "auto"}
+_Kind = TypeVar("_Kind", bound=Recording)
+
+
+class Recordings(Generic[_Kind]):
+    """A recording for each trainer that one profiler or callback serves, in turn or on threads."""
+
+    def __init__(self, kind: Callable[[Settings], _Kind], settings: Settings) -> None:
+        self._kind = kind
+        self._settings = settings
+        self._by_trainer: WeakKeyDictionary[object, _Kind] = WeakKeyDictionary()
+        self._latest = kind(settings)
+        self._thread = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recordings, (self._kind, self._settings)
+
+    @property
+    def current(self) -> _Kind:
+        """That of the trainer which this thread last ran, else which any thread did."""
+        return getattr(self._thread, "recording", self._latest)
+
+    def switch_to(self, trainer: object) -> _Kind:
+        recording = self._by_trainer.get(trainer)
+        if recording is None:
+            recording = self._by_trainer[trainer] = self._kind(self._settings)
+        self._thread.recording = self._latest = recording
+        return recording
