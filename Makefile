@@ -2,8 +2,10 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
+RESULTS ?= build/gpu-results
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+OUTER_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
@@ -24,7 +26,7 @@ OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWAT
 	-DCMAKE_C_COMPILER=clang
 
 .PHONY: demo system install test test-c test-asan test-tsan test-aarch64 test-python test-gpu \
-	test-wheel test-old-transformers test-clusters bench fuzz lint format clean
+	rehearse-gpu test-wheel test-old-transformers test-clusters bench fuzz lint format clean
 
 demo: $(BIN)/python
 	@echo "Building wattspan into .venv ..."
@@ -64,8 +66,12 @@ build/aarch64-root:
 test-python: install
 	$(BIN)/python -m pytest
 
-test-gpu: install
-	$(BIN)/python -m pytest -m hardware tests/python/test_gpu.py
+# For a node that is offline: it takes the Python and torch that are there, and not .venv's.
+test-gpu:
+	@PATH="$(OUTER_PATH)" $(PYTHON) tests/gpu/main.py "$(RESULTS)"
+
+rehearse-gpu: .venv/ready
+	$(BIN)/python tests/gpu/rehearse.py build/gpu-rehearsal
 
 # $(call BESIDE,FOLDER,ARGUMENTS) installs packages into build/FOLDER, leaving .venv as it is.
 BESIDE = test -d build/$(1) || $(PIP) --target build/$(1) $(2)

@@ -57,7 +57,14 @@ def raw_sensor(card):
     """A function that calls NVML for the card, through no code of wattspan's. None if it fails."""
     nvml, device = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
     assert nvml.nvmlInit_v2() == 0
-    assert nvml.nvmlDeviceGetHandleByUUID(card.encode(), ctypes.byref(device)) == 0
+
+    def is_the_card(index):
+        name = ctypes.create_string_buffer(96)
+        if nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(device)) == 0:
+            nvml.nvmlDeviceGetUUID(device, name, len(name))
+        return name.value.decode() == card
+
+    assert any(map(is_the_card, range(64)))
 
     def read(function, kind):
         thousandths = kind()

@@ -1,12 +1,13 @@
 """`wattspan sensors --check` over the stand-ins. Its arithmetic is in test_sensor_check.c."""
 
 import csv
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from programs import cli, cli_json
+from programs import ROOT, checked, cli, cli_json
 from stand_ins import Sysfs, steady, with_gpus
 
 CARDS = {
@@ -83,3 +84,8 @@ def test_with_no_sensor_there_is_nothing_to_wait_for():
 def test_a_mistake_is_named_before_the_wait(arguments, message, tmp_path):
     result = cli("sensors", *arguments, status=2, env=with_gpus(), cwd=tmp_path, timeout=60)
     assert message in result.stderr
+
+
+def test_the_gpu_tests_fail_with_no_gpu(tmp_path):
+    command = ["make", "test-gpu", f"PYTHON={sys.executable}", f"RESULTS={tmp_path}"]
+    assert "finds no NVIDIA GPU" in checked(command, status=2, cwd=ROOT).stderr

@@ -57,7 +57,7 @@ class CUDAGraph:
         torch.Tensor.__iadd__ = lambda tensor, amount: self._capture(tensor, amount)
 
     def _capture(self, tensor, amount):
-        self.replay = lambda: tensor.add_(amount)
+        self.replay = lambda: (gpu["launch"](1e-4), tensor.add_(amount))
         return tensor
 
     def capture_end(self):
