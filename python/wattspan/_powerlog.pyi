@@ -13,5 +13,6 @@ def read(
     devices: int = 0,
     tz: str | None = None,
     dates: str | None = None,
+    energy: str | None = None,
 ) -> object: ...
 def integrate(log: object, start: float, end: float, /) -> str: ...

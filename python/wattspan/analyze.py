@@ -129,6 +129,7 @@ class PowerLog:
         devices: int | None = None,
         tz: str | None = None,
         dates: str | None = None,
+        energy: str | None = None,
     ) -> None:
         for name, value in (("period", period), ("devices", devices)):
             if value is not None and not value > 0:
@@ -143,6 +144,7 @@ class PowerLog:
             devices=devices or 0,
             tz=None if tz is None else str(tz),
             dates=dates,
+            energy=energy,
         )
         self._whole = _integrate(self._log, None, None)
         self.channels = self._whole["channels"]

@@ -26,6 +26,7 @@ const ws_option *ws_log_arguments_init(ws_log_arguments *arguments) {
         .group = {{"--column", .text = &options->column},
                   {"--channel", .text = &options->channel},
                   {"--unit", .text = &options->unit},
+                  {"--energy", .text = &options->energy},
                   {"--period", .number = &options->period},
                   {"--devices", .integer = &options->devices},
                   {"--dates", .text = &options->dates},

@@ -8,6 +8,8 @@
     "  --column NAME   the column to integrate, by name or by number from 1; A,B sums two\n" \
     "  --channel NAME  one device of several, by name, index or UUID\n" \
     "  --unit U        the readings' unit: W, mW, uW, kW; for a counter J, mJ, uJ, Wh, kWh\n" \
+    "  --energy KIND   what a column of energy holds: counter, cumulative (from zero) or " \
+    "per-row\n" \
     "  --period S      seconds between samples, for a log with no times\n" \
     "  --devices N     how many devices take turns, in a log that does not name them\n" \
     "  --dates ORDER   dmy or mdy, where the log's dates could be either\n" \
@@ -16,7 +18,7 @@
 
 typedef struct ws_log_arguments {
     ws_log_options options;
-    ws_option group[9];
+    ws_option group[10];
 } ws_log_arguments;
 
 /* Sets the defaults, and returns the table for `{.group = ...}`. */

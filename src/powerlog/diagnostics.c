@@ -80,6 +80,13 @@ void ws_log_set_error(ws_log_diagnostics *diagnostics, uint64_t line, const char
     free(text);
 }
 
+ws_figure ws_show_figure(double value) {
+    ws_figure figure;
+    snprintf(figure.text, sizeof figure.text, value >= 100 && value < 1e15 ? "%.0f" : "%.3g",
+             value);
+    return figure;
+}
+
 void ws_list_name(ws_buffer *list, const char *name) {
     if (list->size > LONGEST_LIST)
         return;

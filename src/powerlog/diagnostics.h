@@ -35,5 +35,12 @@ void ws_log_set_error(ws_log_diagnostics *diagnostics, uint64_t line, const char
     WS_PRINTF(3, 4);
 #define ws_log_refuse(...) (ws_log_set_error(__VA_ARGS__), ws_failed())
 
+typedef struct ws_figure {
+    char text[48];
+} ws_figure;
+
+/* A number for a message: whole if it is large, and to three digits if not. */
+ws_figure ws_show_figure(double value);
+
 /* Adds to a list of names for a message, which ends in "..." once it is long. */
 void ws_list_name(ws_buffer *list, const char *name);

@@ -15,10 +15,11 @@ typedef struct ws_log_options {
     const char *column;
     const char *channel;
     const char *unit;
-    const char *dates; /* "dmy" or "mdy", where the log cannot tell */
-    double period;     /* seconds between rows, for a log with no times */
-    int64_t devices;   /* how many take turns */
-    double offset;     /* seconds added to every time */
+    const char *dates;  /* "dmy" or "mdy", where the log cannot tell */
+    const char *energy; /* "counter", "cumulative" or "per-row": what a column of energy holds */
+    double period;      /* seconds between rows, for a log with no times */
+    int64_t devices;    /* how many take turns */
+    double offset;      /* seconds added to every time */
     /* For times that name no zone: `tz`, else UTC for Zeus's log, else `default_tz`, else this
      * machine's. Each is an IANA name or an offset such as "+02:00". Names need `lookup_zone`. */
     const char *tz;
@@ -43,7 +44,7 @@ typedef struct ws_log_channel {
     const char *uuid; /* or NULL */
     bool counted;
     const char *reason; /* why it is not counted, or NULL */
-    bool counter;       /* from an energy counter rather than from power */
+    bool counter;       /* from a column of energy rather than of power */
     int64_t resolution; /* the longer of its usual step and its averaging window */
     int64_t first;      /* its earliest and latest sample, in Unix nanoseconds */
     int64_t last;
@@ -52,7 +53,7 @@ typedef struct ws_log_channel {
     double joules;
 } ws_log_channel;
 
-/* From one sample to the next; start < end. Power is linear in between. */
+/* From one sample to the next, or a row's interval; start < end. Power is linear in between. */
 typedef struct ws_power_segment {
     int64_t start;
     int64_t end;

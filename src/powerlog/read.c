@@ -2,13 +2,16 @@
 #include "powerlog/integrate/blocks.h"
 #include "powerlog/integrate/channels.h"
 
+#include "powerlog/text/json_records.h"
+#include "powerlog/text/quoted_lines.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { HEAD_LINES = 2048, HEAD_BYTES = 1024 * 1024 };
 
-/* Only an endless stream, such as /dev/zero, starts with more. */
+/* A stream that starts with more NUL bytes than this is taken to be endless, as /dev/zero is. */
 #define MOST_LEADING_NULS (UINT64_C(1) << 30)
 
 typedef struct reader {
@@ -16,6 +19,8 @@ typedef struct reader {
     ws_log_source source;
     ws_log_blocks blocks;
     ws_lines lines;
+    ws_quoted_lines quoted;
+    ws_json_records records;
     ws_line head[HEAD_LINES];
     size_t head_count;
     ws_buffer head_text; /* a NUL after each line */
@@ -26,6 +31,7 @@ typedef struct reader {
     ws_devices devices;
     ws_incidents broken;
     ws_incidents torn;
+    ws_incidents totals;
     uint64_t good_rows;
 } reader;
 
@@ -37,6 +43,8 @@ static bool take_row(reader *self, const ws_line *line) {
         ws_incident(kind == WS_TORN_ROW ? &self->torn : &self->broken, line->number);
         ws_devices_skip_row(&self->devices);
     }
+    if (kind == WS_TOTALS_ROW)
+        ws_incident(&self->totals, line->number);
     self->good_rows += kind == WS_ROW;
     return kind == WS_ROW ? ws_devices_take(&self->devices, &self->rows, line->number)
                           : kind != WS_REFUSED;
@@ -70,6 +78,11 @@ static bool take_line(void *context, const ws_line *line) {
     return (self->head_count < HEAD_LINES && self->head_text.size < HEAD_BYTES) || start_rows(self);
 }
 
+/* Whether the general path is in the middle of something that a fast row must not pass. */
+static bool needs_every_line(const reader *self) {
+    return self->rows.other_header || self->quoted.held || self->records.state == WS_IN_JSON_LIST;
+}
+
 static bool take_block(reader *self, const ws_log_block *block) {
     const ws_fast_plan *plan = &self->plan;
     if (!block->row_count)
@@ -77,7 +90,7 @@ static bool take_block(reader *self, const ws_log_block *block) {
     size_t start = 0;
     for (size_t i = 0; i < block->row_count; i++) {
         const ws_fast_row *row = ws_fast_row_at(plan, block->rows, i);
-        size_t taken = self->rows.other_header
+        size_t taken = needs_every_line(self)
                            ? 0
                            : ws_devices_take_fast(&self->devices, plan, block->text, row,
                                                   &self->rows.times.zone, self->lines.count + 1);
@@ -126,7 +139,8 @@ static bool finish(reader *self) {
     ws_log_diagnostics *diagnostics = &self->diagnostics;
     if (self->lines.hole_bytes && !self->lines.any_text && !self->lines.unfinished.size)
         return ws_log_refuse(diagnostics, 0, "this is a binary file of NUL bytes");
-    if (!ws_lines_finish(&self->lines) || (!self->has_layout && !start_rows(self)))
+    if (!ws_lines_finish(&self->lines) || !ws_quoted_lines_release(&self->quoted) ||
+        !ws_json_records_finish(&self->records) || (!self->has_layout && !start_rows(self)))
         return false;
     if (self->broken.count > 2 && self->broken.count * 2 > self->good_rows)
         return ws_log_refuse(diagnostics, self->broken.line,
@@ -139,6 +153,9 @@ static bool finish(reader *self) {
         "a row with no time that can be read, or with too few or too many cells, was left out");
     if (diagnostics->options->rule != WS_RULE_ZEUS)
         ws_log_warn_of(diagnostics, self->torn, "a torn last row was dropped");
+    ws_log_warn_of(diagnostics, self->totals, "a row of totals or means was left out");
+    if (self->devices.intervals.started)
+        self->rows.times.first = self->devices.intervals.earliest;
     diagnostics->log->format = self->layout.format->name;
     diagnostics->log->spill->shift = ws_log_clock_finish(&self->rows.times, diagnostics);
     return ws_finish_channels(&self->devices, diagnostics) &&
@@ -156,6 +173,11 @@ static bool check_options(const ws_log_options *options, wattspan_error *error) 
     if (options->dates && !ws_cell_among(ws_cell_of(options->dates), "dmy mdy"))
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "%sdates takes dmy or mdy, not '%s'", dashes,
                        options->dates);
+    if (options->energy &&
+        !ws_cell_among(ws_cell_of(options->energy), "counter cumulative per-row"))
+        return ws_fail(error, WATTSPAN_BAD_ARGUMENT,
+                       "%senergy takes counter, cumulative or per-row, not '%s'", dashes,
+                       options->energy);
     if (options->period != 0 && !(options->period >= 1e-9 && options->period <= 1e7))
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT,
                        "%speriod takes seconds above 0, up to 10 million", dashes);
@@ -172,10 +194,23 @@ static void free_reader(reader *self) {
     ws_log_blocks_free(&self->blocks);
     ws_log_source_close(&self->source);
     ws_buffer_free(&self->lines.unfinished);
+    ws_buffer_free(&self->quoted.text);
+    ws_buffer_free(&self->records.record);
     ws_devices_free(&self->devices);
     ws_rows_free(&self->rows);
     ws_layout_free(&self->layout);
     ws_buffer_free(&self->head_text);
+}
+
+/* Whatever went wrong in a JSON or XML document, the cause is that it is no table. */
+static void explain_failure(reader *self) {
+    const ws_log_options *options = self->diagnostics.options;
+    if (!self->has_layout || self->head_text.failed || options->column || options->channel ||
+        !self->diagnostics.error || self->diagnostics.error->code != WATTSPAN_BAD_INPUT)
+        return;
+    const char *cause = ws_why_no_table((ws_head){self->head, self->head_count});
+    if (cause)
+        ws_log_set_error(&self->diagnostics, 0, "%s", cause);
 }
 
 static bool read_into(ws_log *log, const char *path, const ws_log_options *options,
@@ -184,11 +219,19 @@ static bool read_into(ws_log *log, const char *path, const ws_log_options *optio
     if (!self)
         return ws_fail_memory(error);
     self->diagnostics = (ws_log_diagnostics){.log = log, .options = options, .error = error};
-    self->lines = (ws_lines){.diagnostics = &self->diagnostics, .take = take_line, .context = self};
+    /* Text goes through `lines`, `quoted` and `records` to take_line. */
+    self->records =
+        (ws_json_records){.diagnostics = &self->diagnostics, .take = take_line, .context = self};
+    self->quoted = (ws_quoted_lines){
+        .diagnostics = &self->diagnostics, .take = ws_json_records_take, .context = &self->records};
+    self->lines = (ws_lines){
+        .diagnostics = &self->diagnostics, .take = ws_quoted_lines_take, .context = &self->quoted};
     self->blocks.source = &self->source;
 
     bool ok = ws_log_source_open(&self->source, path, &self->diagnostics) && read_blocks(self) &&
               finish(self);
+    if (!ok)
+        explain_failure(self);
     free_reader(self);
     free(self);
     return ok;

@@ -76,6 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         .column = (choice & 12) == 12 ? "2" : NULL,
         .channel = (choice & 12) == 8 ? "0" : NULL,
         .unit = choice & 16 ? "mJ" : NULL,
+        .energy = choice & 128 ? (size & 4 ? "per-row" : "cumulative") : NULL,
         .tz = choice & 32 ? "-03:30" : NULL,
         .run_start = choice & 64 ? INT64_C(1773532790000000000) : 0,
     };

@@ -48,8 +48,9 @@ static void free_log(PyObject *capsule) {
 
 static PyObject *read_log(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
-    static char *names[] = {"path", "utc_offset", "zeus_rule", "totals_only", "column", "channel",
-                            "unit", "period",     "devices",   "tz",          "dates",  NULL};
+    static char *names[] = {"path",    "utc_offset", "zeus_rule", "totals_only", "column",
+                            "channel", "unit",       "period",    "devices",     "tz",
+                            "dates",   "energy",     NULL};
     callbacks state = {0};
     ws_log_options options = {.lookup_zone = lookup_zone,
                               .progress = check_signals,
@@ -59,10 +60,10 @@ static PyObject *read_log(PyObject *module, PyObject *arguments, PyObject *keywo
     int zeus_rule = 0;
     int totals_only = 0;
     long long devices = 0;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "yO|$ppzzzdLzz", names, &path,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "yO|$ppzzzdLzzz", names, &path,
                                      &state.utc_offset, &zeus_rule, &totals_only, &options.column,
                                      &options.channel, &options.unit, &options.period, &devices,
-                                     &options.tz, &options.dates))
+                                     &options.tz, &options.dates, &options.energy))
         return NULL;
     options.rule = zeus_rule ? WS_RULE_ZEUS : WS_RULE_EXACT;
     options.totals_only = totals_only;

@@ -1,5 +1,6 @@
 #include "powerlog/detect/column_names.h"
 
+#include "powerlog/text/number.h"
 #include "powerlog/text/split.h"
 #include "powerlog/text/timestamp.h"
 #include "support/buffer.h"
@@ -129,11 +130,25 @@ bool ws_parse_unit(ws_cell text, ws_quantity *quantity, double *scale) {
     return false;
 }
 
-static int64_t time_unit_of(ws_cell word) {
+int64_t ws_time_unit(ws_cell word) {
     for (size_t i = 0; i < WS_COUNT(time_units); i++)
         if (ws_cell_among(word, time_units[i].names))
             return time_units[i].nanoseconds;
     return 0;
+}
+
+int64_t ws_read_duration(ws_cell cell, char decimal_mark, int64_t unit) {
+    ws_number number;
+    ws_timestamp stamp;
+    int64_t duration = WS_NO_DURATION;
+    if (ws_scan_number(cell, decimal_mark, &number)) {
+        unit = ws_cell_size(number.suffix) ? ws_time_unit(number.suffix) : unit;
+        if (unit)
+            ws_number_scaled(&number, unit, &duration);
+    } else if (ws_parse_timestamp(cell, &stamp) && !stamp.month && !stamp.no_seconds) {
+        duration = stamp.clock;
+    }
+    return duration >= 0 && duration <= WS_LONGEST_DURATION ? duration : WS_NO_DURATION;
 }
 
 static unsigned meanings_of(ws_cell word) {
@@ -205,7 +220,7 @@ static bool take_unit(const words *list, size_t i, ws_traits *traits) {
     ws_cell word = list->items[i];
     /* "W*s" is energy, and "J/s" power. */
     if (traits->quantity && word.start == list->items[i - 1].end + 1 &&
-        time_unit_of(word) == WS_SECOND &&
+        ws_time_unit(word) == WS_SECOND &&
         (word.start[-1] == '/') != (traits->quantity == WS_POWER) &&
         ws_parse_unit(list->items[i - 1], &traits->quantity, &traits->scale)) {
         traits->quantity = traits->quantity == WS_POWER ? WS_COUNTER : WS_POWER;
@@ -219,7 +234,7 @@ static bool take_unit(const words *list, size_t i, ws_traits *traits) {
     bool before_device = i + 2 == list->count && ws_cell_among(list->items[i + 1], "gpu cpu avg");
     if (ws_cell_size(word) == 1 && i + 1 < list->count && !bracketed && !before_device)
         return false;
-    if (traits->quantity == WS_POWER && time_unit_of(word) == WS_HOUR) {
+    if (traits->quantity == WS_POWER && ws_time_unit(word) == WS_HOUR) {
         traits->quantity = WS_COUNTER;
         traits->scale *= 3600;
         return true;
@@ -252,6 +267,39 @@ static void set_scope(ws_traits *traits, unsigned seen) {
     traits->instant = HAS(seen, INSTANT);
 }
 
+static size_t count_words(const words *list, const char *wanted) {
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        count += ws_cell_among(list->items[i], wanted);
+    return count;
+}
+
+static ws_column_role role_of(const words *list, const ws_traits *traits, unsigned seen) {
+    if (traits->quantity || HAS(seen, NOT_CONSUMPTION) || HAS(seen, AVERAGE))
+        return WS_NO_ROLE;
+    size_t others = list->count - count_words(list, "id name uuid number num no index idx");
+    if (others == 1 && list->index < 0) {
+        if (count_words(list, "run runid runname experiment trial job jobid session repetition"))
+            return WS_RUN_NAME;
+        if (count_words(list, "epoch epochs round"))
+            return WS_EPOCH_NUMBER;
+    }
+    bool of_time = traits->time_unit || HAS(seen, TIME);
+    if (count_words(list, "duration dur dauer") ||
+        (count_words(list, "interval delta dt") && (of_time || list->count == 1)))
+        return WS_DURATION;
+    if ((of_time || list->count == 1) && !count_words(list, "since from")) {
+        if (count_words(list, "start started begin"))
+            return WS_START_TIME;
+        if (count_words(list, "end ended stop finish finished"))
+            return WS_END_TIME;
+    }
+    if (HAS(seen, EPOCH) && of_time)
+        return WS_DURATION;
+    return count_words(list, "time elapsed seconds secs latency") ? WS_CLOCK_OR_DURATION
+                                                                  : WS_NO_ROLE;
+}
+
 ws_traits ws_describe(ws_cell name) {
     char written[WS_LONGEST_NAME];
     char text[WS_LONGEST_NAME] = {0};
@@ -270,7 +318,7 @@ ws_traits ws_describe(ws_cell name) {
     for (size_t i = 0; i < list.count; i++) {
         ws_cell word = list.items[i];
         unsigned found = meanings_of(word);
-        int64_t time_unit = time_unit_of(word);
+        int64_t time_unit = ws_time_unit(word);
         seen |= found;
         only_key_words &= (found & key_words) != 0;
         only_label_words &= (found & (key_words | 1U << LABEL)) != 0;
@@ -282,6 +330,8 @@ ws_traits ws_describe(ws_cell name) {
     }
     set_quantity(&traits, seen, &list);
     set_scope(&traits, seen);
+    traits.role = role_of(&list, &traits, seen);
+    traits.cumulative = count_words(&list, "cumulative cum accumulated counter far since running");
     traits.placeholder = seen == 1U << PLACEHOLDER && !traits.rest;
     traits.time = !traits.quantity && !HAS(seen, PER_STEP) &&
                   (HAS(seen, TIME) || HAS(seen, EPOCH) || (only_time_words && traits.time_unit));

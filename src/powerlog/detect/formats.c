@@ -1,5 +1,6 @@
 #include "powerlog/detect/formats.h"
 
+#include "powerlog/text/powermetrics.h"
 #include "powerlog/text/split.h"
 #include "support/buffer.h"
 #include "support/text.h"
@@ -7,17 +8,13 @@
 #include <fnmatch.h>
 #include <string.h>
 
-const ws_format ws_plain_table = {.name = "table"};
+const ws_format ws_plain_table = {"table", .generic = true};
 
-/* Any script may write "Time,Power", so readings.c also looks at the values. */
-const ws_format ws_zeus_format = {"Zeus",
-                                  {"time", "power"},
-                                  {{"power", "mW"}, {"*", .place = WS_IGNORED}},
-                                  .kind = WS_CHANNEL_GPU,
-                                  .utc = true};
+/* A plain table with a row for each epoch, and that epoch's energy or duration. */
+const ws_format ws_epoch_table = {"per-epoch table", .generic = true};
 
-/* No header: epoch seconds, then watts for each GPU. */
-const ws_format ws_zeus_columns = {"Zeus", .kind = WS_CHANNEL_GPU};
+/* No header: Unix seconds, then watts for each GPU. */
+const ws_format ws_zeus_columns = {"Zeus", .kind = WS_CHANNEL_GPU, .column_per_gpu = true};
 
 const ws_format ws_nvidia_smi_format = {
     "nvidia-smi",
@@ -28,10 +25,88 @@ const ws_format ws_nvidia_smi_format = {
      {"*power.*|*power_*.*|clocks*", .place = WS_IGNORED}},
     .kind = WS_CHANNEL_GPU,
     .averaging_window = WS_SECOND,
+    .row_per_gpu = true,
     .one_per_row = true,
 };
 
+/* CodeCarbon's powers are its last readings in older versions, so only its energies are read. Its
+ * experiment_id is shared by many runs. */
+#define CODECARBON_RULES \
+    { \
+        {"energy[_ ]consumed", "kWh", WS_WHOLE}, \
+            {"cpu[_ ]energy|gpu[_ ]energy|ram[_ ]energy", "kWh"}, \
+            {"timestamp", .role = WS_END_TIME}, {"duration", "s", .role = WS_DURATION}, \
+            {"experiment[_ ]id", .place = WS_IGNORED}, { \
+            "*", .place = WS_IGNORED \
+        } \
+    }
+
 static const ws_format *const formats[] = {
+    &(const ws_format){
+        "CodeCarbon tasks",
+        {"task[_ ]name", "energy[_ ]consumed", "emissions"},
+        CODECARBON_RULES,
+        .rows = WS_INTERVAL_ROWS,
+        .short_rows = true,
+    },
+    &(const ws_format){
+        "CodeCarbon",
+        {"energy[_ ]consumed", "emissions|emissions_rate|ram[_ ]energy|codecarbon_version"},
+        CODECARBON_RULES,
+        .rows = WS_CUMULATIVE_ROWS,
+        .short_rows = true,
+    },
+    &(const ws_format){
+        "ZeusMonitor",
+        {"start_time", "window_name", "elapsed_time"},
+        {{"start_time", "s", .role = WS_START_TIME},
+         {"elapsed_time", "s", .role = WS_DURATION},
+         {"*_energy", "J"}},
+        .rows = WS_INTERVAL_ROWS,
+        .exact_times = true,
+    },
+    &(const ws_format){
+        "pyJoules",
+        {"tag", "duration", "package_[0-9]|nvidia_gpu_[0-9]"},
+        {{"timestamp", "s", .role = WS_START_TIME},
+         {"duration", "s", .role = WS_DURATION},
+         {"package_[0-9]|dram_[0-9]|core_[0-9]|uncore_[0-9]", "uJ"},
+         {"nvidia_gpu_[0-9]", "mJ"}},
+        .rows = WS_INTERVAL_ROWS,
+        .exact_times = true,
+    },
+    &(const ws_format){
+        "eco2AI",
+        {"experiment_description*", "duration(s)", "power_consumption(k*"},
+        {{"power_consumption(k*", "kWh", WS_WHOLE},
+         {"duration(s)", .role = WS_DURATION},
+         {"id", .role = WS_RUN_NAME}},
+        .rows = WS_INTERVAL_ROWS,
+    },
+    &(const ws_format){
+        "W&B",
+        {"*gpu.*.powerwatts*|*system[./]*powerwatts*"},
+        {{"*__min|*__max", .place = WS_IGNORED},
+         {"*gpu.*.powerwatts*|*cpu.powerwatts*", "W"},
+         {"*system[./]powerwatts*", "W", WS_WHOLE},
+         {"*system[./]ane.power*", "W", WS_SUMMAND},
+         {"_runtime|relative time*", "s", .role = WS_CLOCK},
+         {"name|id", .role = WS_RUN_NAME}},
+        .name_between = {" - ", "/l:"},
+        .sparse = true,
+    },
+    &(const ws_format){
+        "powermetrics",
+        .rules = {{"time", .role = WS_END_TIME},
+                  {"elapsed", .role = WS_DURATION},
+                  {"combined power*|*package power*", "mW", WS_WHOLE},
+                  {"cpu power|gpu power|dram power", "mW"},
+                  {"ane power", "mW", WS_SUMMAND},
+                  {"*", "mW", WS_INSIDE}},
+        .rows = WS_INTERVAL_ROWS,
+        .marker = WS_POWERMETRICS_HEADING,
+        .next_pair = ws_next_powermetrics_pair,
+    },
     &ws_nvidia_smi_format,
     &(const ws_format){
         "nvidia-smi dmon",
@@ -144,7 +219,15 @@ static const ws_format *const formats[] = {
          {"/*/power/*", "W", WS_INSIDE}},
         .date_order = WS_MONTH_FIRST,
     },
-    &ws_zeus_format,
+    &(const ws_format){
+        "Zeus",
+        {"time", "power"},
+        {{"power", "mW"}, {"*", .place = WS_IGNORED}},
+        .kind = WS_CHANNEL_GPU,
+        .generic = true,
+        .unconfirmed = true,
+        .utc = true,
+    },
 };
 
 static bool matches(const char *pattern, const char *name) {
@@ -170,7 +253,26 @@ static bool has_signature(const ws_format *format, char *const *names, size_t co
         if (column == count)
             return false;
     }
-    return true;
+    return format->signature[0];
+}
+
+const ws_format *ws_find_marked_format(ws_cell line) {
+    for (size_t i = 0; i < WS_COUNT(formats); i++) {
+        const char *marker = formats[i]->marker;
+        if (marker && memmem(line.start, ws_cell_size(line), marker, strlen(marker)))
+            return formats[i];
+    }
+    return NULL;
+}
+
+ws_cell ws_metric_name(const ws_format *format, const char *name) {
+    const char *before = format->name_between[0];
+    if (!before)
+        return ws_cell_of(name);
+    for (const char *found; (found = strstr(name, before));)
+        name = found + strlen(before);
+    const char *after = strstr(name, format->name_between[1]);
+    return after ? (ws_cell){name, after} : ws_cell_of(name);
 }
 
 const ws_format *ws_find_format(char *const *names, size_t count) {
@@ -195,14 +297,21 @@ static void apply_rule(const ws_column_rule *rule, const char *name, ws_traits *
         traits->kind = WS_CHANNEL_PLATFORM;
     if (traits->summand || traits->part)
         traits->rest = ws_hash(name, strlen(name));
-    if (rule->unit && traits->scale == 0)
+    if (rule->role) {
+        traits->role = rule->role;
+        traits->key = WS_NO_KEY;
+        if (rule->unit && !traits->time_unit)
+            traits->time_unit = ws_time_unit(ws_cell_of(rule->unit));
+    } else if (rule->unit && traits->scale == 0)
         ws_parse_unit(ws_cell_of(rule->unit), &traits->quantity, &traits->scale);
     if (rule->per_step)
         traits->quantity = WS_STEP_ENERGY;
 }
 
 ws_traits ws_column_traits(const ws_format *format, const char *name) {
-    ws_traits traits = ws_describe(ws_cell_of(name));
+    ws_traits traits = ws_describe(ws_metric_name(format, name));
+    if (!format->generic && traits.role == WS_DURATION)
+        traits.role = WS_NO_ROLE; /* only its entry names a tool's duration */
     for (const ws_column_rule *rule = format->rules; rule->pattern; rule++)
         if (matches(rule->pattern, name)) {
             /* A rule for all the other columns leaves the time and the keys alone. */

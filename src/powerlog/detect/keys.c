@@ -38,7 +38,7 @@ static bool holds_uuids(const ws_sniffer *sniffer, size_t column) {
     return ws_cell_size(cell) > 12 && memcmp(cell.start, "GPU-", 4) == 0;
 }
 
-/* With no header: 0, 1, 2, 0, 1, 2. */
+/* Whether an unnamed column cycles through small numbers, as in 0, 1, 2, 0, 1, 2. */
 static bool holds_indexes(const ws_sniffer *sniffer, size_t column) {
     const ws_facts *facts = &sniffer->facts[column];
     if (!ws_is_numeric(facts) || facts->decimals || facts->with_unit || facts->with_other_suffix ||
@@ -56,7 +56,7 @@ static bool is_plausible_key(const ws_sniffer *sniffer, size_t column, spread va
         return false;
     /* Any table with a time and a power passes as Zeus's until its values are looked at. */
     if (!ws_is_numeric(facts) ||
-        (layout->format->kind == WS_CHANNEL_GPU && layout->format != &ws_zeus_format))
+        (layout->format->kind == WS_CHANNEL_GPU && !layout->format->unconfirmed))
         return !facts->fractional;
     size_t time =
         layout->time.clock_column != WS_NO_COLUMN ? layout->time.clock_column : layout->time.column;
@@ -103,7 +103,8 @@ static void find_named_keys(ws_sniffer *sniffer) {
     }
 }
 
-/* "CPU Package" and "CPU Cores" tell what overlaps, where the ids beside them do not. */
+/* Keys rows by a column of names rather than of ids if the names, such as "CPU Package" and "CPU
+ * Cores", show which rows overlap. */
 static void prefer_names(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     size_t *key = &layout->keys[WS_DEVICE_KEY];
@@ -119,7 +120,8 @@ static void prefer_names(ws_sniffer *sniffer) {
     }
 }
 
-/* Where the summaries were filtered out, each package is a device. */
+/* Finds the column in which "-" marks summary rows. If the log has none, each package is a device.
+ */
 static void find_summary_column(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     for (size_t column = 0; column < layout->width; column++)

@@ -1,14 +1,40 @@
-#include "powerlog/detect/sniffer.h"
+#include "powerlog/detect/trial_rows.h"
 #include "powerlog/text/labels.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static bool detect_columns(ws_sniffer *sniffer) {
+    if (!ws_detect_shape(sniffer) || !ws_detect_sample(sniffer))
+        return false;
+    ws_detect_runs(sniffer);
+    ws_detect_duration(sniffer);
+    if (!ws_detect_time(sniffer))
+        return false;
+    ws_detect_keys(sniffer);
+    return ws_detect_readings(sniffer);
+}
+
+static bool detect_from_row_order(ws_sniffer *sniffer) {
+    ws_trial_rows trial = {0};
+    bool ok = ws_read_trial_rows(sniffer, &trial);
+    if (ok)
+        ws_confirm_durations(sniffer, &trial);
+    ok =
+        ok && ws_detect_concurrent_runs(sniffer, &trial) && ws_detect_interleaving(sniffer, &trial);
+    if (ok)
+        ws_detect_intervals(sniffer, &trial);
+    ws_trial_rows_free(&trial);
+    return ok;
+}
 
 bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_diagnostics *diagnostics) {
     *layout = (ws_layout){
         .format = &ws_plain_table,
         .time = {.column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN},
         .keys = {WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN, WS_NO_COLUMN},
+        .intervals = {.column = WS_NO_COLUMN},
         .uuid_column = WS_NO_COLUMN,
         .interleaving = {.count = 1, .pause = INT64_MAX},
         .summary_column = WS_NO_COLUMN,
@@ -21,11 +47,7 @@ bool ws_find_layout(ws_layout *layout, ws_head head, ws_log_diagnostics *diagnos
                           .cells = calloc(WS_MOST_COLUMNS + 1, sizeof(ws_cell)),
                           .scratch = calloc(head.count, sizeof(double))};
     bool found = (sniffer.cells && sniffer.scratch) || ws_fail_memory(diagnostics->error);
-    found = found && ws_detect_shape(&sniffer) && ws_detect_sample(&sniffer) &&
-            ws_detect_time(&sniffer);
-    if (found)
-        ws_detect_keys(&sniffer);
-    found = found && ws_detect_readings(&sniffer) && ws_detect_interleaving(&sniffer);
+    found = found && detect_columns(&sniffer) && detect_from_row_order(&sniffer);
     free(sniffer.cells);
     free(sniffer.scratch);
     free(sniffer.sample);
@@ -45,7 +67,7 @@ void ws_layout_free(ws_layout *layout) {
 
 size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells) {
     if (layout->labelled)
-        return ws_labelled_cells(&layout->labels, line, cells);
+        return ws_labelled_cells(&layout->labels, layout->next_pair, line, cells);
     size_t count = ws_split(&layout->splitter, line, cells);
     if (layout->split_decimals && count == layout->width + 1) {
         count--;
@@ -58,6 +80,16 @@ size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells) {
     for (size_t i = count; i < layout->width; i++)
         cells[i] = (ws_cell){0};
     return count;
+}
+
+uint64_t ws_layout_run(const ws_layout *layout, const ws_cell *cells) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < layout->run_column_count; i++) {
+        ws_cell cell = cells[layout->run_columns[i]];
+        if (!ws_cell_is_missing(cell))
+            hash = hash * 31 + ws_hash(cell.start, ws_cell_size(cell));
+    }
+    return hash;
 }
 
 bool ws_layout_fits(const ws_layout *layout, const ws_cell *cells, size_t count) {
@@ -74,5 +106,9 @@ bool ws_column_is_taken(const ws_layout *layout, size_t column) {
     for (size_t i = 0; i < layout->time.part_count; i++)
         if (layout->time.parts[i].column == column)
             return true;
-    return column == layout->time.column || column == layout->time.clock_column;
+    for (size_t i = 0; i < layout->run_column_count; i++)
+        if (layout->run_columns[i] == column)
+            return true;
+    return column == layout->intervals.column || column == layout->time.column ||
+           column == layout->time.clock_column;
 }

@@ -49,21 +49,39 @@ typedef struct ws_log_reading {
     double ceiling;
     bool unit_given; /* by the user, so a cell's own unit is ignored */
     bool unit_assumed;
-    bool steps_assumed; /* its energy falls too often for a counter */
-    char suffix[16];    /* as after a typical value: " W" */
-    int decimals;       /* if all values have as many; else -1 */
+    bool per_row;      /* its energy is each row's own, and does not accumulate */
+    bool from_zero;    /* it accumulates from zero in each run, so a run's first value counts */
+    bool kind_assumed; /* `per_row` is a guess */
+    char suffix[16];   /* the text after a typical value: " W" */
+    int decimals;      /* if all values have as many; else -1 */
 } ws_log_reading;
 
 typedef struct ws_interleaving {
     size_t count;  /* at least 1 */
     size_t first;  /* the first row's turn */
-    int64_t pause; /* a longer step ends a round; INT64_MAX if there is no telling */
+    int64_t pause; /* a longer step ends a round; INT64_MAX if the times do not show rounds */
 } ws_interleaving;
+
+/* For a table whose rows stand for intervals. Times are in nanoseconds. */
+typedef struct ws_interval_layout {
+    bool present;
+    size_t column;      /* of durations; WS_NO_COLUMN if each row lasts from the one before */
+    bool column_is_end; /* it holds end times instead */
+    int64_t unit;       /* of a bare number in that column */
+    char decimal_mark;
+    bool cumulative;       /* a duration is that of the row's run so far */
+    int64_t usual;         /* with no column: the duration of a row that has none before it */
+    bool timed;            /* the log's clock places the rows; if not, they follow one another */
+    bool stamped_at_start; /* if not, a row's time is its end */
+    int64_t slack;         /* how far rounding may move a row's start from the previous row's end */
+    bool overlaps_add;     /* rows that overlap are different runs, not windows on one device */
+} ws_interval_layout;
 
 typedef struct ws_layout {
     const ws_format *format;
     ws_splitter splitter;
-    bool labelled;   /* each value follows its label, and there is no header */
+    bool labelled; /* each value follows its label, and there is no header */
+    ws_pair_reader *next_pair;
     ws_names labels; /* in lower case, by column */
     size_t width;
     size_t least_cells;
@@ -78,6 +96,9 @@ typedef struct ws_layout {
     size_t untitled; /* leading columns that the header lacks */
 
     ws_time_layout time;
+    ws_interval_layout intervals;
+    size_t run_columns[4]; /* together they name a row's run */
+    size_t run_column_count;
     ws_log_reading *readings;
     size_t reading_count;
 
@@ -95,6 +116,12 @@ void ws_layout_free(ws_layout *layout);
 
 /* Cuts a line into the layout's columns, and returns how many it has. `cells` is as ws_split's. */
 size_t ws_layout_cells(const ws_layout *layout, ws_cell line, ws_cell *cells);
+
+/* A hash of the cells that name a row's run; 0 if there are none, or they are empty. */
+uint64_t ws_layout_run(const ws_layout *layout, const ws_cell *cells);
+
+/* For a log that could not be read: the message if it is a JSON or XML document, else NULL. */
+const char *ws_why_no_table(ws_head head);
 
 /* Whether a line of these cells has the shape of a row. */
 bool ws_layout_fits(const ws_layout *layout, const ws_cell *cells, size_t count);

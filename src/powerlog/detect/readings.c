@@ -75,7 +75,7 @@ static bool add_chosen(ws_sniffer *sniffer, const char *wanted) {
     return true;
 }
 
-/* "GPU0", "value": nothing but a device's name, where no column names power. */
+/* Where no column names power, takes those that only name a device ("GPU0") or say "value". */
 static void add_unlabelled(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     bool any_text = false;
@@ -132,7 +132,7 @@ static bool has_nvidia_times(const ws_layout *layout) {
     return stamp->date_mark == '/' && !stamp->swappable && stamp->decimals == 3;
 }
 
-/* Draw, average and instant are one reading. */
+/* Whether the readings are within 10%, as one GPU's draw, average and instant power are. */
 static bool are_alike(const ws_sniffer *sniffer) {
     const ws_layout *layout = sniffer->layout;
     double first = sniffer->facts[layout->readings[0].column].median;
@@ -193,7 +193,7 @@ static bool add_untitled(ws_sniffer *sniffer) {
     return true;
 }
 
-/* Zeus writes dates, and whole milliwatts. */
+/* Keeps Zeus's format only if the values are like Zeus's: dates, and whole milliwatts. */
 static void confirm_zeus(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     size_t column = 0;
@@ -278,7 +278,7 @@ static bool apply_given_unit(ws_sniffer *sniffer, const char *unit) {
                          quantity == WS_POWER ? "energy" : "power", unit);
 }
 
-/* A label that comes again within its line is "power 1" there, which makes the first number 0. */
+/* Whether the label comes twice in a line. Its repeat is named "power 1", so it is device 0. */
 static bool is_repeated_label(const ws_layout *layout, size_t column) {
     char repeat[WS_LONGEST_NAME + 32];
     snprintf(repeat, sizeof repeat, "%s 1", layout->labels.texts[column]);
@@ -300,22 +300,26 @@ static void describe_reading(ws_sniffer *sniffer, size_t index) {
     if (!reading->traits.kind)
         reading->traits.kind = layout->format->kind;
     for (size_t i = 0; i < index && *name && !layout->format->one_per_row; i++)
-        reading->copy += strcmp(layout->names[layout->readings[i].column], name) == 0;
+        reading->copy +=
+            ws_cell_equal(ws_metric_name(layout->format, layout->names[layout->readings[i].column]),
+                          ws_metric_name(layout->format, name));
+    if (reading->copy && layout->format->name_between[0])
+        ws_log_warn(sniffer->diagnostics, "the columns are of several runs or hosts, which were "
+                                          "added; --column chooses among them");
     find_unit(sniffer, reading);
     bool gpu_power = layout->format->kind == WS_CHANNEL_GPU &&
                      reading->traits.quantity == WS_POWER && !sniffer->diagnostics->options->unit &&
                      !sniffer->diagnostics->options->column;
-    reading->ceiling =
-        gpu_power && layout->format != &ws_zeus_columns ? GPU_CEILING_WATTS : CEILING;
+    reading->ceiling = gpu_power && !layout->format->column_per_gpu ? GPU_CEILING_WATTS : CEILING;
 }
 
-/* Megawatts amid watts are a code for a failure, such as 4294967295. */
+/* Rejects values far above the usual ones: they are codes for a failure, such as 4294967295. */
 static void lower_ceiling(ws_log_reading *reading, const ws_facts *facts) {
     if (reading->traits.quantity == WS_POWER && facts->median > 0)
         reading->ceiling = fmin(reading->ceiling, fmax(2e6, 1e4 * facts->median * reading->scale));
 }
 
-/* A column named as power, whose cells are lists or words, is better quoted than called absent. */
+/* Refuses a column of power whose cells are lists or words, and quotes one of them. */
 static bool check_numbers(const ws_sniffer *sniffer) {
     const ws_layout *layout = sniffer->layout;
     for (size_t i = 0; i < layout->reading_count; i++)
@@ -342,7 +346,7 @@ bool ws_detect_readings(ws_sniffer *sniffer) {
     const ws_log_options *options = sniffer->diagnostics->options;
     if (!(layout->readings = calloc(layout->width, sizeof *layout->readings)))
         return ws_fail_memory(sniffer->diagnostics->error);
-    if (layout->format == &ws_zeus_format)
+    if (layout->format->unconfirmed)
         confirm_zeus(sniffer);
     for (size_t i = 1; i < layout->width; i++)
         take_unit_column(sniffer, i);
@@ -366,7 +370,7 @@ bool ws_detect_readings(ws_sniffer *sniffer) {
                 layout->keys[role] = WS_NO_COLUMN;
     }
     layout->gpu_rows |= layout->format->kind == WS_CHANNEL_GPU;
-    if (!layout->time.kind && options->period == 0)
+    if (!layout->time.kind && layout->intervals.column == WS_NO_COLUMN && options->period == 0)
         return ws_log_refuse(sniffer->diagnostics, 0,
                              "no time column: give the seconds between samples "
                              "with --period");

@@ -90,7 +90,8 @@ typedef struct marks {
     size_t commas;
     size_t doubtful_points;
     size_t doubtful_commas;
-    size_t hundreds; /* common among grouped numbers, and rare among those with three decimals */
+    size_t
+        hundreds; /* whole values from 100 to 999, which suggest that the mark groups thousands */
 } marks;
 
 static void count_marks(const ws_sniffer *sniffer, size_t column, marks *seen) {
@@ -109,7 +110,7 @@ static void count_marks(const ws_sniffer *sniffer, size_t column, marks *seen) {
     }
 }
 
-/* By the column's own values, else by the other columns', else by a guess. */
+/* Chooses point or comma by the column's own values, else by the other columns', else guesses. */
 static void find_decimal_mark(const ws_sniffer *sniffer, size_t column, const marks *table,
                               ws_facts *facts) {
     marks own = {0};
@@ -162,11 +163,20 @@ static ws_facts facts_of(const ws_sniffer *sniffer, size_t column, const marks *
     return facts;
 }
 
+/* One more than the readings need, to show that the last of them was not cut short. */
+static size_t cells_up_to_readings(const ws_layout *layout) {
+    size_t count = layout->width;
+    while (count && !ws_is_reading(&layout->traits[count - 1]))
+        count--;
+    return WS_MIN(count + 1, layout->least_cells);
+}
+
 bool ws_detect_sample(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     if (!layout->width)
         return ws_log_refuse(sniffer->diagnostics, 0, "no columns");
-    layout->format = ws_find_format(layout->names, layout->width);
+    if (!layout->format->marker)
+        layout->format = ws_find_format(layout->names, layout->width);
     layout->traits = calloc(layout->width, sizeof *layout->traits);
     sniffer->facts = calloc(layout->width, sizeof *sniffer->facts);
     if (!layout->traits || !sniffer->facts)
@@ -174,7 +184,9 @@ bool ws_detect_sample(ws_sniffer *sniffer) {
     for (size_t i = 0; i < layout->width; i++)
         layout->traits[i] = ws_column_traits(layout->format, layout->names[i]);
     size_t titles = layout->titles ? ws_filled_cells(layout->titles, layout->title_count) : 0;
-    if (layout->format->ragged)
+    if (layout->format->short_rows)
+        layout->least_cells = cells_up_to_readings(layout);
+    else if (layout->format->ragged)
         layout->least_cells = layout->format->summary_rows ? 1 : titles;
     else if (layout->least_cells < titles)
         ws_log_warn(sniffer->diagnostics,

@@ -15,11 +15,25 @@ static bool make_names(ws_sniffer *sniffer, size_t width) {
     return layout->names || ws_fail_memory(sniffer->diagnostics->error);
 }
 
+/* A name that is too long loses its middle, as its end often has the metric and the unit. */
+static void copy_name(ws_cell name, char *text) {
+    enum { END_BYTES = 56 };
+    if (ws_cell_size(name) + 4 < WS_LONGEST_NAME) {
+        ws_cell_copy(name, text, WS_LONGEST_NAME);
+        return;
+    }
+    ws_cell end = {name.end - END_BYTES, name.end};
+    while (end.start < end.end && (*end.start & 0xc0) == 0x80)
+        end.start++;
+    ws_cell_copy(name, text, WS_LONGEST_NAME - END_BYTES - 8);
+    ws_cell_copy(end, stpcpy(text + strlen(text), "..."), END_BYTES + 5);
+}
+
 static bool set_name(ws_sniffer *sniffer, size_t column, ws_cell name, ws_cell unit) {
     char text[2 * WS_LONGEST_NAME];
     if (ws_cell_size(name) && *name.start == '#')
         name = ws_cell_trim((ws_cell){name.start + 1, name.end});
-    ws_cell_copy(name, text, WS_LONGEST_NAME);
+    copy_name(name, text);
     if (ws_cell_size(unit)) {
         bool bracketed = ws_is_one_of(*unit.start, "[(");
         snprintf(text + strlen(text), WS_LONGEST_NAME, " %s%.*s%s", bracketed ? "" : "[",
@@ -35,9 +49,11 @@ static bool try_labels(ws_sniffer *sniffer, bool *found) {
     ws_label_use *uses = calloc(WS_MOST_COLUMNS, sizeof *uses);
     bool ok = uses;
     for (size_t i = 0; ok && i < sniffer->head.count; i++)
-        ok = ws_learn_labels(&layout->labels, sniffer->head.lines[i].text, sniffer->cells, uses);
+        ok = ws_learn_labels(&layout->labels, layout->next_pair, sniffer->head.lines[i].text,
+                             sniffer->cells, uses);
     size_t count = layout->labels.count;
-    *found = ok && ws_find_format(layout->labels.texts, count) != &ws_plain_table;
+    *found =
+        ok && (layout->format->marker || ws_find_format(layout->labels.texts, count)->signature[0]);
     for (size_t i = 0; ok && i < count && !*found; i++) {
         ws_traits traits = ws_describe(ws_cell_of(layout->labels.texts[i]));
         *found = ws_names_reading(sniffer, ws_cell_of(layout->labels.texts[i])) ||
@@ -191,7 +207,7 @@ static bool take_table(ws_sniffer *sniffer, ws_attempt *best, size_t lines) {
             sniffer->diagnostics, 0,
             "no rows of numbers: a power log is a table with a time and a power or "
             "energy column");
-    /* At blanks, a header of another width says nothing about which cell is which. */
+    /* In a table split at blanks, a header of another width cannot be matched to the cells. */
     bool headed =
         best->header != WS_NO_COLUMN &&
         (best->fitting || (best->header_reads && best->splitter->separator) ||
@@ -218,6 +234,17 @@ static bool is_surely_table(const ws_attempt *best) {
 }
 
 bool ws_detect_shape(ws_sniffer *sniffer) {
+    ws_layout *layout = sniffer->layout;
+    bool labelled = false;
+    for (size_t i = 0; i < sniffer->head.count; i++) {
+        const ws_format *marked = ws_find_marked_format(sniffer->head.lines[i].text);
+        if (marked) {
+            layout->format = marked;
+            layout->next_pair = marked->next_pair;
+            return try_labels(sniffer, &labelled);
+        }
+    }
+    layout->next_pair = ws_next_pair;
     ws_line_shape *shapes = calloc(2 * sniffer->head.count, sizeof *shapes);
     if (!shapes)
         return ws_fail_memory(sniffer->diagnostics->error);
@@ -226,7 +253,6 @@ bool ws_detect_shape(ws_sniffer *sniffer) {
     bool headed = best.header_reads && best.fitting * 2 > 3;
     if (!headed && lines < sniffer->head.count) /* past a long preamble, perhaps */
         best = ws_find_splitter(sniffer, shapes, lines = sniffer->head.count);
-    bool labelled = false;
     bool ok = check_width(sniffer, &best, lines) &&
               (is_surely_table(&best) || try_labels(sniffer, &labelled)) &&
               (labelled || take_table(sniffer, &best, lines));

@@ -4,6 +4,9 @@
 #include "powerlog/detect/layout.h"
 #include "powerlog/text/number.h"
 
+/* A rising column began at zero if its first value is at most this many of its usual rises. */
+#define WS_MOST_STEPS_FROM_ZERO 2.5
+
 /* What the values of one column look like. */
 typedef struct ws_facts {
     size_t present; /* not missing */
@@ -29,7 +32,8 @@ typedef struct ws_sniffer {
     double *scratch; /* one for each line */
     ws_cell *sample; /* the head's rows, `width` cells each */
     size_t rows;
-    ws_facts *facts; /* by column */
+    ws_facts *facts;    /* by column */
+    bool row_per_epoch; /* a column numbers a training's epochs, and each has one row */
 } ws_sniffer;
 
 static inline ws_cell ws_sampled_cell(const ws_sniffer *sniffer, size_t row, size_t column) {
@@ -43,10 +47,11 @@ static inline bool ws_is_numeric(const ws_facts *facts) {
 /* In this order. */
 bool ws_detect_shape(ws_sniffer *sniffer);
 bool ws_detect_sample(ws_sniffer *sniffer);
+void ws_detect_runs(ws_sniffer *sniffer);
+void ws_detect_duration(ws_sniffer *sniffer);
 bool ws_detect_time(ws_sniffer *sniffer);
 void ws_detect_keys(ws_sniffer *sniffer);
 bool ws_detect_readings(ws_sniffer *sniffer);
-bool ws_detect_interleaving(ws_sniffer *sniffer);
 
 /* Whether a column of this name holds readings, or is the one that the user asked for. */
 bool ws_names_reading(const ws_sniffer *sniffer, ws_cell name);

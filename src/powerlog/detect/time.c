@@ -99,13 +99,15 @@ static bool as_numbers(const ws_sniffer *sniffer, size_t column, candidate *foun
     bool bare = !layout->titles && !layout->labelled && column == 0 && layout->width > 1 &&
                 facts->fractional && sniffer->diagnostics->options->period == 0;
     double rise = (found->named && !traits->unix_only) || bare ? usual_rise(sniffer, column) : 0;
-    bool serial =
-        !traits->time_unit && facts->median > 36526 && facts->median < 73050 && rise < 9e-4;
+    /* Intervals may come in any order, and one row alone shows no rise. */
+    bool stated = traits->role == WS_START_TIME && layout->intervals.column != WS_NO_COLUMN;
+    bool serial = !traits->time_unit && !stated && facts->median > 36526 && facts->median < 73050 &&
+                  rise < 9e-4;
     found->time.kind = serial ? WS_SERIAL_DAYS : WS_ELAPSED;
     found->time.unit = serial              ? WS_DAY
                        : traits->time_unit ? traits->time_unit
                                            : guess_unit(facts, rise);
-    return rise > 0;
+    return rise > 0 || stated;
 }
 
 static int rank_of(const ws_sniffer *sniffer, const candidate *found) {
@@ -137,7 +139,7 @@ static candidate candidate_at(const ws_sniffer *sniffer, size_t column) {
     return found;
 }
 
-/* For `while true; do date; rocm-smi --csv; done`. */
+/* Finds times on lines of their own, as `while true; do date; rocm-smi --csv; done` writes them. */
 static ws_time_layout times_on_own_lines(const ws_sniffer *sniffer) {
     ws_time_layout time = {
         .column = WS_NO_COLUMN, .clock_column = WS_NO_COLUMN, .decimal_mark = '.'};
@@ -166,6 +168,8 @@ static ws_time_layout best_time(const ws_sniffer *sniffer) {
     candidate best = {0};
     candidate date = {0};
     for (size_t column = 0; column < sniffer->layout->width; column++) {
+        if (column == sniffer->layout->intervals.column)
+            continue;
         candidate found = candidate_at(sniffer, column);
         if (found.date_only && !date.time.kind)
             date = found;
@@ -181,7 +185,7 @@ static ws_time_layout best_time(const ws_sniffer *sniffer) {
     return best.time.kind ? best.time : times_on_own_lines(sniffer);
 }
 
-/* "hour", "minute" and "second", or "sec" and "nsec". */
+/* Finds further columns that add to the time, as in "hour,minute,second" or "sec,nsec". */
 static void find_parts(ws_sniffer *sniffer) {
     ws_layout *layout = sniffer->layout;
     ws_time_layout *time = &layout->time;
@@ -229,11 +233,13 @@ bool ws_detect_time(ws_sniffer *sniffer) {
     layout->time = best_time(sniffer);
     if (layout->time.kind && layout->time.column != WS_NO_COLUMN)
         find_parts(sniffer);
-    if (sniffer->diagnostics->options->period > 0) {
-        if (layout->time.kind)
-            ws_log_warn(sniffer->diagnostics,
-                        "the rows were spaced by --period, not by the log's times");
-    } else if (layout->time.kind == WS_ELAPSED && !layout->traits[layout->time.column].time_unit) {
+    if (layout->intervals.column_is_end &&
+        (layout->time.column == WS_NO_COLUMN ||
+         layout->traits[layout->time.column].role != WS_START_TIME))
+        layout->intervals = (ws_interval_layout){.column = WS_NO_COLUMN};
+    if (sniffer->diagnostics->options->period > 0)
+        return settle_order(sniffer);
+    if (layout->time.kind == WS_ELAPSED && !layout->traits[layout->time.column].time_unit) {
         int64_t unit = layout->time.unit;
         ws_log_warn(sniffer->diagnostics, "the times name no unit, and were read as elapsed %s",
                     unit == WS_SECOND        ? "seconds"

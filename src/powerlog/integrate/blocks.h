@@ -24,8 +24,8 @@ typedef struct ws_log_blocks {
     ws_log_block slots[WS_BLOCK_SLOTS];
     pthread_t helpers[WS_MOST_HELPERS];
     size_t helper_count;
-    size_t slot_count; /* few, to stay in the cache */
-    bool ahead;        /* the rest is guarded by `lock` */
+    size_t slot_count; /* kept small, so that blocks stay in the CPU cache */
+    bool ahead;        /* helper threads are reading; `lock` guards the fields below */
     bool plain;
     pthread_mutex_t lock;
     pthread_cond_t changed;

@@ -56,7 +56,7 @@ static char *name_channel(const ws_layout *layout, const ws_candidate *candidate
         name.size--;
     else if (*candidate->column)
         ws_buffer_text(&name, candidate->column);
-    else if (layout->format == &ws_zeus_columns)
+    else if (layout->format->column_per_gpu)
         ws_buffer_printf(&name, "gpu%d", reading->traits.index);
     else
         ws_buffer_printf(&name, "column %zu", reading->column + 1);
@@ -201,14 +201,35 @@ static void warn_of_gaps(const candidates *all, const ws_candidate *worst) {
              sum->gaps > 1 ? "s" : "", sum->gap_seconds, sum->gaps > 1 ? " in all" : "",
              sum->gaps > 1 ? "the first " : "", ws_seconds(sum->first_gap - worst->channel.first));
     if (worst->series->quantity == WS_COUNTER)
-        ws_log_warn(all->diagnostics, "%s: the counter ran on, and its %.0f J there are included",
-                    what, sum->gap_joules);
+        ws_log_warn(all->diagnostics, "%s: the counter ran on, and its %s J there are included",
+                    what, ws_show_figure(sum->gap_joules).text);
     else if (all->diagnostics->options->rule == WS_RULE_ZEUS)
         ws_log_warn(all->diagnostics,
-                    "%s: Zeus's rule bridges that with %.0f J, which were not measured", what,
-                    sum->gap_joules);
+                    "%s: Zeus's rule bridges that with %s J, which were not measured", what,
+                    ws_show_figure(sum->gap_joules).text);
     else
         ws_log_warn(all->diagnostics, "%s: that time holds no energy", what);
+}
+
+static void warn_of_energy_kind(const candidates *all, const ws_log_reading *reading,
+                                const char *name) {
+    bool intervals = all->layout->intervals.present;
+    if (reading->per_row && !intervals)
+        ws_log_warn(all->diagnostics,
+                    "'%s' falls too often for a counter, and was read as the energy since the row "
+                    "before, which leaves out the first row; --energy per-row adds every row, and "
+                    "--energy counter reads a counter",
+                    name);
+    else if (reading->per_row)
+        ws_log_warn(all->diagnostics,
+                    "'%s' could be a counter, and was read as the energy of each row; --energy "
+                    "counter takes its last value less its first, and --energy cumulative its last",
+                    name);
+    else
+        ws_log_warn(all->diagnostics,
+                    "'%s' could be the energy of each row, and was read as %s; --energy per-row "
+                    "adds the rows",
+                    name, intervals && reading->from_zero ? "the energy so far" : "a counter");
 }
 
 static void warn_of_assumptions(const candidates *all, const ws_candidate *candidate) {
@@ -230,24 +251,23 @@ static void warn_of_assumptions(const candidates *all, const ws_candidate *candi
                     "in '%s', a mark before three digits could group thousands or start decimals: "
                     "the %s was taken as the decimal mark",
                     name, reading->decimal_mark == ',' ? "comma" : "point");
-    if (reading->steps_assumed)
-        ws_log_warn(
-            all->diagnostics,
-            "'%s' falls too often for a counter, and was read as the energy since the row before",
-            name);
+    if (reading->kind_assumed)
+        warn_of_energy_kind(all, reading, name);
     if (reading->traits.quantity == WS_COUNTER && candidate->sum.joules == 0 &&
         reading->traits.kind != WS_CHANNEL_MEMORY)
-        ws_log_warn(all->diagnostics, "the counter '%s' never rises", name);
+        ws_log_warn(all->diagnostics,
+                    "the counter '%s' never rises; --energy per-row adds the rows instead", name);
 }
 
 static bool may_be_several_gpus(const candidates *all) {
-    return all->layout->format == &ws_nvidia_smi_format && all->layout->interleaving.count == 1 &&
+    return all->layout->format->row_per_gpu && all->layout->interleaving.count == 1 &&
            all->layout->keys[WS_DEVICE_KEY] == WS_NO_COLUMN && !all->diagnostics->options->devices;
 }
 
 static void warn_of_incidents(const candidates *all) {
     ws_log_series seen = {0};
     const ws_candidate *worst = NULL;
+    uint64_t overlaps = 0;
     for (const ws_candidate *each = all->items; each < all->items + all->count; each++) {
         if (!each->channel.counted)
             continue;
@@ -257,6 +277,7 @@ static void warn_of_incidents(const candidates *all) {
         ws_incidents_add(&seen.falls, each->series->falls);
         if (each->series->same_time.count > 1 + each->series->last_sample.samples / 10)
             ws_incidents_add(&seen.same_time, each->series->same_time);
+        overlaps = WS_MAX(overlaps, each->sum.overlaps);
         if (each->sum.gaps && (!worst || each->sum.gap_seconds > worst->sum.gap_seconds))
             worst = each;
         if (each->sum.in_bursts && may_be_several_gpus(all))
@@ -271,8 +292,20 @@ static void warn_of_incidents(const candidates *all) {
     }
     if (worst)
         warn_of_gaps(all, worst);
-    ws_log_warn_of(all->diagnostics, seen.failed,
-                   "a missing, failed or negative reading was left out, and its neighbours joined");
+    if (overlaps)
+        ws_log_warn(all->diagnostics,
+                    all->layout->intervals.overlaps_add
+                        ? "rows overlap in time (%" PRIu64
+                          " of them), and were added: if they measured the same device, that time "
+                          "counts twice"
+                        : "windows nest or overlap (%" PRIu64
+                          " of them), and the time that they share was counted once",
+                    overlaps);
+    ws_log_warn_of(
+        all->diagnostics, seen.failed,
+        all->layout->intervals.present
+            ? "a missing, failed or negative reading was left out"
+            : "a missing, failed or negative reading was left out, and its neighbours joined");
     ws_log_warn_of(all->diagnostics, seen.steps_back,
                    "the time steps back, and that step holds no energy");
     ws_log_warn_of(all->diagnostics, seen.falls,

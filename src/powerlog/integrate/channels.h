@@ -9,7 +9,7 @@ typedef struct ws_candidate {
     const ws_log_reading *reading;
     const char *column; /* its name */
     const ws_log_group *group;
-    size_t device; /* alike for the columns of one row, which are neighbours */
+    size_t device; /* the same for all columns of one device, which are adjacent in the list */
     ws_traits key; /* of the device's name */
     const ws_log_series *series;
     ws_log_series_sum sum;
@@ -18,8 +18,8 @@ typedef struct ws_candidate {
 /* Fills the log's channels. */
 bool ws_finish_channels(ws_devices *devices, ws_log_diagnostics *diagnostics);
 
-/* Of those that are counted so far, leaves each joule to one. False if that takes the user's
- * choice. */
+/* Marks channels that repeat or are inside others as not counted. False, with an error, if the user
+ * must choose. */
 bool ws_count_once(ws_candidate *candidates, size_t count, const ws_layout *layout,
                    ws_log_diagnostics *diagnostics);
 

@@ -11,6 +11,7 @@ bool ws_devices_init(ws_devices *devices, const ws_layout *layout,
                      ws_log_diagnostics *diagnostics) {
     *devices = (ws_devices){.layout = layout,
                             .diagnostics = diagnostics,
+                            .intervals = {.layout = layout},
                             .period = diagnostics->options->period * 1e9,
                             .held_values = calloc(layout->reading_count, sizeof(double))};
     return devices->held_values || ws_fail_memory(diagnostics->error);
@@ -34,12 +35,16 @@ static bool add_group(ws_devices *devices, const ws_log_group *model, const char
     }
     for (size_t i = 0; i < count; i++) {
         const ws_log_reading *reading = &layout->readings[i % layout->reading_count];
-        series[i] = (ws_log_series){.quantity = reading->traits.quantity,
-                                    .merging = devices->diagnostics->options->totals_only,
-                                    .ceiling = reading->ceiling,
-                                    .spill = devices->diagnostics->log->spill};
+        series[i] = (ws_log_series){
+            .quantity = reading->traits.quantity,
+            .merging = devices->diagnostics->options->totals_only,
+            .of_intervals = layout->intervals.present,
+            .overlap_rule = {layout->intervals.overlaps_add, layout->intervals.slack},
+            .ceiling = reading->ceiling,
+            .spill = devices->diagnostics->log->spill};
     }
     *group = *model;
+    group->number = devices->group_count;
     group->series = series;
     group->successor = group;
     group->key_size = strlen(group->parts[WS_DEVICE_KEY]);
@@ -72,8 +77,9 @@ static ws_log_group *find_group(ws_devices *devices, const ws_cell *cells, uint6
     return add_group(devices, &model, key, line) ? devices->groups[devices->group_count - 1] : NULL;
 }
 
-/* Turns go by count, as a device may be slow to answer. A pause at the same wrong turn twice
- * running means that a row was lost. */
+/* Moves on to the next device. Rows are assigned by counting, not by time, as a device may be slow
+ * to answer. If the pause between rounds falls at the same wrong place twice in a row, a row was
+ * lost, and the count starts again. */
 static inline void next_turn(const ws_interleaving *interleaving, ws_log_group *group, int64_t time,
                              uint64_t line) {
     group->turn = group->turn + 1 == interleaving->count ? 0 : group->turn + 1;
@@ -128,11 +134,34 @@ static void take_row(ws_devices *devices, ws_log_group *group, int64_t time, con
     memcpy(devices->held_values, values, devices->layout->reading_count * sizeof *values);
 }
 
+static bool take_interval(ws_devices *devices, ws_log_group *group, const ws_rows *rows,
+                          uint64_t line) {
+    const ws_layout *layout = devices->layout;
+    if (layout->interleaving.count > 1 && rows->values[0] != WS_ABSENT)
+        next_turn(&layout->interleaving, group, rows->time, line);
+    return ws_intervals_take(&devices->intervals,
+                             group->number * layout->interleaving.count + group->turn,
+                             &group->series[group->turn * layout->reading_count], rows, line) ||
+           ws_fail_memory(devices->diagnostics->error);
+}
+
+static void start_run(ws_devices *devices, ws_log_group *group, uint64_t run) {
+    ws_devices_skip_row(devices);
+    for (size_t i = 0; i < devices->layout->interleaving.count * devices->layout->reading_count;
+         i++)
+        ws_log_series_end_run(&group->series[i]);
+    group->run = run;
+}
+
 bool ws_devices_take(ws_devices *devices, const ws_rows *rows, uint64_t line) {
     if (!devices->latest)
         devices->origin = rows->time;
     if (!(devices->latest = find_group(devices, rows->cells, line)))
         return false;
+    if (devices->layout->intervals.present)
+        return take_interval(devices, devices->latest, rows, line);
+    if (rows->run && rows->run != devices->latest->run)
+        start_run(devices, devices->latest, rows->run);
     take_row(devices, devices->latest, rows->time, rows->values, line);
     return true;
 }
@@ -238,5 +267,6 @@ void ws_devices_free(ws_devices *devices) {
     }
     free(devices->groups);
     free(devices->held_values);
+    ws_intervals_free(&devices->intervals);
     ws_names_free(&devices->keys);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "powerlog/integrate/fast.h"
-#include "powerlog/integrate/rows.h"
-#include "powerlog/integrate/series.h"
+#include "powerlog/integrate/intervals.h"
 
 enum { WS_MOST_CHANNELS = 4096 };
 
@@ -13,11 +12,13 @@ typedef struct ws_log_group {
     char uuid[WS_LONGEST_NAME];
     size_t key_size;                /* of the device's part */
     ws_log_series *series;          /* by turn, then by reading */
-    struct ws_log_group *successor; /* whose row came next, last time */
+    struct ws_log_group *successor; /* the group of the row that followed this group's last time */
     size_t turn;                    /* of the latest row */
+    size_t number;
+    uint64_t run; /* of the latest row */
     int64_t time;
     uint64_t rounds;
-    size_t odd_turn; /* at which the latest pause came, if not between two rounds */
+    size_t odd_turn; /* the turn before which the latest pause came; 0 between two rounds */
     ws_incidents odd_rounds;
 } ws_log_group;
 
@@ -26,6 +27,7 @@ typedef struct ws_devices {
     ws_log_diagnostics *diagnostics;
     double period; /* nanoseconds */
     int64_t origin;
+    ws_intervals intervals;
     ws_names keys;
     ws_log_group **groups;
     size_t group_count;
@@ -45,9 +47,9 @@ bool ws_devices_take(ws_devices *devices, const ws_rows *rows, uint64_t line);
 size_t ws_devices_take_fast(ws_devices *devices, const ws_fast_plan *plan, const char *text,
                             const ws_fast_row *rows, ws_zone *zone, uint64_t line);
 
-/* For a row that could not be read, which still follows the one before. */
+/* Counts the row that Zeus's rule holds back: a row that could not be read has followed it. */
 void ws_devices_skip_row(ws_devices *devices);
 
-/* After a header, the first device has its turn. */
+/* Called at a repeated header: the next row is the first device's. */
 void ws_devices_restart(ws_devices *devices);
 void ws_devices_free(ws_devices *devices);

@@ -129,7 +129,7 @@ static bool integrate_channel(ws_energy *energy, ws_channel_energy *sum, coverag
     return !cursor.failed;
 }
 
-/* Beyond the logs, any time will do. */
+/* The time of a window's edge. One that is outside the logs becomes a time just outside them. */
 static int64_t edge_at(double seconds, int64_t first, int64_t last) {
     double length = (double)((uint64_t)last - (uint64_t)first);
     if (fabs(seconds) * 1e9 > length + 1e3 || fabs(seconds) > 9e9)

@@ -38,7 +38,8 @@ static inline uint64_t low_bytes(size_t count) {
     return count >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * count) - 1;
 }
 
-/* These two take text less '0' in each byte. A high bit marks each byte that was no digit. */
+/* These two take eight bytes of text, each XORed with '0'. The first sets the high bit of each byte
+ * that was no digit; the second gives the number that eight digits spell. */
 static inline uint64_t non_digits(uint64_t word) {
     return (((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x76)) | word) & EACH_BYTE(0x80);
 }
@@ -208,7 +209,7 @@ WS_INLINE const char *take_stamp_and_value(const ws_fast_plan *plan, const char 
 WS_INLINE ws_fast_row *take_rows(const ws_fast_plan *restrict plan, const char *text, const char *p,
                                  const char *end, ws_fast_row *restrict row, bool stamp_and_value) {
     const ws_fast_row *last = ws_fast_row_at(plan, row, WS_FAST_ROW_BYTES / plan->row_size - 2);
-    stamp_pattern pattern = {.least = {{' '}}}; /* no cell begins so */
+    stamp_pattern pattern = {.least = {{' '}}}; /* matches nothing, as cells are trimmed */
     for (; p < end && row < last; row = ws_fast_row_at(plan, row, 1)) {
         const char *next = stamp_and_value ? take_stamp_and_value(plan, p, &pattern, row)
                                            : take_row(plan, text, p, &pattern, row);
@@ -259,7 +260,8 @@ bool ws_fast_plan_for(const ws_layout *layout, ws_fast_plan *plan) {
     char separator = layout->splitter.separator;
     if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || layout->labelled || !separator ||
         layout->width > WS_FAST_COLUMNS || layout->split_decimals || layout->time_once ||
-        layout->splitter.lists || layout->splitter.prefixed || layout->format->summary_rows ||
+        layout->intervals.present || layout->run_column_count || layout->splitter.lists ||
+        layout->splitter.prefixed || layout->format->summary_rows ||
         separator == layout->time.decimal_mark || !has_fast_time(layout) ||
         layout->keys[WS_HOST_KEY] != WS_NO_COLUMN || layout->keys[WS_TILE_KEY] != WS_NO_COLUMN)
         return false;

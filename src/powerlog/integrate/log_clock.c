@@ -50,8 +50,8 @@ bool ws_log_clock_init(ws_log_clock *times, const ws_layout *layout,
     return true;
 }
 
-/* Times so far were given by the guess, so later ones carry on from them, and all move in the end.
- */
+/* Fixes the order of day and month. Earlier times were read with the guessed order, so later ones
+ * are offset to continue from them, and `shift` corrects them all at the end. */
 static void settle(ws_log_clock *times, ws_date_order order) {
     times->layout.order = order;
     if (times->last_stamp.year) {

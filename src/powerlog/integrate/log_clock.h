@@ -1,4 +1,4 @@
-/* Turns the times of a log's rows, in their order, into nanoseconds on one line. */
+/* Turns the times of a log's rows, given in order, into nanoseconds on one continuous clock. */
 #pragma once
 
 #include "powerlog/detect/layout.h"
@@ -13,7 +13,7 @@ typedef struct ws_log_clock {
     int64_t first;
     int64_t latest;
     int64_t base;  /* added to a time of day, or to dates that follow a wrong guess */
-    int64_t shift; /* undoes that guess */
+    int64_t shift; /* added to all times at the end, to correct a wrong guess of day and month */
     /* While day and month could be either way round: */
     ws_date_order guess;
     ws_timestamp last_stamp;

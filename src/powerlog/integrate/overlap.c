@@ -1,4 +1,4 @@
-/* A device counts once. */
+/* Stops double counting: finds the channels that repeat another or are inside another. */
 #include "powerlog/integrate/channels.h"
 
 #include <stdio.h>
@@ -55,14 +55,21 @@ static bool same_source(const ws_candidate *a, const ws_candidate *b) {
 static int merit(const ws_candidate *candidate, const ws_candidate *rival) {
     const ws_traits *traits = traits_of(candidate);
     bool works = candidate->sum.joules > 0 && candidate->sum.seconds * 2 >= rival->sum.seconds;
-    bool good_counter = traits->quantity == WS_COUNTER && !candidate->reading->unit_assumed;
+    /* Energy that names no unit is trusted in an interval if the power beside it roughly agrees. */
+    bool unit_known = !candidate->reading->unit_assumed ||
+                      (candidate->series->of_intervals &&
+                       fabs(watts_of(candidate) - watts_of(rival)) < watts_of(rival) / 2);
+    bool good_counter =
+        unit_known &&
+        (candidate->series->of_intervals ? !is_power(candidate) : traits->quantity == WS_COUNTER);
     return 16 * works + 8 * good_counter + 4 * is_power(candidate) + 2 * !traits->average +
            !traits->instant;
 }
 
 static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *b) {
     int lead = merit(b, a) - merit(a, b);
-    /* "Total Board Power" holds "Total Graphics Power". */
+    /* Two powers of one device that differ are a whole and its part, as "Total Board Power" and
+     * "Total Graphics Power" are. The larger is kept. */
     bool unlike =
         !lead && is_power(a) && fabs(watts_of(a) - watts_of(b)) > DISAGREEMENT * watts_of(a);
     ws_candidate *winner = lead > 0 || (unlike && watts_of(b) > watts_of(a)) ? b : a;
@@ -76,9 +83,11 @@ static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *
     if (is_power(a) != is_power(b) && !traits_of(a)->part &&
         difference > DISAGREEMENT * watts_of(winner))
         ws_log_warn(group->diagnostics,
-                    "the counter and the power disagree: '%s' was used, at %.0f W, and '%s' gives "
-                    "%.0f W (%.0f%% apart)",
-                    winner->channel.name, watts_of(winner), loser->channel.name, watts_of(loser),
+                    "the %s and the power disagree: '%s' was used, at %s W, and '%s' gives "
+                    "%s W (%.0f%% apart)",
+                    a->series->of_intervals ? "energy" : "counter", winner->channel.name,
+                    ws_show_figure(watts_of(winner)).text, loser->channel.name,
+                    ws_show_figure(watts_of(loser)).text,
                     100 * difference / fmax(watts_of(winner), watts_of(loser)));
 }
 
@@ -89,7 +98,8 @@ static void drop_repeats(const family *group) {
             keep_the_better(group, a, b);
 }
 
-/* "Active Power" and "Energy Import" in a meter's log. */
+/* A lone power beside a lone energy is one device, whatever they are called: a meter logs "Active
+ * Power" and "Energy Import". */
 static void pair_power_with_energy(const family *group) {
     ws_candidate *power = NULL;
     ws_candidate *energy = NULL;
@@ -168,7 +178,8 @@ static void drop_parts(const family *group) {
                      whole, group->diagnostics);
 }
 
-/* "power" beside "power0" and "power1", if it is their sum. */
+/* Takes a column as the total if it equals the sum of the others, as "power" may beside "power0"
+ * and "power1". */
 static void apply_unmarked_total(const family *group, ws_candidate *total) {
     double parts = 0;
     size_t count = 0;
@@ -247,8 +258,9 @@ static bool count_columns_once(const family *group) {
     return settle_the_rest(group);
 }
 
-/* Between the rows of one host: "total" and "core" beside "package-0", a GPU's instances beside
- * the GPU, and the CPU's power repeated in the row of every GPU. */
+/* Why `one` must not count beside `other`, a different device of the same host; or NULL. It finds
+ * "total" and "core" beside "package-0", a GPU's instances beside the GPU, and the CPU's power
+ * repeated in the row of every GPU. */
 static const char *overlap_of(const ws_layout *layout, const ws_candidate *one,
                               const ws_candidate *other) {
     const ws_traits *column = traits_of(one);

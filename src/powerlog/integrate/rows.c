@@ -10,15 +10,19 @@ bool ws_rows_init(ws_rows *rows, const ws_layout *layout, ws_log_diagnostics *di
                       .diagnostics = diagnostics,
                       .cells = calloc(WS_MOST_COLUMNS + 1, sizeof *rows->cells),
                       .values = calloc(layout->reading_count, sizeof *rows->values),
+                      .duration = WS_NO_DURATION,
+                      .given = calloc(layout->reading_count, sizeof *rows->given),
                       .usual_values = calloc(layout->reading_count, sizeof *rows->values)};
-    if (!rows->cells || !rows->values || !rows->usual_values)
+    if (!rows->cells || !rows->values || !rows->given || !rows->usual_values)
         return ws_fail_memory(diagnostics->error);
-    return ws_log_clock_init(&rows->times, layout, diagnostics);
+    return ws_log_clock_init(&rows->times, layout, diagnostics) &&
+           ws_log_clock_init(&rows->ends, layout, diagnostics);
 }
 
 void ws_rows_free(ws_rows *rows) {
     free(rows->cells);
     free(rows->values);
+    free(rows->given);
     free(rows->usual_values);
 }
 
@@ -76,7 +80,8 @@ static bool shares_a_title(const ws_rows *rows, size_t count) {
     return shares && count > 1;
 }
 
-/* Lines above the first row, and lines of words, go without saying. */
+/* Classifies a line that is no row. Lines above the first row, and lines of words, are skipped with
+ * no warning. */
 static ws_line_kind not_a_row(const ws_rows *rows, const ws_line *line, size_t count) {
     const ws_layout *layout = rows->layout;
     ws_cell text = ws_cell_trim(line->text);
@@ -146,7 +151,8 @@ static bool read_values(ws_rows *rows) {
     bool any = false;
     for (size_t i = 0; i < layout->reading_count; i++) {
         ws_cell cell = rows->cells[layout->readings[i].column];
-        rows->values[i] = read_value(&layout->readings[i], cell);
+        bool absent = layout->format->sparse && ws_cell_is_missing(cell);
+        rows->values[i] = absent ? WS_ABSENT : read_value(&layout->readings[i], cell);
         /* A wrapper that stamps every line also stamps the row of units. */
         any |= cell.start && (!isnan(rows->values[i]) || ws_cell_is_missing(cell) ||
                               (timed && !ws_is_unit(cell)));
@@ -178,6 +184,37 @@ static bool is_in_other_section(ws_rows *rows, ws_cell line, size_t count) {
     return false;
 }
 
+/* A labelled line with no duration or run belongs to the interval and run of an earlier line. If it
+ * repeats a reading of that interval, the first counts. */
+static void read_duration_and_run(ws_rows *rows) {
+    const ws_layout *layout = rows->layout;
+    const ws_interval_layout *intervals = &layout->intervals;
+    uint64_t run = ws_layout_run(layout, rows->cells);
+    rows->run = run || !layout->labelled ? run : rows->run;
+    if (intervals->column == WS_NO_COLUMN)
+        return;
+    ws_cell cell = rows->cells[intervals->column];
+    int64_t end;
+    if (intervals->column_is_end)
+        rows->duration = ws_log_clock_read(&rows->ends, cell, (ws_cell){0}, &end) &&
+                                 end >= rows->time && end - rows->time <= WS_LONGEST_DURATION
+                             ? end - rows->time
+                             : WS_NO_DURATION;
+    else if (cell.start || !layout->labelled)
+        rows->duration = ws_read_duration(cell, intervals->decimal_mark, intervals->unit);
+    for (size_t i = 0; layout->labelled && i < layout->reading_count; i++) {
+        bool repeated = rows->given[i] && !cell.start;
+        rows->given[i] = repeated || rows->values[i] != WS_ABSENT;
+        rows->values[i] = repeated ? WS_ABSENT : rows->values[i];
+    }
+}
+
+static bool is_totals_row(const ws_rows *rows) {
+    return rows->layout->intervals.column != WS_NO_COLUMN && rows->layout->format->generic &&
+           rows->any_row &&
+           ws_cell_among(rows->cells[0], "total totals sum overall mean average avg");
+}
+
 static bool counts_as_row(ws_rows *rows) {
     const ws_layout *layout = rows->layout;
     if (layout->summary_column != WS_NO_COLUMN)
@@ -199,8 +236,12 @@ static ws_line_kind read_row(ws_rows *rows, const ws_line *line, size_t count) {
         return WS_TORN_ROW;
     if (!read_time(rows))
         return not_a_row(rows, line, count);
+    read_duration_and_run(rows);
     if (!has_values || !counts_as_row(rows))
         return WS_OTHER_LINE;
+    if (layout->intervals.present && layout->intervals.column != WS_NO_COLUMN &&
+        rows->duration == WS_NO_DURATION)
+        return WS_BROKEN_ROW;
     if (timed)
         rows->time_size = ws_cell_size(
             rows->cells[layout->time.clock_column != WS_NO_COLUMN ? layout->time.clock_column
@@ -229,6 +270,8 @@ static ws_line_kind classify(ws_rows *rows, const ws_line *line) {
         rows->after_header = true;
         return WS_HEADER;
     }
+    if (count && is_totals_row(rows))
+        return WS_TOTALS_ROW;
     ws_line_kind kind = read_row(rows, line, count);
     if (kind != WS_ROW && rows->any_row && layout->titles && shares_a_title(rows, count)) {
         rows->other_header = line->number;

@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-/* A row's value for a column that it does not have, as against one that has no reading. */
+/* The value of a column that the row does not have. A cell with a missing reading is NAN instead.
+ */
 #define WS_ABSENT (-INFINITY)
 
 typedef enum ws_line_kind {
@@ -14,7 +15,8 @@ typedef enum ws_line_kind {
     WS_OTHER_LINE, /* a title, a footer, a row that does not count */
     WS_BROKEN_ROW,
     WS_TORN_ROW,
-    WS_REFUSED /* the error is set */
+    WS_TOTALS_ROW, /* under a table of intervals */
+    WS_REFUSED     /* the error is set */
 } ws_line_kind;
 
 typedef struct ws_rows {
@@ -24,9 +26,13 @@ typedef struct ws_rows {
     /* The latest row: */
     ws_cell *cells;
     int64_t time;
-    double *values; /* watts or joules, by reading; NAN where it is missing */
+    int64_t duration; /* or WS_NO_DURATION */
+    uint64_t run;     /* as ws_layout_run gives it */
+    double *values;   /* watts or joules, by reading; NAN where it is missing */
 
     double *usual_values; /* the latest that were not missing */
+    bool *given;          /* by reading: a labelled line since the last duration has had it */
+    ws_log_clock ends;    /* reads a column of end times */
     size_t time_size;     /* of the latest time's text */
     char keys[WS_TILE_KEY + 1][WS_LONGEST_NAME];
     size_t section_indent; /* of the heading whose lines are passed over, or 0 */

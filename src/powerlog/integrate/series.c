@@ -1,18 +1,20 @@
 #include "powerlog/integrate/series.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    /* A merged segment takes this share of the samples so far: enough detail for a curve. */
+    /* A merged segment holds at most 1/512 of the samples so far: enough detail for a curve. */
     MERGED_SHARE = 512,
-    /* A counter that returns from a fall by this many rises at once had only failed to read. */
+    /* If a counter falls and then jumps back by this many of its usual increases, the low value was
+       a failed reading and no reset. */
     IMPLAUSIBLE_RISE = 100,
     JITTER = 4 * WS_MILLISECOND,
 };
 
-static void close_open_stretch(ws_log_series *series) {
+static void close_open_segment(ws_log_series *series) {
     if (series->last_sample.time > series->open_start) {
         double watts = series->last_sample.open_energy / 2 /
                        (double)(series->last_sample.time - series->open_start);
@@ -27,15 +29,19 @@ static void close_open_stretch(ws_log_series *series) {
 }
 
 static void move_to(ws_log_series *series, int64_t time) {
-    close_open_stretch(series);
+    close_open_segment(series);
     series->last_sample.time = series->open_start = time;
     series->first = WS_MIN(series->first, time);
 }
 
-static void add_segment(ws_log_series *series, int64_t time, double start_watts, double end_watts) {
-    int64_t step = time - series->last_sample.time;
+static void count_step(ws_log_series *series, int64_t step) {
     if (!ws_histogram_add(&series->steps, ws_histogram_bucket((uint64_t)step), 1))
         series->spill->failure_errno = ENOMEM;
+}
+
+static void add_segment(ws_log_series *series, int64_t time, double start_watts, double end_watts) {
+    int64_t step = time - series->last_sample.time;
+    count_step(series, step);
     if (!series->merging || step > WS_SHORTEST_GAP) {
         int64_t start = series->last_sample.time;
         move_to(series, time);
@@ -44,11 +50,11 @@ static void add_segment(ws_log_series *series, int64_t time, double start_watts,
         return;
     }
     if (series->quantity == WS_POWER) {
-        close_open_stretch(series);
+        close_open_segment(series);
         series->last_sample.room = series->last_sample.samples / MERGED_SHARE;
     } else if ((series->last_sample.time - series->open_start) / step >=
                (int64_t)series->last_sample.samples / MERGED_SHARE) {
-        close_open_stretch(series);
+        close_open_segment(series);
     }
     series->last_sample.open_energy += (start_watts + end_watts) * (double)step;
     series->last_sample.time = time;
@@ -87,17 +93,34 @@ static void add_count(ws_log_series *series, int64_t time, double value, uint64_
     add_energy(series, time, value - series->last_sample.value);
 }
 
+void ws_log_series_add_interval(ws_log_series *series, int64_t start, int64_t end, double joules) {
+    assert(series->of_intervals && start < end && joules >= 0);
+    bool first = !series->last_sample.samples++;
+    series->unordered |= !first && start < series->last;
+    series->first = first ? start : WS_MIN(series->first, start);
+    series->last = first ? end : WS_MAX(series->last, end);
+    count_step(series, end - start);
+    double watts = joules / ws_seconds(end - start);
+    ws_spill_append(series->spill, &series->chain, (ws_power_segment){start, end, watts, watts});
+}
+
+void ws_log_series_end_run(ws_log_series *series) {
+    close_open_segment(series);
+    series->new_run = true;
+}
+
 void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value, uint64_t line) {
     if (!(value >= 0 && value <= series->ceiling)) {
         ws_incident(&series->failed, line);
         return;
     }
-    if (series->last_sample.samples && time == series->last_sample.time)
+    if (series->last_sample.samples && !series->new_run && time == series->last_sample.time)
         ws_incident(&series->same_time, line);
     if (!series->last_sample.samples) {
         series->last_sample.time = series->open_start = series->first = series->last = time;
-    } else if (time < series->last_sample.time) {
-        ws_incident(&series->steps_back, line);
+    } else if (series->new_run || time < series->last_sample.time) {
+        if (!series->new_run)
+            ws_incident(&series->steps_back, line);
         series->fallen = false;
         move_to(series, time);
     } else if (series->quantity == WS_COUNTER) {
@@ -107,6 +130,7 @@ void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value,
     } else if (time > series->last_sample.time) {
         add_segment(series, time, series->last_sample.value, value);
     }
+    series->new_run = false;
     series->last_sample.value = value;
     series->last_sample.samples++;
 }
@@ -134,19 +158,36 @@ static void place_last_energy(ws_log_series *series) {
     last->end_watts += watts;
 }
 
-bool ws_log_series_finish(ws_log_series *series, const ws_log *log, ws_log_series_sum *sum) {
-    close_open_stretch(series);
-    place_last_energy(series);
+static bool put_in_order(ws_log_series *series, const ws_log *log, uint64_t *overlaps) {
+    ws_chain unordered = {series->chain.first, INT64_MAX};
+    series->chain = (ws_chain_end){0};
+    if (!ws_flatten_intervals(log, unordered, series->last_sample.samples, series->overlap_rule,
+                              &series->chain, overlaps))
+        return false;
     ws_spill_close_chain(series->spill, &series->chain);
-    if ((errno = series->spill->failure_errno))
+    return !(errno = series->spill->failure_errno);
+}
+
+bool ws_log_series_finish(ws_log_series *series, const ws_log *log, ws_log_series_sum *sum) {
+    if (!series->of_intervals) {
+        close_open_segment(series);
+        place_last_energy(series);
+    }
+    ws_spill_close_chain(series->spill, &series->chain);
+    uint64_t overlaps = 0;
+    if ((errno = series->spill->failure_errno) ||
+        (series->unordered && !put_in_order(series, log, &overlaps)))
         return false;
 
     unsigned bucket = percentile_bucket(&series->steps, 50);
     uint64_t usual_at_most = WS_MIN(ws_histogram_low(bucket + 1), INT64_MAX / WS_GAP_FACTOR);
-    int64_t longest = WS_MAX(WS_SHORTEST_GAP, (int64_t)usual_at_most * WS_GAP_FACTOR);
+    int64_t longest = series->of_intervals
+                          ? INT64_MAX
+                          : WS_MAX(WS_SHORTEST_GAP, (int64_t)usual_at_most * WS_GAP_FACTOR);
     bool bridged = log->rule == WS_RULE_ZEUS || series->quantity == WS_COUNTER;
     *sum = (ws_log_series_sum){.chain = {series->chain.first, bridged ? INT64_MAX : longest},
-                               .usual_step = (int64_t)ws_histogram_middle(bucket)};
+                               .usual_step = (int64_t)ws_histogram_middle(bucket),
+                               .overlaps = overlaps};
     uint64_t short_step = ws_histogram_low(percentile_bucket(&series->steps, 10));
     uint64_t long_step = ws_histogram_low(percentile_bucket(&series->steps, 90));
     sum->in_bursts = long_step / 10 > WS_MAX(short_step, JITTER);

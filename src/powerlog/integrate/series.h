@@ -3,7 +3,7 @@
 
 #include "powerlog/detect/column_names.h"
 #include "powerlog/diagnostics.h"
-#include "powerlog/integrate/spill.h"
+#include "powerlog/integrate/nesting.h"
 #include "support/clock.h"
 #include "support/histogram.h"
 
@@ -11,7 +11,7 @@
 #define WS_SHORTEST_GAP (5 * WS_SECOND)
 enum { WS_GAP_FACTOR = 20 };
 
-/* The latest sample, and what else changes with each. */
+/* The latest sample, and the sums that every sample updates. */
 typedef struct ws_last_sample {
     int64_t time;
     double value;
@@ -23,6 +23,8 @@ typedef struct ws_last_sample {
 typedef struct ws_log_series {
     ws_quantity quantity;
     bool merging;
+    bool of_intervals; /* it is fed by ws_log_series_add_interval */
+    ws_overlap_rule overlap_rule;
     double ceiling; /* a higher reading is a sensor's code for a failure */
     ws_spill *spill;
 
@@ -33,9 +35,11 @@ typedef struct ws_log_series {
     int64_t first;
     int64_t last;
 
+    bool new_run;    /* the next sample does not connect to the latest */
+    bool unordered;  /* an interval starts before an earlier one ends */
     double unplaced; /* joules counted while the log's time stood still */
-    double rise;     /* the counter's latest */
-    bool fallen;     /* the latest sample is below the one before, which was: */
+    double rise;     /* the counter's latest increase, in joules */
+    bool fallen;     /* the counter's latest value is below the one before */
     int64_t time_before_fall;
     double value_before_fall;
 
@@ -45,6 +49,12 @@ typedef struct ws_log_series {
     ws_incidents same_time;
     ws_incidents falls;
 } ws_log_series;
+
+/* `start` is before `end`. Intervals may overlap, and come in any order. */
+void ws_log_series_add_interval(ws_log_series *series, int64_t start, int64_t end, double joules);
+
+/* The time from the latest sample to the next holds no energy. */
+void ws_log_series_end_run(ws_log_series *series);
 
 void ws_log_series_add_slowly(ws_log_series *series, int64_t time, double value, uint64_t line);
 
@@ -74,9 +84,10 @@ static inline void ws_log_series_add(ws_log_series *series, int64_t time, double
 typedef struct ws_log_series_sum {
     ws_chain chain;
     int64_t usual_step;
-    bool in_bursts; /* many steps are a tenth of many others */
+    bool in_bursts; /* its short steps are under a tenth of its long ones */
     double joules;
     double seconds;
+    uint64_t overlaps; /* intervals that overlap an earlier one */
     uint64_t gaps;
     int64_t first_gap;
     double gap_seconds;

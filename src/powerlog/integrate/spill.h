@@ -1,4 +1,4 @@
-/* Where a log's segments are kept: a chain of pages for each channel, in memory up to a bound and
+/* Holds a log's segments: a chain of pages for each channel, in memory up to a bound and
  * in an unnamed temporary file beyond it. */
 #pragma once
 

@@ -9,12 +9,6 @@
 
 enum { MOST_REPEATS = 64, LABEL_SIZE = WS_LONGEST_NAME + 16 };
 
-typedef struct labelled_value {
-    ws_cell label;
-    ws_cell value;
-    bool marked; /* by a colon or an equals sign */
-} labelled_value;
-
 static bool ends_token(char c) { return ws_is_one_of(c, " \t,;|=:\"'{}"); }
 
 static const char *token_end(const char *p, const char *end) {
@@ -73,7 +67,7 @@ static bool is_draw_before_cap(ws_cell value, ws_cell rest) {
     return value.end[-1] == 'W' && ws_cell_size(rest) > 2 && memcmp(rest.start, " /", 2) == 0;
 }
 
-static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
+bool ws_next_pair(ws_cell *rest, bool line_start, ws_labelled_value *pair) {
     ws_cell phrase = {0};
     ws_cell word = {0};
     for (bool marked = false, apart = false; rest->start < rest->end;) {
@@ -88,7 +82,7 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
         pair->marked = marked;
         pair->label = marked ? phrase : word;
         if (take_time(p, line_start, rest, &pair->value)) {
-            if (!word.start || !(marked || ws_cell_among(word, "time timestamp")))
+            if (!word.start || !(marked || ws_cell_among(word, "time timestamp _timestamp")))
                 pair->label = ws_cell_of("time");
             return true;
         }
@@ -104,7 +98,8 @@ static bool next_pair(ws_cell *rest, bool line_start, labelled_value *pair) {
             return true;
         }
         bool is_word =
-            in_label || (ws_is_letter(*p) && token.end[-1] != '/') || /* perf's events end so */
+            in_label ||
+            ((ws_is_letter(*p) || *p == '_') && token.end[-1] != '/') || /* perf's events end so */
             (word.start && ws_is_one_of(*p, "[(") && !(token.end - p > 1 && ws_is_digit(p[1])));
         phrase = is_word ? (ws_cell){phrase.start && !apart ? phrase.start : p, token.end}
                          : (ws_cell){0};
@@ -131,9 +126,10 @@ static uint32_t free_column(const ws_names *labels, ws_cell name, const ws_cell 
     return column;
 }
 
-bool ws_learn_labels(ws_names *labels, ws_cell line, ws_cell *cells, ws_label_use *uses) {
+bool ws_learn_labels(ws_names *labels, ws_pair_reader *next_pair, ws_cell line, ws_cell *cells,
+                     ws_label_use *uses) {
     memset(cells, 0, labels->count * sizeof *cells);
-    labelled_value pair;
+    ws_labelled_value pair;
     for (bool first = true; next_pair(&line, first, &pair); first = false) {
         char label[LABEL_SIZE];
         uint32_t column = free_column(labels, pair.label, cells, label);
@@ -154,10 +150,11 @@ bool ws_learn_labels(ws_names *labels, ws_cell line, ws_cell *cells, ws_label_us
     return true;
 }
 
-size_t ws_labelled_cells(const ws_names *labels, ws_cell line, ws_cell *cells) {
+size_t ws_labelled_cells(const ws_names *labels, ws_pair_reader *next_pair, ws_cell line,
+                         ws_cell *cells) {
     memset(cells, 0, labels->count * sizeof *cells);
     size_t count = 0;
-    labelled_value pair;
+    ws_labelled_value pair;
     for (bool first = true; next_pair(&line, first, &pair); first = false) {
         char label[LABEL_SIZE];
         uint32_t column = free_column(labels, pair.label, cells, label);

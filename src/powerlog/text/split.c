@@ -12,9 +12,8 @@ static const char *skip_blanks(const char *p, const char *end) {
     return p;
 }
 
-/* `p` is at an opening quote. NULL if nothing closes it. */
-static const char *closing_quote(const char *p, const char *end) {
-    for (p++; p < end; p++)
+const char *ws_closing_quote(const char *p, const char *end) {
+    for (; p < end; p++)
         if (*p == '"' && (p + 1 == end || *++p != '"'))
             return *p == '"' ? p : p - 1;
     return NULL;
@@ -31,7 +30,7 @@ static size_t split_at(const ws_splitter *splitter, ws_cell line, ws_cell *cells
     for (const char *p = line.start; count <= WS_MOST_COLUMNS;) {
         while (p < line.end && *p == ' ')
             p++;
-        const char *quote = p < line.end && *p == '"' ? closing_quote(p, line.end) : NULL;
+        const char *quote = p < line.end && *p == '"' ? ws_closing_quote(p + 1, line.end) : NULL;
         const char *end = quote ? quote : p;
         if (splitter->lists && p < line.end && *p == '[')
             while (end < line.end && *end != ']')
@@ -54,7 +53,8 @@ bool ws_is_unit(ws_cell word) {
                          "gb/s gt/s rpm");
 }
 
-/* As in "8 W", "N/A Mb/s", "Power [W]", "GPU 1", "0x74a1, 28851" and "0.3/ 192.0". */
+/* Whether a word continues the cell before it, as in "8 W", "N/A Mb/s", "Power [W]", "GPU 1",
+ * "0x74a1, 28851" and "0.3/ 192.0". */
 static bool belongs_to(ws_cell cell, ws_cell word, bool first_cell) {
     if (cell.end[-1] == ',' || cell.end[-1] == '/')
         return true;
@@ -85,7 +85,7 @@ static size_t split_at_blanks(const ws_splitter *splitter, ws_cell line, ws_cell
     size_t count = 0;
     for (const char *p = line.start;
          count <= WS_MOST_COLUMNS && (p = skip_blanks(p, line.end)) < line.end;) {
-        const char *quote = *p == '"' ? closing_quote(p, line.end) : NULL;
+        const char *quote = *p == '"' ? ws_closing_quote(p + 1, line.end) : NULL;
         ws_cell word = {p + (quote != NULL), quote ? quote : word_end(splitter, p, line.end)};
         p = word.end + (quote != NULL);
         if (ws_cell_is(word, "#"))

@@ -17,8 +17,11 @@ typedef struct ws_splitter {
  * They come trimmed, and without their quotes. */
 size_t ws_split(const ws_splitter *splitter, ws_cell line, ws_cell *cells);
 
+/* `p` is inside a quoted cell, where two quotes stand for one. NULL if nothing closes it. */
+const char *ws_closing_quote(const char *p, const char *end);
+
 /* The count less the empty cells at the end. */
 size_t ws_filled_cells(const ws_cell *cells, size_t count);
 
-/* Of any quantity: "W", "MiB", "%". */
+/* Whether the word is a unit of any quantity: "W", "MiB", "%". */
 bool ws_is_unit(ws_cell word);

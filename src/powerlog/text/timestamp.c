@@ -68,7 +68,7 @@ static bool take_month_name(ws_cell *text, int *month) {
     return false;
 }
 
-/* Not the hour of a time that follows a date without a year. */
+/* Takes a year of two or four digits. Two digits before a colon are an hour, and are left. */
 static bool take_year(ws_cell *text, int *year) {
     ws_cell rest = *text;
     int value;
@@ -113,11 +113,16 @@ static bool take_signed_date(ws_cell *text, ws_timestamp *stamp) {
     return true;
 }
 
+/* HHMMSS, perhaps with milliseconds, microseconds or nanoseconds straight after it. */
+static bool is_compact_clock(size_t digits) {
+    return digits >= 6 && digits <= 15 && digits % 3 == 0;
+}
+
 static bool take_numeric_date(ws_cell *text, ws_timestamp *stamp) {
     if (take_yearless_date(text) || take_signed_date(text, stamp))
         return true;
     size_t digits = count_digits(*text);
-    if (digits == 8 || digits == 14) {
+    if (digits == 8 || (digits > 8 && is_compact_clock(digits - 8))) {
         stamp->year = take_fixed(text, 4);
         stamp->month = take_fixed(text, 2);
         stamp->day = take_fixed(text, 2);
@@ -169,9 +174,10 @@ static bool take_date(ws_cell *text, ws_timestamp *stamp) {
     return true;
 }
 
-static int64_t take_fraction(ws_cell *text, ws_timestamp *stamp) {
+/* Returns nanoseconds. The decimals follow one of `marks`, or no mark if `marks` is empty. */
+static int64_t take_fraction(ws_cell *text, const char *marks, ws_timestamp *stamp) {
     ws_cell rest = *text;
-    size_t count = take_one(&rest, ".,:") ? count_digits(rest) : 0;
+    size_t count = !*marks || take_one(&rest, marks) ? count_digits(rest) : 0;
     if (!count)
         return 0;
     bool milliseconds = *text->start == ':' && count < 3;
@@ -203,11 +209,11 @@ static bool take_clock(ws_cell *text, bool after_date, ws_timestamp *stamp) {
     int minute;
     int second = 0;
     int64_t fraction = 0;
-    if (after_date && count_digits(rest) == 6) {
+    if (after_date && is_compact_clock(count_digits(rest))) {
         hour = take_fixed(&rest, 2);
         minute = take_fixed(&rest, 2);
         second = take_fixed(&rest, 2);
-        fraction = take_fraction(&rest, stamp);
+        fraction = take_fraction(&rest, count_digits(rest) ? "" : ".,:_", stamp);
     } else if (!take_number(&rest, 1, after_date ? 2 : 3, &hour) || !take_one(&rest, marks) ||
                !take_number(&rest, 1, 2, &minute)) {
         return false;
@@ -215,12 +221,12 @@ static bool take_clock(ws_cell *text, bool after_date, ws_timestamp *stamp) {
         stamp->seconds = count_digits(rest) == 2 ? rest.start : NULL;
         if (!take_number(&rest, 1, 2, &second))
             return false;
-        fraction = take_fraction(&rest, stamp);
+        fraction = take_fraction(&rest, ".,:", stamp);
     } else if (after_date) {
         if (!memchr(text->start, ':', (size_t)(rest.start - text->start)))
             return false;
         stamp->no_seconds = true;
-    } else if ((fraction = take_fraction(&rest, stamp)) || stamp->decimals) {
+    } else if ((fraction = take_fraction(&rest, ".,:", stamp)) || stamp->decimals) {
         stamp->no_hours = true;
         second = minute;
         minute = hour;
@@ -275,7 +281,7 @@ const char *ws_scan_zone(ws_cell text, int32_t *east) {
     return take_offset(&text, east) ? text.start : NULL;
 }
 
-/* Of a zone that is left to the default, or whose offset came before: "NZDT", "CST". */
+/* Skips a zone's abbreviation that is ambiguous or follows its offset: "NZDT", "CST". */
 static void skip_abbreviation(ws_cell *text) {
     ws_cell rest = *text;
     if (take_one(&rest, " ") &&
@@ -349,8 +355,11 @@ const char *ws_scan_timestamp(ws_cell text, ws_timestamp *stamp) {
     take_zone(&text, stamp);
     rest = text;
     if (!stamp->year && take_one(&rest, " ") &&
-        (dated ? take_number(&rest, 4, 4, &stamp->year) : take_date(&rest, stamp)))
+        (dated ? take_number(&rest, 4, 4, &stamp->year) : take_date(&rest, stamp))) {
         text = rest;
+        if (dated && !stamp->has_zone)
+            take_zone(&text, stamp);
+    }
     return text.start;
 }
 
