@@ -13,9 +13,12 @@ enum { MOST_SITES_SHOWN = 5, MOST_TIMERS_SHOWN = 4 };
 /* To a whole percent, as the samples tell no more. */
 static void put_site(ws_buffer *text, const ws_site *site, double share) {
     const char *slash = strrchr(site->file, '/');
-    ws_buffer_printf(text, "%s%s %s:%" PRIu64 " %s%.0f%%", text->size ? ", " : "", site->function,
-                     slash ? slash + 1 : site->file, site->line,
-                     share < LEAST_SITE_SHARE ? "<" : "", WS_MAX(share * 100, 1));
+    ws_buffer_printf(text, "%s%s %s", text->size ? ", " : "", site->function,
+                     slash ? slash + 1 : site->file);
+    if (site->line)
+        ws_buffer_printf(text, ":%" PRIu64, site->line);
+    ws_buffer_printf(text, " %s%.0f%%", share < LEAST_SITE_SHARE ? "<" : "",
+                     WS_MAX(share * 100, 1));
 }
 
 /* `row` is NULL for the untimed time. True if it printed anything. */
@@ -49,7 +52,7 @@ static bool print_group(ws_terminal *terminal, const ws_report *report, const ws
     return sites.count > 0;
 }
 
-/* Under `wattspan run`, nothing samples a launcher's own start, nor Python's exit. */
+/* Under `wattspan run`, nothing samples a launcher, nor a program that is not Python. */
 static double seconds_outside(const ws_report *report) {
     const ws_run *run = report->run;
     double inside = 0;
@@ -58,6 +61,8 @@ static double seconds_outside(const ws_report *report) {
         int64_t rank = report->rank == WS_ALL_RANKS ? (int64_t)run->header.rank : report->rank;
         if (process->is_rank && process->rank == rank)
             inside += (double)process->end / 1e9;
+        for (size_t at = 0; process->rank < 0 && at < process->file->sites.keys.count; at++)
+            inside += (double)process->file->sites.records[at]->site.total / 1e9;
     }
     return run->seconds - inside;
 }
@@ -80,8 +85,7 @@ void ws_print_sites(ws_terminal *terminal, const ws_report *report) {
     ws_buffer_text(&note, "These lines are sampled, so their shares are approximate.");
     if (seconds_outside(report) >= LEAST_TIMER_SHARE * seconds)
         ws_buffer_printf(&note,
-                         " Of the untimed time, %s was before the training script began or after "
-                         "its last line.",
+                         " Of the untimed time, %s was outside the script, as in a launcher.",
                          ws_show_seconds(seconds_outside(report)).text);
     ws_terminal_paragraph(terminal, WS_DIM, "", ws_buffer_string(&note));
     ws_buffer_free(&note);

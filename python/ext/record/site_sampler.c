@@ -36,6 +36,8 @@ static struct {
     wattspan_run *run;
     bool has_had_run;
     char *spool;
+    char *script;
+    int64_t stopped;
     char folder[PATH_MAX]; /* the working directory at the start, or empty */
 } sampler;
 
@@ -200,6 +202,18 @@ static void write_spool(ws_buffer *spooled, int flags) {
     ws_buffer_free(spooled);
 }
 
+/* Python can take a second to unload torch. No line runs then, and the run has ended. */
+static void spool_exit(void) {
+    if (!sampler.spool || !sampler.script || !sampler.stopped)
+        return;
+    ws_buffer spooled = {0};
+    ws_record_put(&spooled, WS_RECORD_SITE,
+                  &(ws_site_record){.total = (uint64_t)WS_MAX(ws_now() - sampler.stopped, 0),
+                                    .function = "<exit>",
+                                    .file = relative(sampler.script)});
+    write_spool(&spooled, O_CREAT | O_APPEND);
+}
+
 static void hurry(void) {
     if (add_pending_call_312) {
         add_pending_call_312(PyThreadState_GetInterpreter(sampler.main), take_sample, NULL, false);
@@ -267,6 +281,7 @@ static void prepare_once(void) {
     if (get_switch_interval)
         set_switch_interval = dlsym(RTLD_DEFAULT, "_PyEval_SetSwitchInterval");
     pthread_atfork(NULL, NULL, after_fork_in_child);
+    atexit(spool_exit);
     ws_clock_init();
 }
 
@@ -274,7 +289,8 @@ PyObject *ws_py_sample_sites(PyObject *Py_UNUSED(module), PyObject *args) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     PyObject *folders;
     const char *spool;
-    if (!PyArg_ParseTuple(args, "O!y", &PyList_Type, &folders, &spool))
+    const char *script;
+    if (!PyArg_ParseTuple(args, "O!yy", &PyList_Type, &folders, &spool, &script))
         return NULL;
     /* Only the main thread can name itself to the sampler. */
     if (sampler.running || syscall(SYS_gettid) != getpid())
@@ -289,7 +305,7 @@ PyObject *ws_py_sample_sites(PyObject *Py_UNUSED(module), PyObject *args) {
     sampler.stopping = false;
     if (!getcwd(sampler.folder, sizeof sampler.folder))
         sampler.folder[0] = 0;
-    if (*spool && (sampler.spool = strdup(spool)))
+    if (*spool && (sampler.script = strdup(script)) && (sampler.spool = strdup(spool)))
         write_spool(&(ws_buffer){0}, O_CREAT);
     sem_init(&sampler.wake, 0, 0);
     sampler.running = ws_thread_start(&sampler.thread, "wattspan-sites", sampler_main, NULL);
@@ -301,6 +317,7 @@ PyObject *ws_py_stop_sampling_sites(PyObject *Py_UNUSED(module), PyObject *Py_UN
         Py_RETURN_NONE;
     sampler.running = false;
     sampler.stopping = true;
+    sampler.stopped = ws_now();
     sem_post(&sampler.wake);
     PyThreadState *thread = PyEval_SaveThread();
     pthread_join(sampler.thread, NULL);

@@ -3,8 +3,9 @@
 
 #include "ext/record/objects.h"
 
-/* sample_sites(library_folders, spool) starts the thread, unless it runs. Until a run takes the
- * samples, they are also kept in the file `spool`, if that is not empty. */
+/* sample_sites(library_folders, spool, script) starts the thread, unless it runs. The file
+ * `spool`, if that is not empty, keeps the samples until a run takes them, and in the end the time
+ * that Python took to exit, as line 0 of `script`. */
 PyObject *ws_py_sample_sites(PyObject *module, PyObject *args);
 PyObject *ws_py_stop_sampling_sites(PyObject *module, PyObject *unused);
 

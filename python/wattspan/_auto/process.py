@@ -31,6 +31,10 @@ def name() -> str:
     return _MODULE or os.path.basename(_SCRIPT.rstrip("/")).removesuffix(".py") or "python"
 
 
+def path() -> bytes:
+    return (_SCRIPT or _MODULE or "<string>").encode(errors="replace")
+
+
 def is_launcher_or_compiler() -> bool:
     return (
         os.path.basename(_SCRIPT) in _LAUNCHERS

@@ -44,7 +44,7 @@ class Session:
             return
         spool = "" if process.is_later_rank() else f"{folder}/{os.urandom(8).hex()}.sites"
         os.environ[_SPOOL] = spool
-        _record.sample_sites(process.library_folders(), os.fsencode(spool))
+        _record.sample_sites(process.library_folders(), os.fsencode(spool), process.path())
 
     def timers(self, *, trains: bool, computes: bool = False) -> Timers | None:
         """Those of the run to record in now, which the first hook opens.
@@ -71,17 +71,20 @@ class Session:
             timers = self._followed[run] = Timers(run)
         return timers
 
-    def begin_anew(self) -> None:
-        """End the run that a hook opened, and open another, as for a sweep's next trial."""
+    def begin_anew(self, *, others_train: bool) -> None:
+        """If the run is one that a hook opened, go on in another, as for a sweep's next trial."""
         with self._opening:
-            if self._ours is not None and not self._ours.finished:
-                self._ours.finish()
-                self._open_ours()
+            if self._ours is None or self._ours.finished:
+                return
+            self._ours = None
+            for run in _run._runs_of_this_thread() if others_train else list(self._followed):
+                if run._awaits_init:
+                    run.finish()
+            self._open_ours()
 
-    def describe(self, config: object) -> None:
+    def describe(self, run: _run.Run, config: object) -> None:
         """Give a trainer's settings to a run that the script has not taken as its own."""
-        if self._ours is not None:
-            self._ours._open(**self._options | {"config": _run._config_json(config)})
+        run._open(**self._options | {"config": _run._config_json(config)})
 
     def _open_ours(self) -> None:
         project = os.environ.get(_PROJECT) or process.name()
@@ -121,7 +124,7 @@ class Session:
         self._followed = still_open | {run: None}
         run._put_fact("auto", "1")
         run._put_fact("cpus", str(len(os.sched_getaffinity(0))))
-        _record.sample_sites(process.library_folders(), b"")
+        _record.sample_sites(process.library_folders(), b"", b"")
         run._take_sites()
         # A script that launched this one only waits for it, and its sites would explain nothing.
         try:  # noqa: SIM105 (contextlib is slow to import)

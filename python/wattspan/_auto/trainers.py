@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import threading
 import weakref
 from collections.abc import Callable
 from types import ModuleType
@@ -13,66 +14,77 @@ import torch
 
 from wattspan._auto.guard import Hook
 from wattspan._auto.session import session
-from wattspan._auto.torch_hooks import state, uses_cuda
+from wattspan._auto.torch_hooks import state
 
+# What `attach` gives: None if no integration is attached, else a value for `state.trainer`.
 _Check = Callable[[], bool]
+_Attach = Callable[[Any, dict[str, Any]], _Check | None]
 
-_trained: weakref.WeakSet[object] = weakref.WeakSet()
 _ours: weakref.WeakSet[object] = weakref.WeakSet()  # the profilers and callbacks that we attached
+_trained: weakref.WeakSet[object] = weakref.WeakSet()
 _has_trained = False
+_threads_in_trainers: list[int] = []
 
 
-def _around(hook: Hook, owner: type, method: str, attach: Callable[..., _Check | None]) -> None:
-    """While the method runs with an integration attached, the other hooks time nothing."""
+def _around(hook: Hook, owner: type, method: str, attach: _Attach) -> None:
     function = getattr(owner, method)
 
     @functools.wraps(function)
     def attached(trainer: Any, *arguments: Any, **keywords: Any) -> Any:
         outer = state.trainer
+        _threads_in_trainers.append(threading.get_ident())
         try:
-            state.trainer = hook(attach, trainer, arguments, keywords)
+            state.trainer = hook(attach, trainer, keywords)
             return function(trainer, *arguments, **keywords)
         finally:
             state.trainer = outer
+            _threads_in_trainers.remove(threading.get_ident())
 
     setattr(owner, method, attached)
 
 
-def _prepare_to_train(trainer: object, config: object, *, is_trial: bool = False) -> None:
-    """Each trial, and each new trainer, gets a run of its own, with its settings."""
+def _prepare_to_train(trainer: object, *, is_trial: bool = False) -> None:
+    """Each trial, and each new trainer, gets a run of its own."""
     global _has_trained
-    if _has_trained and (is_trial or trainer not in _trained):
-        session.begin_anew()
-    _has_trained = True
+    had_trained, _has_trained = _has_trained, True
+    if had_trained and (is_trial or trainer not in _trained) and state.trainer is None:
+        session.begin_anew(others_train=len(_threads_in_trainers) > 1)
     _trained.add(trainer)
-    session.describe(config or None)
+
+
+def _sync(device: torch.device) -> Any:
+    return "event" if device.type == "cuda" and not torch.version.hip else None
+
+
+def _never() -> bool:
+    return False
 
 
 def attach_to_lightning(hook: Hook, package: ModuleType) -> None:
     integration = f"wattspan.integrations.{package.__name__.partition('.')[0]}"
 
-    def attach(trainer: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Check | None:
+    def attach(trainer: Any, _: object) -> _Check | None:
         profiler_type = importlib.import_module(integration).WattspanProfiler
-        if isinstance(trainer.profiler, profiler_type) and trainer.profiler not in _ours:
-            return bool
-        # A trainer has one profiler. Beside the script's own, the plain hooks do the timing.
+        is_attached = isinstance(trainer.profiler, profiler_type)
+        if is_attached and trainer.profiler not in _ours:
+            return _never
+        # A trainer has one profiler. Beside another, the plain hooks do the timing.
         is_free = type(trainer.profiler) is package.profilers.PassThroughProfiler
-        if not (is_free or trainer.profiler in _ours) or session.timers(trains=True) is None:
-            return None
+        if not (is_free or is_attached) or session.timers(trains=True) is None:
+            return _never if is_attached else None
         if trainer.state.fn == "fit":
-            _prepare_to_train(trainer, dict((arguments or [keywords["model"]])[0].hparams))
+            _prepare_to_train(trainer)
         if is_free:
-            on_gpu = trainer.strategy.root_device.type == "cuda" and not torch.version.hip
-            trainer.profiler = profiler_type(sync="event" if on_gpu else None)
+            trainer.profiler = profiler_type(sync=_sync(trainer.strategy.root_device))
             _ours.add(trainer.profiler)
-        return bool
+        return _never
 
     # The one method that every stage goes through, in the rank's own process.
     _around(hook, package.Trainer, "_run", attach)
 
 
 def attach_to_hugging_face(hook: Hook, module: ModuleType) -> None:
-    def attach(trainer: Any, *_: object) -> _Check | None:
+    def attach(trainer: Any, keywords: dict[str, Any], *, fits: bool) -> _Check | None:
         from wattspan.integrations.huggingface import WattspanCallback
 
         callbacks = trainer.callback_handler.callbacks
@@ -80,19 +92,13 @@ def attach_to_hugging_face(hook: Hook, module: ModuleType) -> None:
         if callback is None:
             if session.timers(trains=True) is None:
                 return None
-            callback = WattspanCallback(sync="event" if uses_cuda() else None)
+            callback = WattspanCallback(sync=_sync(trainer.args.device))
             trainer.add_callback(callback)
             _ours.add(callback)
+        if fits and callback in _ours:
+            _prepare_to_train(trainer, is_trial=keywords.get("trial") is not None)
         recording = callback._recordings.switch_to(trainer.callback_handler)
         return functools.partial(recording.is_open, "train/forward_backward")
 
-    def attach_to_train(trainer: Any, _: object, keywords: dict[str, Any]) -> _Check | None:
-        check = attach(trainer)
-        if any(callback in _ours for callback in trainer.callback_handler.callbacks):
-            is_trial = keywords.get("trial") is not None
-            _prepare_to_train(trainer, trainer.args.to_dict(), is_trial=is_trial)
-        return check
-
-    _around(hook, module.Trainer, "train", attach_to_train)
-    _around(hook, module.Trainer, "evaluate", attach)
-    _around(hook, module.Trainer, "predict", attach)
+    for method in ("train", "evaluate", "predict"):
+        _around(hook, module.Trainer, method, functools.partial(attach, fits=method == "train"))

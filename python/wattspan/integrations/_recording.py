@@ -96,6 +96,13 @@ class Recording:
         self._cancel_all()  # left by an exception that the framework did not report
         with _opening:
             run = _run_to_share()
+            if run is not None and run._awaits_init:  # `wattspan run --auto` opened it
+                if self.settings.project or self.settings.options:
+                    run = None  # so that `init` takes it over
+                elif config := (defaults | fixed).get("config"):
+                    from wattspan._auto.session import session
+
+                    session.describe(run, config)
             if run is None:
                 run = self.settings.open_run(project, defaults, **fixed | self._continues)
                 _openers[run] = threading.current_thread()
