@@ -104,6 +104,10 @@ WATTSPAN_API double wattspan_flush_timer(wattspan_timer *timer, int64_t step);
 WATTSPAN_API void wattspan_add_scalar(wattspan_run *run, const char *key, double value,
                                       int64_t step);
 
+/* Adds work done, such as 512 "tokens", to the run and to every span that is open on this thread.
+ * An amount that is not a finite number from 0 up is skipped, with one warning. */
+WATTSPAN_API void wattspan_count(wattspan_run *run, const char *unit, double amount);
+
 /* A span of its own, so that recursion can share a name. The fields are private. */
 typedef struct wattspan_scope {
     wattspan_timer *timer;

@@ -10,7 +10,7 @@ Then `wattspan report` in a terminal, or `wattspan.RunReader(run.path)`.
 from __future__ import annotations
 
 from ._record import VERSION as _VERSION
-from ._record import Timer, timer
+from ._record import Timer, count, timer
 from ._run import Run, current_run, init
 
 # Importing typing, json or pathlib would each take longer than all the rest of an import and
@@ -28,7 +28,7 @@ else:
         return RunReader
 
 
-__all__ = ["Run", "RunReader", "Timer", "current_run", "init", "timer"]
+__all__ = ["Run", "RunReader", "Timer", "count", "current_run", "init", "timer"]
 __version__: str = _VERSION
 
 

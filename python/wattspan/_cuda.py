@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from wattspan._interrupts import is_interrupt
 from wattspan._record import gpu_in_use
 
 
@@ -33,6 +34,8 @@ def synchronize() -> str | None:
         else:
             cuda.synchronize(device)
     except Exception as error:
+        if is_interrupt(error):
+            raise
         return ascii(error)
     return None
 
@@ -49,5 +52,7 @@ def stream_getters() -> tuple[Callable[[], bool], Callable[[], int], Callable[[i
     try:
         # These run no Python frame and make no object, unlike their public twins.
         return _started(cuda), torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
-    except AttributeError:
+    except AttributeError as error:
+        if is_interrupt(error):
+            raise
         return _started(cuda), cuda.current_device, lambda gpu: cuda.current_stream(gpu).cuda_stream

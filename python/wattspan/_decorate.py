@@ -11,27 +11,29 @@ from typing import Any
 from ._record import Timer
 
 
-def decorate(timer: Timer, function: Any) -> Any:
+def decorate(timer: Timer, function: Any, metadata: bytes | None) -> Any:
+    """Every call is a span, with `metadata` (JSON) if there is any."""
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(decorate(timer, function.__func__))
+        return type(function)(decorate(timer, function.__func__, metadata))
     if not callable(function):
         raise TypeError(f"a timer decorates a function, not {function!r}")
 
     def call(*args: Any, **keywords: Any) -> Any:
-        with timer:
+        with timer._with_json(metadata) if metadata else timer:
             return function(*args, **keywords)
 
     async def await_call(*args: Any, **keywords: Any) -> Any:
-        async with timer:
+        async with timer._with_json(metadata) if metadata else timer:
             return await function(*args, **keywords)
 
     def iterate(*args: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-        with timer:
+        with timer._with_json(metadata) if metadata else timer:
             return (yield from function(*args, **keywords))
 
     async def iterate_async(*args: Any, **keywords: Any) -> AsyncGenerator[Any, Any]:
         # There is no `yield from` here to pass on what the consumer sends and throws.
-        async with timer, aclosing(function(*args, **keywords)) as items:
+        block = timer._with_json(metadata) if metadata else timer
+        async with block, aclosing(function(*args, **keywords)) as items:
             resume, given = items.asend, None
             while True:
                 try:

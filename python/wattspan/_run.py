@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
+    from ._metrics import Metrics
+
 _RESUME = {None: 0, "auto": 1, "must": 2}
 _ENERGY = {"auto": 0, "off": 1, "estimate": 2}
 # Taken so that a script written for NuBoard needs only its import changed.
@@ -39,8 +41,10 @@ class Run(_record.Recorder):
     rank: int
     _folder: str
     _stores_scalars: bool
+    _stored = True  # False under WATTSPAN_DISABLE
     _told: set[str]
     _earlier_exception: BaseException | None
+    _metrics: Metrics | None = None
     _awaits_init = False  # it was opened by `--auto`, for the script's first `init` to take over
 
     def __init__(self) -> None:
@@ -85,6 +89,28 @@ class Run(_record.Recorder):
             else:
                 self._put_scalar(name.encode(errors="replace"), converted, at)
 
+    def metrics(self) -> dict[str, float]:
+        """This rank's figures since the previous call, for `wandb.log` or `mlflow.log_metrics`.
+
+        A figure that is unknown is left out. After the run's end, one call gives what was left.
+        """
+        if self._metrics is None:
+            from ._metrics import Metrics
+
+            self._metrics = Metrics()
+        interval = self._take_interval()
+        return self._metrics.flatten(*interval) if interval else {}
+
+    def report(self) -> dict[str, Any]:
+        """What `wattspan report --json` would print now. It writes the run, and reads it."""
+        from ._reader import RunReader
+
+        self.flush()
+        if not self._stored:
+            nothing: dict[str, Any] = {"seconds": None, "joules": None, "timers": [], "work": {}}
+            return {"id": self.id, "project": self.project, **nothing, "findings": []}
+        return RunReader(self._folder).report()
+
     def finish(self) -> None:
         """Log the sums not yet flushed, write everything, and end the run. Safe to call twice."""
         self._end(False, False)
@@ -110,7 +136,7 @@ class Run(_record.Recorder):
 
     def __getstate__(self) -> dict[str, object]:
         # In a worker or a checkpoint it is a run that has ended, whose timers only measure.
-        return {**vars(self), "_earlier_exception": None}
+        return {**vars(self), "_earlier_exception": None, "_metrics": None}
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         # Protocols 0 and 1 refuse a base that is written in C.

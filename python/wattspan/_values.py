@@ -1,4 +1,4 @@
-"""Users' values, of any type, as plain data that JSON can hold. Only interrupts are raised."""
+"""Users' values, of any type, as plain data that JSON can hold. No value is refused."""
 
 from __future__ import annotations
 
@@ -121,8 +121,20 @@ def to_json(plain: object) -> str:
     """Plain data as ASCII JSON, with null for NaN and the infinities."""
     try:
         return _encode(plain)
-    except ValueError:
+    except ValueError as error:
+        if is_interrupt(error):
+            raise
         return _encode(_finite(plain))
+
+
+def metadata_json(values: object, earlier: bytes | None) -> bytes | None:
+    """A span's metadata as stored, with `values` laid over what it had. None if it is empty."""
+    plain = snapshot(values)
+    if not isinstance(plain, dict):
+        raise TypeError(f"metadata must be a mapping, not {values!r}")
+    if earlier:
+        plain = json.loads(earlier) | plain
+    return to_json(plain).encode() if plain else None
 
 
 def timer_name(name: object) -> str:

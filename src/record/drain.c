@@ -116,8 +116,25 @@ static void gather_timer_tallies(wattspan_run *run) {
     }
 }
 
+static void journal_work_tallies(wattspan_run *run, int64_t time) {
+    ws_track_context *tracks = &run->tracks;
+    for (size_t place = 0; place < tracks->work_tally_capacity; place++) {
+        const ws_amounts *work = &tracks->work_tallies[place];
+        for (size_t i = 0; i < work->count; i++)
+            ws_journal_put(&run->journal,
+                           &(ws_record){.kind = WS_RECORD_WORK_TALLY,
+                                        .work_tally = {place, work->items[i].unit, (uint64_t)time,
+                                                       work->items[i].amount}});
+        free(work->items);
+    }
+    free(tracks->work_tallies);
+    tracks->work_tallies = NULL;
+    tracks->work_tally_capacity = 0;
+}
+
 static void journal_tallies(wattspan_run *run, int64_t time) {
     ws_places *places = run->tracks.places;
+    journal_work_tallies(run, time);
     gather_timer_tallies(run);
     if (!atomic_exchange(&places->has_tallies, false))
         return;
@@ -130,7 +147,7 @@ static void journal_tallies(wattspan_run *run, int64_t time) {
         ws_record record = {.kind = WS_RECORD_TALLY,
                             .tally = {id, (uint64_t)time, calls, (uint64_t)total}};
         if (ws_journal_put(&run->journal, &record) == WS_JOURNAL_LOST)
-            ws_places_tally(places, id, calls, total);
+            ws_places_tally_ended(places, id, calls, total);
     }
 }
 
@@ -154,6 +171,8 @@ static void send_checkpoint(wattspan_run *run) {
     ws_writer *writer = run->tracks.writer;
     uint64_t before = ws_writer_bytes_queued_ever(writer);
     ws_journal_send_checkpoint(&run->journal, writer, run->claim.header);
+    ws_units_journal(&run->units, &run->journal, run->tracks.origin, true);
+    ws_journal_send_readings(&run->journal, writer);
     uint64_t after = ws_writer_bytes_queued_ever(writer);
     run->drain.checkpoint_due = after + WS_MAX(WS_MIN(after, 1 << 20), (after - before) * 16);
 }
@@ -193,6 +212,7 @@ static void tick(wattspan_run *run, bool with_pulse) {
     pending held = drain_streams(run, true, false);
     was_idle &= ws_writer_bytes_queued_ever(writer) == before_spans;
     send_names(run);
+    ws_units_journal(&run->units, &run->journal, run->tracks.origin, false);
     ws_journal_send_readings(&run->journal, writer);
     if (ws_writer_take_replaced(writer) ||
         ws_writer_bytes_queued_ever(writer) >= drain->checkpoint_due)
@@ -280,6 +300,11 @@ void ws_drain_flush(wattspan_run *run) {
     pthread_mutex_unlock(&run->drain.lock);
 }
 
+void ws_drain_catch_up(wattspan_run *run) {
+    drain_streams(run, false, false);
+    gather_timer_tallies(run);
+}
+
 int64_t ws_drain_stop(wattspan_run *run) {
     pthread_mutex_lock(&run->drain.lock);
     run->drain.stopping = true;
@@ -320,6 +345,7 @@ void ws_drain_end_streams(wattspan_run *run, ws_process_state state, int64_t end
 
 void ws_drain_end_file(wattspan_run *run, ws_process_state state, int64_t end) {
     journal_tallies(run, end);
+    ws_units_journal(&run->units, &run->journal, run->tracks.origin, false);
     send_names(run);
     ws_journal_send_readings(&run->journal, run->tracks.writer);
     /* Twice, so that no one damaged frame makes a crash of a finished run. */

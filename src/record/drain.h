@@ -28,6 +28,9 @@ void ws_drain_wake(ws_drain *drain);
 /* Hands all that is recorded to the writer. */
 void ws_drain_flush(wattspan_run *run);
 
+/* With the drain's lock, before a stop: encodes all that is recorded, and writes nothing. */
+void ws_drain_catch_up(wattspan_run *run);
+
 /* The three steps of a finish, for a run that is no longer open. The first ends the thread, waits
  * a bounded time for the GPU, and returns the run's end, since its start. */
 int64_t ws_drain_stop(wattspan_run *run);

@@ -101,14 +101,63 @@ static void play_stop_event(ws_encoder *encoder, const ws_event *event) {
     tally_stop(encoder, &stop);
 }
 
+static void play_annotation(ws_encoder *encoder, const ws_event *event) {
+    ws_live_track *track = track_for(encoder, encoder->task_slot);
+    ws_live_span *span = track ? ws_track_find(track, event->tag - WS_EVENT_ANNOTATE) : NULL;
+    if (!span) {
+        ++*encoder->context->lost_points;
+        return;
+    }
+    ws_track_prepare(track);
+    ws_track_annotate(track, span, event->number - encoder->context->origin, encoder->metadata);
+}
+
+/* Counts in a row on the thread's own track are summed by unit, so that a loop which only counts
+ * does not fill the file. Returns the last one that it took. */
+static const ws_event *play_counts(ws_encoder *encoder, const ws_event *first,
+                                   const ws_event *end) {
+    uint32_t task_slot = encoder->task_slot;
+    encoder->task_slot = 0;
+    if (!encoder->context)
+        return first;
+    const ws_event *last = first;
+    if (encoder->waiting)
+        play_stops_until(encoder, ws_count_time(first), 0);
+    else
+        while (!task_slot && last + 1 != end && (last[1].tag & WS_TAG_KIND_MASK) == WS_EVENT_COUNT)
+            last++;
+    ws_live_track *track = track_for(encoder, task_slot);
+    bool done[WS_MAX_UNITS] = {false};
+    for (const ws_event *event = first; event <= last; event++) {
+        uint32_t unit = ws_count_unit(event);
+        if (done[unit])
+            continue;
+        done[unit] = true;
+        double amount = 0;
+        int64_t time = 0;
+        for (const ws_event *same = event; same <= last; same++) {
+            if (ws_count_unit(same) == unit) {
+                amount = ws_amount_sum(amount, same->amount);
+                time = ws_count_time(same);
+            }
+        }
+        ws_unit_add_work(encoder->context->units->items[unit], amount, time);
+        if (track)
+            ws_track_count(track, time - encoder->context->origin, unit, amount);
+    }
+    return last;
+}
+
 static void play_span_event(ws_encoder *encoder, const ws_event *event) {
     if (encoder->context) {
         if (encoder->waiting)
             play_stops_until(encoder, event->number, event->number);
         if ((event->tag & WS_TAG_KIND_MASK) == WS_EVENT_START)
             play_start_event(encoder, event);
-        else
+        else if ((event->tag & WS_TAG_KIND_MASK) == WS_EVENT_STOP)
             play_stop_event(encoder, event);
+        else
+            play_annotation(encoder, event);
     }
     if (encoder->metadata) {
         *encoder->metadata_bytes -= (int64_t)strlen(encoder->metadata);
@@ -132,21 +181,23 @@ static const ws_event *play_chunk(ws_encoder *encoder, const ws_event *event, co
             (event = ws_track_take_plain(&encoder->own, event, end, encoder->step)) == end)
             break;
         ws_event_kind kind = event->tag & WS_TAG_KIND_MASK;
-        if (kind <= WS_EVENT_STOP)
+        if (kind <= WS_EVENT_ANNOTATE)
             play_span_event(encoder, event);
+        else if (kind == WS_EVENT_COUNT)
+            event = play_counts(encoder, event, end);
         else if (kind == WS_EVENT_NEXT_CHUNK)
             break;
         else if (kind == WS_EVENT_STEP)
             encoder->step = event->number;
-        else if (kind == WS_EVENT_TASK_SLOT)
+        else if (event->tag == WS_EVENT_TASK_SLOT)
             encoder->task_slot = (uint32_t)event->number;
-        else if (kind == WS_EVENT_ABANDON)
+        else if (event->tag == WS_EVENT_ABANDON)
             encoder->abandon = true;
-        else if (kind == WS_EVENT_METADATA)
+        else if (event->tag == WS_EVENT_METADATA)
             encoder->metadata = event->pointer;
         else
             encoder->mark = event->pointer;
-        qualified = kind > WS_EVENT_STEP;
+        qualified = kind == WS_EVENT_QUALIFIER;
     }
     return event;
 }

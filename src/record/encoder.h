@@ -29,7 +29,7 @@ typedef struct ws_encoder {
     size_t task_capacity;
     ws_gpu_track *gpu_tracks;
     ws_stop *waiting; /* by time */
-    /* What qualifies the next start or stop. */
+    /* What qualifies the next event. */
     uint32_t task_slot;
     bool abandon;
     char *metadata;

@@ -41,6 +41,27 @@ uint32_t ws_fold_open(ws_live_fold *fold, uint32_t place, int64_t time) {
     return *slot - 1;
 }
 
+bool ws_fold_add_work(ws_live_fold *fold, size_t open_count, uint32_t unit, double amount) {
+    bool ok = WS_RESERVE(fold->open_work, fold->open_work_capacity, open_count);
+    for (size_t i = 0; ok && i < open_count; i++)
+        ok = ws_amounts_add(&fold->open_work[i], unit, amount);
+    return ok;
+}
+
+bool ws_fold_close_work(ws_live_fold *fold, size_t position, size_t open_count, uint32_t index) {
+    size_t end = WS_MIN(open_count, fold->open_work_capacity);
+    if (position >= end)
+        return true;
+    ws_amounts closed = fold->open_work[position];
+    bool ok = ws_amounts_merge(&fold->places[index].work, &closed);
+    /* Its memory goes to the end of the list, for the next span that starts. */
+    closed.count = 0;
+    for (; position + 1 < end; position++)
+        fold->open_work[position] = fold->open_work[position + 1];
+    fold->open_work[position] = closed;
+    return ok;
+}
+
 void ws_fold_put(ws_live_fold *fold, ws_spans_writer *writer, int64_t time) {
     ws_spans_put_fold(writer, time, fold->count);
     for (size_t i = 0; i < fold->count; i++) {
@@ -52,9 +73,29 @@ void ws_fold_put(ws_live_fold *fold, ws_spans_writer *writer, int64_t time) {
     }
 }
 
+void ws_fold_put_work(const ws_live_fold *fold, ws_spans_writer *writer, size_t open_count) {
+    for (size_t i = 0; i < WS_MIN(open_count, fold->open_work_capacity); i++) {
+        const ws_amounts *work = &fold->open_work[i];
+        for (size_t k = 0; k < work->count; k++)
+            ws_spans_put_span_work(writer, open_count - 1 - i, work->items[k].unit,
+                                   work->items[k].amount);
+    }
+    for (size_t i = 0; i < fold->count; i++) {
+        const ws_fold_place *place = &fold->places[i];
+        for (size_t k = 0; k < place->work.count; k++)
+            ws_spans_put_fold_work(writer, place->entry.place, place->work.items[k].unit,
+                                   place->work.items[k].amount);
+    }
+}
+
 void ws_fold_free(ws_live_fold *fold) {
-    for (size_t i = 0; i < fold->count; i++)
+    for (size_t i = 0; i < fold->count; i++) {
         ws_histogram_free(&fold->places[i].durations);
+        free(fold->places[i].work.items);
+    }
+    for (size_t i = 0; i < fold->open_work_capacity; i++)
+        free(fold->open_work[i].items);
+    free(fold->open_work);
     free(fold->places);
     free(fold->slots);
     *fold = (ws_live_fold){0};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "format/spans.h"
+#include "record/amounts.h"
 
 #include <assert.h>
 
@@ -11,6 +12,7 @@ typedef struct ws_fold_place {
     uint32_t open;
     int64_t busy_since;
     ws_histogram durations;
+    ws_amounts work; /* counted within the fold, in spans that have ended */
 } ws_fold_place;
 
 /* Zeroed is empty. */
@@ -20,6 +22,9 @@ typedef struct ws_live_fold {
     size_t capacity;
     uint32_t *slots; /* index + 1, by place; twice the capacity, a power of two */
     uint64_t calls;
+    ws_amounts
+        *open_work; /* counted within the fold, for each of the track's open spans in order */
+    size_t open_work_capacity;
 } ws_live_fold;
 
 #define WS_NOT_FOLDED UINT32_MAX
@@ -45,8 +50,16 @@ static inline void ws_fold_count(ws_live_fold *fold, uint32_t index, int64_t dur
     ws_histogram_add(&place->durations, ws_histogram_bucket((uint64_t)duration), 1);
 }
 
-/* Writes the fold as ending at `time`. The track's state must follow. */
+/* Adds work to each of the track's `open_count` spans. These two are false if out of memory. */
+bool ws_fold_add_work(ws_live_fold *fold, size_t open_count, uint32_t unit, double amount);
+
+/* Moves the work of a span that ends, at `position` among the open ones, to the place at `index`.
+ */
+bool ws_fold_close_work(ws_live_fold *fold, size_t position, size_t open_count, uint32_t index);
+
+/* Writes the fold as ending at `time`. The track's state must follow, and then the fold's work. */
 void ws_fold_put(ws_live_fold *fold, ws_spans_writer *writer, int64_t time);
+void ws_fold_put_work(const ws_live_fold *fold, ws_spans_writer *writer, size_t open_count);
 
 /* Leaves it empty. */
 void ws_fold_free(ws_live_fold *fold);

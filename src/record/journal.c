@@ -49,9 +49,12 @@ static ws_journal_result put_locked(ws_journal *journal, const ws_record *record
     switch (record->kind) {
     case WS_RECORD_TIMER:
     case WS_RECORD_KEY:
+    case WS_RECORD_UNIT:
     case WS_RECORD_PLACE:
         return append(journal, &journal->names, SIZE_MAX, record);
     case WS_RECORD_TALLY:
+    case WS_RECORD_WORK:
+    case WS_RECORD_WORK_TALLY:
         return append(journal, &journal->points, SIZE_MAX, record);
     case WS_RECORD_SITE:
     case WS_RECORD_FACT:

@@ -73,7 +73,7 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
 
 WS_INLINE void start(wattspan_timer *timer, int64_t (*now)(void)) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = timer ? ws_fast_slot(stream, timer) : NULL;
+    ws_event *slot = timer ? ws_fast_slot(stream, timer->run) : NULL;
     if (WS_LIKELY(slot && timer->id < stream->named_capacity)) {
         _Atomic int64_t *named = &stream->named[timer->id].start;
         if (WS_LIKELY(atomic_load_explicit(named, memory_order_relaxed) == 0)) {
@@ -103,7 +103,7 @@ __attribute__((noinline)) static double add_to_sum(wattspan_timer *timer, int64_
 
 WS_INLINE double stop(wattspan_timer *timer, int64_t step, int64_t (*now)(void)) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = timer ? ws_fast_slot(stream, timer) : NULL;
+    ws_event *slot = timer ? ws_fast_slot(stream, timer->run) : NULL;
     if (WS_LIKELY(slot && timer->id < stream->named_capacity &&
                   ws_step_or_latest(timer, step) == stream->step)) {
         _Atomic int64_t *named = &stream->named[timer->id].start;

@@ -19,6 +19,9 @@ static const struct {
     [WS_NOTICE_MANY_KEYS] = {"the limit of %d distinct scalar keys is reached: further ones are "
                              "not logged",
                              WS_MAX_KEYS},
+    [WS_NOTICE_MANY_UNITS] = {"the limit of %d distinct units is reached: further ones are not "
+                              "counted. Put what varies in metadata",
+                              WS_MAX_UNITS},
     [WS_NOTICE_MANY_PLACES] = {"the call tree has reached its limit of %d places: timers in new "
                                "places are shown at its top",
                                WS_MAX_PLACES - WS_MAX_TIMERS},
@@ -71,8 +74,10 @@ void ws_notices_deliver(ws_notices *notices) {
         int cause = atomic_load(&notices->disk_errno);
         if (notice == WS_NOTICE_DISK)
             ws_notices_say(notices,
-                           "cannot write to %s: %s. Recording goes on in memory, with less detail "
-                           "if this lasts, and writing resumes when it can",
+                           "cannot write to %s: %s. Recording goes on in memory, and writing "
+                           "resumes when it can. If this lasts, totals stay exact, but there is "
+                           "less detail: no "
+                           "single spans, and no metadata",
                            notices->folder, cause ? strerror(cause) : "the disk is too slow");
         else
             ws_notices_say(notices, wordings[notice].format, wordings[notice].limit);

@@ -73,6 +73,11 @@ void ws_tally_add(ws_tally *tally, uint64_t calls, int64_t total) {
 }
 
 void ws_places_tally(ws_places *places, uint32_t place, uint64_t calls, int64_t total) {
+    ws_places_note_time(places, place, total);
+    ws_places_tally_ended(places, place, calls, total);
+}
+
+void ws_places_tally_ended(ws_places *places, uint32_t place, uint64_t calls, int64_t total) {
     ws_tally_add(&places->items[place].tally, calls, total);
     places->has_tallies = true;
 }

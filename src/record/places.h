@@ -20,6 +20,7 @@ typedef struct ws_place {
     atomic_bool hot;
     _Atomic uint64_t starts;
     _Atomic int64_t rate_checked;
+    _Atomic int64_t unreported; /* nanoseconds of the calls that metrics have not yet seen */
     ws_tally tally;
 } ws_place;
 
@@ -58,4 +59,11 @@ static inline uint32_t ws_places_child(ws_places *places, uint32_t parent, uint3
 bool ws_place_heat(ws_place *place, int64_t time);
 
 void ws_tally_add(ws_tally *tally, uint64_t calls, int64_t total);
+
+static inline void ws_places_note_time(ws_places *places, uint32_t place, int64_t nanoseconds) {
+    atomic_fetch_add_explicit(&places->items[place].unreported, nanoseconds, memory_order_relaxed);
+}
+
+/* For calls that no track has ended, and for those that one has but cannot write. */
 void ws_places_tally(ws_places *places, uint32_t place, uint64_t calls, int64_t total);
+void ws_places_tally_ended(ws_places *places, uint32_t place, uint64_t calls, int64_t total);

@@ -4,6 +4,7 @@
 #include "record/timer.h"
 #include "store/process.h"
 #include "support/system.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -64,6 +65,16 @@ static void install_hooks(void) {
 }
 
 void ws_run_follow_exit_status(wattspan_run *run) { run->follows_exit_status = true; }
+
+const char *ws_run_fit_name(wattspan_run *run, const char *name, char cut[WS_MAX_NAME_BYTES + 1]) {
+    size_t length = ws_utf8_fit(name, WS_MAX_NAME_BYTES);
+    if (!name[length])
+        return name;
+    ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
+    memcpy(cut, name, length);
+    cut[length] = 0;
+    return cut;
+}
 
 void ws_run_put(wattspan_run *run, const ws_record *record) {
     if (ws_run_is_open(run) && ws_journal_put(&run->journal, record) == WS_JOURNAL_KEPT_FILLING)
@@ -138,12 +149,16 @@ static wattspan_run *open_since(int64_t age, const char *project, const wattspan
         free(run);
         return NULL;
     }
+    options.energy = (int)run->claim.header->process.energy; /* it may be the wrapper's */
     run->next_step = run->claim.next_step;
     run->latest_step = WS_MAX(run->claim.next_step, 1) - 1;
     run->nvtx = (options.nvtx || ws_env_flag("WATTSPAN_NVTX")) && ws_nvtx_attach();
     run->notices = (ws_notices){
         .folder = run->claim.folder, .warn = options.warn, .context = options.warn_context};
-    run->tracks = (ws_track_context){.notices = &run->notices, .origin = run->claim.start.time};
+    run->tracks = (ws_track_context){.notices = &run->notices,
+                                     .units = &run->units,
+                                     .lost_points = &run->journal.lost_points,
+                                     .origin = run->claim.start.time};
     pthread_mutex_init(&run->streams_lock, NULL);
     pthread_mutex_init(&run->ending_lock, NULL);
     ws_journal_init(&run->journal, &run->notices);
@@ -256,6 +271,7 @@ static int end_run(wattspan_run *run, ws_process_state state, wattspan_error *er
         ws_sampler_stop(run->sampler);
     ws_drain_end_file(run, state, end);
     ws_journal_close(&run->journal);
+    ws_metrics_end(run, end);
     ws_places_destroy(run->tracks.places);
     uint64_t next_sequence;
     bool written = ws_writer_stop(run->tracks.writer, &next_sequence);

@@ -5,6 +5,7 @@
 #include "launch/claim.h"
 #include "record/drain.h"
 #include "record/journal.h"
+#include "record/metrics.h"
 #include "record/stream.h"
 #include "sensors/sampler.h"
 #include "support/names.h"
@@ -27,6 +28,7 @@ struct wattspan_run {
     wattspan_timer **timers;
     size_t timer_capacity;
     ws_names keys;
+    ws_units units;
     _Atomic(wattspan_timer *) newest_timer;
     atomic_bool timers_have_tallies;
     /* The tag of the start-up timer, plus 1, until a thread's first event ends its span; else 0. */
@@ -42,6 +44,7 @@ struct wattspan_run {
     ws_journal journal;
     ws_drain drain;
     ws_sampler *sampler;
+    ws_metrics metrics;
     pthread_mutex_t ending_lock; /* held through a flush or a finish */
     uint64_t next_sequence;      /* once ended */
     atomic_bool follows_exit_status;
@@ -65,6 +68,9 @@ static inline bool ws_run_is_open(const wattspan_run *run) { return run->state =
 /* For a run that is finished by an exit hook, before the exit status is known: a status other
  * than 0 will then mark it as failed. */
 void ws_run_follow_exit_status(wattspan_run *run);
+
+/* `name`, or if it is too long its start, which is put in `cut`. */
+const char *ws_run_fit_name(wattspan_run *run, const char *name, char cut[WS_MAX_NAME_BYTES + 1]);
 
 /* Does nothing unless the run is open. */
 void ws_run_put(wattspan_run *run, const ws_record *record);

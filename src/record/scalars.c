@@ -1,7 +1,5 @@
 #include "record/scalars.h"
 
-#include "support/text.h"
-
 int64_t ws_run_take_step(wattspan_run *run, int64_t step) {
     int64_t next = run->next_step;
     int64_t taken;
@@ -45,13 +43,7 @@ void ws_run_put_scalar(wattspan_run *run, const char *key, double value, int64_t
     if (!ws_run_is_open(run) || !ws_run_stores_scalars(run))
         return;
     char cut[WS_MAX_NAME_BYTES + 1];
-    size_t length = ws_utf8_fit(key, WS_MAX_NAME_BYTES);
-    if (key[length]) {
-        ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
-        memcpy(cut, key, length);
-        cut[length] = 0;
-        key = cut;
-    }
+    key = ws_run_fit_name(run, key, cut);
     pthread_mutex_lock(&ws_names_lock);
     uint32_t id = ws_names_find(&run->keys, key);
     bool is_new = id == WS_NO_NAME;

@@ -64,6 +64,20 @@ void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_spa
         ws_notices_deliver(&run->notices);
 }
 
+void ws_span_annotate(wattspan_timer *timer, const ws_begun_span *span, const char *json) {
+    ws_stream *stream = ws_stream_find(timer->run);
+    if (!stream || stream->id != span->stream)
+        return;
+    char *metadata = ws_stream_make_room(stream, MOST_EVENTS) ? copy_metadata(stream, json) : NULL;
+    if (metadata) {
+        ws_event *slot = put_qualifiers(stream->write, span->task_slot, &ws_no_extras);
+        *slot++ = (ws_event){.tag = WS_EVENT_METADATA, .pointer = metadata};
+        ws_publish(stream, slot, ws_span_key(timer->tag, span->start) | WS_EVENT_ANNOTATE,
+                   ws_now());
+    }
+    ws_notices_deliver(&timer->run->notices);
+}
+
 static bool append_stop(wattspan_run *run, const ws_begun_span *span, const ws_stop *stop,
                         const ws_span_extras *extras) {
     ws_stream *stream = ws_stream_find(run);

@@ -24,6 +24,9 @@ void ws_span_begin_with(wattspan_timer *timer, ws_begun_span *span, const ws_spa
 int64_t ws_span_end_with(wattspan_timer *timer, const ws_begun_span *span, int64_t step,
                          const ws_span_extras *extras);
 
+/* Replaces the metadata of a span that this thread began. */
+void ws_span_annotate(wattspan_timer *timer, const ws_begun_span *span, const char *json);
+
 extern __attribute__((visibility("hidden"))) const ws_span_extras ws_no_extras;
 
 /* If set, it is given each call that ends with no open run to record it. */
@@ -31,10 +34,10 @@ extern __attribute__((visibility("hidden"))) void (*ws_span_catcher)(const watts
                                                                      int64_t start, int64_t end);
 
 /* Where this thread's next event goes, or NULL if it must take the slow path. */
-static inline ws_event *ws_fast_slot(const ws_stream *stream, const wattspan_timer *timer) {
+static inline ws_event *ws_fast_slot(const ws_stream *stream, const wattspan_run *run) {
     /* Relaxed: only this thread moves `write`, and a NULL seen late only delays the slow path. */
     ws_event *write = atomic_load_explicit(&stream->write, memory_order_relaxed);
-    bool open = atomic_load_explicit(&stream->fast_path_run, memory_order_relaxed) == timer->run;
+    bool open = atomic_load_explicit(&stream->fast_path_run, memory_order_relaxed) == run;
     return WS_LIKELY(open && write != stream->limit) ? write : NULL;
 }
 
@@ -59,7 +62,7 @@ static inline int64_t ws_step_or_latest(const wattspan_timer *timer, int64_t ste
 
 static inline void ws_span_begin(wattspan_timer *timer, ws_begun_span *span) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = ws_fast_slot(stream, timer);
+    ws_event *slot = ws_fast_slot(stream, timer->run);
     if (WS_LIKELY(slot))
         *span = (ws_begun_span){.start = ws_publish(stream, slot, timer->tag, ws_now()),
                                 .stream = stream->id};
@@ -69,7 +72,7 @@ static inline void ws_span_begin(wattspan_timer *timer, ws_begun_span *span) {
 
 static inline int64_t ws_span_end(wattspan_timer *timer, const ws_begun_span *span, int64_t step) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = ws_fast_slot(stream, timer);
+    ws_event *slot = ws_fast_slot(stream, timer->run);
     if (WS_UNLIKELY(!slot || span->stream != stream->id || span->task_slot ||
                     ws_step_or_latest(timer, step) != stream->step))
         return ws_span_end_with(timer, span, step, &ws_no_extras);

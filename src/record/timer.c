@@ -24,13 +24,63 @@ static void init_timer(wattspan_timer *timer, wattspan_run *run, uint32_t id, co
                               .name = name};
 }
 
-wattspan_timer *ws_timer_detached(const char *name, unsigned flags) {
+typedef char full_name[WS_MAX_NAME_BYTES + 2];
+
+/* A helper job's timers are named job/name. */
+static void make_full_name(wattspan_run *run, const char *name, full_name full) {
+    const char *job = run->claim.header->process.job;
+    snprintf(full, sizeof(full_name), "%s%s%s", job, *job ? "/" : "", name);
+    size_t length = ws_utf8_fit(full, WS_MAX_NAME_BYTES);
+    if (full[length])
+        ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
+    full[length] = 0;
+}
+
+/* One block holds the timer and its name. */
+static wattspan_timer *allocate_detached(wattspan_run *run, const char *name, unsigned flags) {
+    const size_t alignment = _Alignof(wattspan_timer);
+    size_t name_size = strlen(name) + 1;
+    wattspan_timer *timer = aligned_alloc(alignment, sizeof *timer + (name_size + alignment - 1) /
+                                                                         alignment * alignment);
+    if (timer)
+        init_timer(timer, run, 0, memcpy(timer + 1, name, name_size), flags);
+    return timer;
+}
+
+wattspan_timer *ws_timer_detached(wattspan_run *run, const char *name, unsigned flags) {
     static wattspan_run no_run;
     ws_clock_init();
-    wattspan_timer *timer = aligned_alloc(_Alignof(wattspan_timer), sizeof *timer);
-    if (timer)
-        init_timer(timer, &no_run, 0, name, flags);
-    return timer;
+    if (!run)
+        return allocate_detached(&no_run, name, flags);
+    assert(!ws_run_is_open(run));
+    full_name full;
+    make_full_name(run, name, full);
+    return allocate_detached(run, full, flags);
+}
+
+wattspan_timer *ws_timer_detached_copy(const wattspan_timer *timer) {
+    assert(!ws_run_is_open(timer->run));
+    wattspan_timer *copy = allocate_detached(timer->run, timer->name, timer->flags);
+    if (copy) {
+        copy->sum = timer->sum;
+        copy->sum_calls = timer->sum_calls;
+        copy->mistakes_told = timer->mistakes_told;
+    }
+    return copy;
+}
+
+void ws_run_free_timers(wattspan_run *run) {
+    assert(run->state == WS_RUN_ENDED);
+    pthread_mutex_lock(&ws_names_lock);
+    run->newest_timer = NULL;
+    for (size_t id = 0; id < run->timer_names.count; id++)
+        free(run->timers[id]);
+    free(run->timers);
+    run->timers = NULL;
+    run->timer_capacity = 0;
+    ws_names_free(&run->timer_names);
+    ws_names_free(&run->keys);
+    pthread_mutex_unlock(&ws_names_lock);
 }
 
 static wattspan_timer *find_or_add(wattspan_run *run, const char *name, unsigned flags) {
@@ -59,13 +109,8 @@ static wattspan_timer *find_or_add(wattspan_run *run, const char *name, unsigned
 
 wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags) {
     assert(!ws_timer_name_fault(name));
-    const char *job = run->claim.header->process.job;
-    char full[WS_MAX_NAME_BYTES + 2];
-    snprintf(full, sizeof full, "%s%s%s", job, *job ? "/" : "", name);
-    size_t length = ws_utf8_fit(full, WS_MAX_NAME_BYTES);
-    if (full[length])
-        ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
-    full[length] = 0;
+    full_name full;
+    make_full_name(run, name, full);
     pthread_mutex_lock(&ws_names_lock);
     wattspan_timer *timer = find_or_add(run, full, flags);
     pthread_mutex_unlock(&ws_names_lock);
@@ -119,7 +164,10 @@ bool ws_timer_describe_mistake(wattspan_timer *timer, ws_mistake mistake, const 
         [WS_OPTION_CHANGED] = "keeps the options of its first use, and ignores this ",
         [WS_NO_CUDA] = "has sync=\"event\", but CUDA is not available through torch, so it keeps "
                        "host time",
-        [WS_SYNC_FAILED] = "could not synchronize the GPU: "};
+        [WS_SYNC_FAILED] = "could not synchronize the GPU: ",
+        [WS_BAD_STEP] = "ignores a step that is not a finite number of at most 64 bits: ",
+        [WS_NOTHING_TO_ANNOTATE] =
+            "has no span open on this thread or task, so annotate() adds nothing"};
     if (atomic_fetch_or(&timer->mistakes_told, 1U << mistake) >> mistake & 1)
         return false;
     snprintf(message, size, "timer '%.*s' %s%s", WS_MAX_NAME_BYTES, timer->name, wordings[mistake],

@@ -10,7 +10,9 @@ typedef enum ws_mistake {
     WS_TOO_MANY_POINTS,
     WS_OPTION_CHANGED,
     WS_NO_CUDA,
-    WS_SYNC_FAILED
+    WS_SYNC_FAILED,
+    WS_BAD_STEP,
+    WS_NOTHING_TO_ANNOTATE
 } ws_mistake;
 
 struct wattspan_timer {
@@ -27,7 +29,8 @@ struct wattspan_timer {
     bool disabled; /* the user asked for one that logs nothing */
     struct wattspan_timer *older;
     atomic_uint mistakes_told;
-    ws_tally tally; /* calls that found no room in a stream */
+    int64_t unreported; /* see metrics.c; under the drain's lock */
+    ws_tally tally;     /* calls that found no room in a stream */
 };
 
 /* Why a name cannot be a timer's, or NULL. */
@@ -36,8 +39,14 @@ const char *ws_timer_name_fault(const char *name);
 /* The name must have no fault. NULL if out of memory. */
 wattspan_timer *ws_timer_get(wattspan_run *run, const char *name, unsigned flags);
 
-/* A timer of no run, which only measures, to free. `name` must outlast it. */
-wattspan_timer *ws_timer_detached(const char *name, unsigned flags);
+/* A timer that only measures, to free. `run` has ended, or is NULL. NULL if out of memory. */
+wattspan_timer *ws_timer_detached(wattspan_run *run, const char *name, unsigned flags);
+
+/* Such a timer in the state of one whose run has ended. */
+wattspan_timer *ws_timer_detached_copy(const wattspan_timer *timer);
+
+/* Frees an ended run's timers and names, for a caller who knows that no handle is left. */
+void ws_run_free_timers(wattspan_run *run);
 
 static inline void ws_timer_add_to_sum(wattspan_timer *timer, int64_t start, int64_t duration) {
     int64_t first = atomic_load_explicit(&timer->sum_start, memory_order_relaxed);

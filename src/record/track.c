@@ -49,6 +49,7 @@ static void end_fold(ws_live_track *track) {
         return;
     ws_fold_put(&track->fold, &track->out, track->time);
     put_state(track);
+    ws_fold_put_work(&track->fold, &track->out, track->open_count);
     if (track->fold.calls < HOT_STREAK)
         track->hot_streak = 0;
     ws_fold_free(&track->fold);
@@ -119,7 +120,7 @@ static inline ws_open_span child_of_innermost(const ws_live_track *track, uint64
 ws_live_span *ws_track_start(ws_live_track *track, const ws_start *start) {
     if (WS_UNLIKELY(track->open_count == track->open_capacity) && !make_room(track))
         return NULL;
-    ws_live_span span = {.key = start->key};
+    ws_live_span span = {.key = start->key, .has_metadata = start->metadata != NULL};
     span.stated = start->host_span ? *start->host_span : child_of_innermost(track, start->key);
     span.stated.start = WS_MAX(start->time, track->time);
     if (!span.stated.place)
@@ -132,6 +133,7 @@ ws_live_span *ws_track_start(ws_live_track *track, const ws_start *start) {
         if (span.fold_index == WS_NOT_FOLDED)
             end_fold(track);
     }
+    span.metadata_lost = span.has_metadata && track->folding;
     if (!track->folding) {
         if (start->metadata)
             ws_spans_put_metadata(&track->out, start->metadata);
@@ -157,8 +159,15 @@ void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64
     time = WS_MAX(time, span->stated.start);
     advance(track, WS_MAX(time, track->time), span->hot);
     size_t above = (size_t)(track->open + track->open_count - 1 - span);
+    if (ending == WS_ENDED)
+        ws_places_note_time(track->context->places, span->stated.place, time - span->stated.start);
+    if (span->has_metadata && (track->folding || span->metadata_lost))
+        ++*track->context->lost_points;
     if (track->folding) {
         ws_fold_close(&track->fold, span->fold_index, track->time);
+        if (!ws_fold_close_work(&track->fold, (size_t)(span - track->open), track->open_count,
+                                span->fold_index))
+            ws_notice_raise(track->context->notices, WS_NOTICE_MEMORY);
         if (ending == WS_ENDED)
             ws_fold_count(&track->fold, span->fold_index, time - span->stated.start, !span->hot);
         track->out.at.step = step;
@@ -171,6 +180,37 @@ void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64
     if (above)
         memmove(span, span + 1, above * sizeof *span);
     track->open_count--;
+}
+
+/* For what takes no time on the track. It begins a frame or a fold, at `time`, only if it must. */
+static void get_ready(ws_live_track *track, int64_t time) {
+    time = WS_MAX(time, track->time);
+    if (track->behind && !track->folding)
+        begin_fold(track, time);
+    begin_frame(track, time);
+}
+
+void ws_track_count(ws_live_track *track, int64_t time, uint32_t unit, double amount) {
+    if (!track->open_count)
+        return;
+    get_ready(track, time);
+    if (!track->folding)
+        ws_spans_put_count(&track->out, unit, amount);
+    else if (!ws_fold_add_work(&track->fold, track->open_count, unit, amount))
+        ws_notice_raise(track->context->notices, WS_NOTICE_MEMORY);
+}
+
+void ws_track_annotate(ws_live_track *track, ws_live_span *span, int64_t time, const char *json) {
+    if (!track->behind)
+        end_fold(track);
+    get_ready(track, time);
+    track->hot_streak = 0;
+    span->hot = false;
+    span->has_metadata = true;
+    span->metadata_lost = track->folding;
+    if (!track->folding)
+        ws_spans_put_annotation(&track->out, (size_t)(track->open + track->open_count - 1 - span),
+                                json);
 }
 
 /* The same bytes as ws_track_start and ws_track_stop write, with the state held in registers. */
@@ -207,9 +247,11 @@ WS_INLINE const ws_event *take_plain(ws_live_track *track, const ws_event *event
             count++;
             out = ws_varint_put(ws_varint_put(out, elapsed | WS_CODE_START), place);
         } else {
-            if (!count || open[count - 1].key != tag - WS_EVENT_STOP || open[count - 1].gpu_track)
+            if (!count || open[count - 1].key != tag - WS_EVENT_STOP || open[count - 1].gpu_track ||
+                open[count - 1].metadata_lost)
                 break;
             count--;
+            ws_places_note_time(places, open[count].stated.place, time - open[count].stated.start);
             out = ws_varint_put(out, elapsed | WS_CODE_STOP);
         }
         now = time;
@@ -245,6 +287,13 @@ void ws_track_prepare(ws_live_track *track) {
     track->behind = behind;
 }
 
+static bool tally_work(ws_track_context *context, const ws_fold_place *folded) {
+    uint32_t place = folded->entry.place;
+    return !folded->work.count ||
+           (WS_RESERVE(context->work_tallies, context->work_tally_capacity, place + 1) &&
+            ws_amounts_merge(&context->work_tallies[place], &folded->work));
+}
+
 void ws_track_retire(ws_live_track *track) {
     if (!track->folding || !track->fold_is_whole || !ws_writer_is_behind(track->context->writer)) {
         ws_track_seal(track);
@@ -252,7 +301,9 @@ void ws_track_retire(ws_live_track *track) {
     }
     for (size_t i = 0; i < track->fold.count; i++) {
         const ws_fold_entry *entry = &track->fold.places[i].entry;
-        ws_places_tally(track->context->places, entry->place, entry->calls, entry->total);
+        ws_places_tally_ended(track->context->places, entry->place, entry->calls, entry->total);
+        if (!tally_work(track->context, &track->fold.places[i]))
+            ws_notice_raise(track->context->notices, WS_NOTICE_MEMORY);
     }
 }
 

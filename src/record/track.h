@@ -6,6 +6,7 @@
 #include "record/chunks.h"
 #include "record/fold.h"
 #include "record/places.h"
+#include "record/units.h"
 #include "record/writer.h"
 
 /* What a run's tracks share. */
@@ -13,6 +14,10 @@ typedef struct ws_track_context {
     ws_places *places;
     ws_writer *writer;
     ws_notices *notices;
+    ws_units *units;
+    _Atomic uint64_t *lost_points;
+    ws_amounts *work_tallies; /* by place; only the drain uses them */
+    size_t work_tally_capacity;
     int64_t origin; /* the ws_now() of the run's start */
     _Atomic uint64_t tracks_made;
 } ws_track_context;
@@ -23,6 +28,8 @@ typedef struct ws_live_span {
     struct ws_gpu_track *gpu_track; /* where its GPU side is, if it has one */
     uint32_t fold_index;
     bool hot;
+    bool has_metadata;
+    bool metadata_lost; /* it came while the track was folded for want of room */
 } ws_live_span;
 
 typedef struct ws_live_track {
@@ -59,6 +66,13 @@ ws_live_span *ws_track_find(const ws_live_track *track, uint64_t key);
 
 void ws_track_stop(ws_live_track *track, ws_live_span *span, int64_t time, int64_t step,
                    ws_ending ending);
+
+/* Adds work to every open span. */
+void ws_track_count(ws_live_track *track, int64_t time, uint32_t unit, double amount);
+
+/* Replaces the span's metadata. The span is not folded from here on, unless the writer is behind.
+ */
+void ws_track_annotate(ws_live_track *track, ws_live_span *span, int64_t time, const char *json);
 
 /* The fast way through events that are plain starts and stops of the innermost span. Returns the
  * first that it did not take. */

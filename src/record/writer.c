@@ -148,8 +148,8 @@ static void frame_some(ws_writer *writer) {
 }
 
 /* Returns errno. A write that failed part way is taken up at the same byte, so no frame is torn. */
-static int write_round(ws_writer *writer) {
-    if (ws_run_file_restore(&writer->file))
+static int write_round(ws_writer *writer, bool last) {
+    if (ws_run_file_restore(&writer->file, last))
         ws_notice_raise_disk(writer->notices, ENOENT);
     for (bool took_queue = false;;) {
         ws_buffer *frames = &writer->frames;
@@ -206,7 +206,7 @@ static void *writer_main(void *argument) {
         pthread_mutex_unlock(&writer->lock);
 
         writer->progress_at = ws_system_time(CLOCK_MONOTONIC);
-        int failure = write_round(writer);
+        int failure = write_round(writer, last);
         if (last && !ws_run_file_close(&writer->file) && !failure)
             failure = errno;
         if (failure == ENOMEM)

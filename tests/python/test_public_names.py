@@ -10,7 +10,7 @@ import wattspan
 from wattspan import analyze, nested
 
 MODULES = {
-    "wattspan": "Run RunReader Timer current_run init timer",
+    "wattspan": "Run RunReader Timer count current_run init timer",
     "wattspan.analyze": "Channel HistoryEntry PowerLog avg_power energy read_history",
     "wattspan.integrations": "timed",
     "wattspan.integrations.huggingface": "WattspanCallback",
@@ -41,10 +41,12 @@ def test_objects(tmp_path):
         assert public(run.timer("t")) == public(wattspan.timer("t"))
     (tmp_path / "log").write_text("Time,Power\n2024-01-01 00:00:00,1\n2024-01-01 00:00:01,1\n")
     assert public(run) == (
-        "add_scalar fail finish finished flush id path prefixes project rank timer"
+        "add_scalar count fail finish finished flush id metrics path prefixes project rank report "
+        "timer"
     )
     assert public(run.timer("t")) == (
-        "accumulate all_ranks cancel disabled elapsed flush key name running start stop sync"
+        "accumulate all_ranks annotate cancel disabled elapsed flush key name running start stop "
+        "sync"
     )
     assert public(wattspan.RunReader(run.path)) == (
         "config counts id path report scalar_names scalars spans"

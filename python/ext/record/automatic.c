@@ -10,7 +10,7 @@ static bool is_open(const ws_py_recorder *recorder) {
 /* It accumulates, unless the script has made it otherwise. That is no cause for a warning. */
 PyObject *ws_py_automatic_timer(ws_py_recorder *recorder, PyObject *name) {
     ws_timer_options options = {.flags = WS_TIMER_ACCUMULATE};
-    return ws_py_return(Py_XNewRef((PyObject *)ws_py_recorder_timer(recorder, name, options)));
+    return ws_py_return((PyObject *)ws_py_recorder_timer(recorder, name, options));
 }
 
 PyObject *ws_py_put_fact(ws_py_recorder *recorder, PyObject *args) {

@@ -31,26 +31,64 @@ bool ws_py_arguments(const char *function, PyObject *const *args, Py_ssize_t cou
     return true;
 }
 
-bool ws_py_step(PyObject *value, int64_t *step) {
+ws_step_result ws_py_step(PyObject *value, int64_t *step) {
     *step = WATTSPAN_AUTO_STEP;
     if (!value)
-        return true;
+        return WS_STEP_READ;
     /* Frameworks hand out steps as floats and tensors too. */
     PyObject *whole = PyNumber_Index(value);
-    if (!whole && PyErr_ExceptionMatches(PyExc_TypeError)) {
-        PyErr_Clear();
+    if (!whole && PyErr_ExceptionMatches(PyExc_TypeError) && ws_py_absorb_error()) {
         double number = PyFloat_AsDouble(value);
-        bool is_number = !PyErr_Occurred() && isfinite(number);
-        PyErr_Clear();
-        whole = is_number ? PyLong_FromDouble(number) : NULL;
-        if (!whole)
+        if (!PyErr_Occurred() && !isfinite(number))
+            return WS_STEP_OUT_OF_RANGE;
+        if (!PyErr_Occurred())
+            whole = PyLong_FromDouble(number);
+        else if (ws_py_absorb_error())
             PyErr_Format(PyExc_TypeError, "step must be a whole number, not %R", value);
     }
     if (!whole)
-        return false;
-    *step = PyLong_AsLongLong(whole);
+        return WS_STEP_RAISED;
+    int overflow;
+    long long number = PyLong_AsLongLongAndOverflow(whole, &overflow);
     Py_DECREF(whole);
-    return *step != -1 || !PyErr_Occurred();
+    if (overflow)
+        return WS_STEP_OUT_OF_RANGE;
+    *step = number;
+    return WS_STEP_READ;
+}
+
+bool ws_py_absorb_error(void) {
+    if (!PyErr_ExceptionMatches(PyExc_Exception))
+        return false;
+    PyObject *type;
+    PyObject *error;
+    PyObject *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    /* With no traceback it passed through no Python frame, as a handler's would have. */
+    PyObject *is_interrupt = Py_NewRef(Py_False);
+    if (traceback) {
+        PyErr_NormalizeException(&type, &error, &traceback);
+        PyException_SetTraceback(error, traceback);
+        Py_DECREF(is_interrupt);
+        is_interrupt = ws_py_call_helper("wattspan._interrupts", "is_interrupt", "(O)", error);
+    }
+    if (is_interrupt == Py_True) {
+        PyErr_Restore(type, error, traceback);
+    } else {
+        Py_XDECREF(type);
+        Py_XDECREF(error);
+        Py_XDECREF(traceback);
+    }
+    Py_XDECREF(is_interrupt);
+    return !PyErr_Occurred();
+}
+
+bool ws_py_show(PyObject *value, ws_shown_value shown) {
+    PyObject *text = PyObject_ASCII(value);
+    const char *bytes = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+    snprintf(shown, sizeof(ws_shown_value), "%s", bytes ? bytes : "this value");
+    Py_XDECREF(text);
+    return bytes || ws_py_absorb_error();
 }
 
 PyObject *ws_py_call_helper(const char *module_name, const char *function_name, const char *format,

@@ -3,22 +3,15 @@
 
 enum { IS_STARTED, CURRENT_DEVICE, CURRENT_STREAM }; /* in the tuple of getters */
 
-/* A Ctrl-C is raised again once the span is in order. */
-static void clear_error(void) {
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
-        PyErr_SetInterrupt();
-    PyErr_Clear();
-}
-
-void ws_py_synchronize(wattspan_timer *timer) {
+bool ws_py_synchronize(ws_py_timer *timer) {
     if (!PyDict_GetItemString(PyImport_GetModuleDict(), "torch"))
-        return;
+        return true;
     PyObject *fault = ws_py_call_helper("wattspan._cuda", "synchronize", "()");
     const char *text = fault && fault != Py_None ? PyUnicode_AsUTF8AndSize(fault, NULL) : NULL;
     if (text)
-        ws_py_queue_mistake(timer, WS_SYNC_FAILED, text);
+        ws_py_queue_mistake(timer->core, WS_SYNC_FAILED, text);
     Py_XDECREF(fault);
-    clear_error();
+    return !PyErr_Occurred() || ws_py_absorb_error();
 }
 
 /* The tuple of `_cuda.stream_getters`, which is never freed. NULL if there is no CUDA. */
@@ -32,6 +25,10 @@ static PyObject *stream_getters(void) {
     if (torch && torch != asked_of) {
         Py_INCREF(torch);
         PyObject *found = ws_py_call_helper("wattspan._cuda", "stream_getters", "()");
+        if (!found && !ws_py_absorb_error()) {
+            Py_DECREF(torch);
+            return NULL;
+        }
         if (found && found != Py_None && !ws_gpu_marks_available())
             Py_CLEAR(found);
         /* This is before any C library's exit handlers, but after Python's own end the runs. */
@@ -64,7 +61,7 @@ static int device_in_use(PyObject *getters) {
     return device;
 }
 
-bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream) {
+bool ws_py_current_stream(ws_py_timer *timer, ws_gpu_stream *stream) {
     PyObject *getters = stream_getters();
     int device = getters ? device_in_use(getters) : -1;
     PyObject *handle =
@@ -75,9 +72,8 @@ bool ws_py_current_stream(wattspan_timer *timer, ws_gpu_stream *stream) {
     bool failed = !getters || PyErr_Occurred();
     bool found = handle && !failed;
     Py_XDECREF(handle);
-    clear_error();
-    if (failed)
-        ws_py_queue_mistake(timer, WS_NO_CUDA, NULL);
+    if (failed && (!PyErr_Occurred() || ws_py_absorb_error()))
+        ws_py_queue_mistake(timer->core, WS_NO_CUDA, NULL);
     return found;
 }
 

@@ -7,9 +7,20 @@ static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(un
     return Py_NewRef(recorder->run ? (PyObject *)recorder : Py_None);
 }
 
+static PyObject *count(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t positional,
+                       PyObject *keywords) {
+    /* An amount's __float__ may let another thread finish the run. */
+    PyObject *recorder = Py_NewRef((PyObject *)ws_py_current_recorder());
+    PyObject *result = ws_py_run_count((ws_py_recorder *)recorder, args, positional, keywords);
+    Py_DECREF(recorder);
+    return result;
+}
+
 static PyMethodDef functions[] = {
+    {"count", WS_METHOD(count), METH_FASTCALL | METH_KEYWORDS,
+     "count(**amounts)\n--\n\nRun.count() on current_run(). With no run it does nothing."},
     {"timer", WS_METHOD(ws_py_current_run_timer), METH_FASTCALL | METH_KEYWORDS,
-     "timer(name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
+     "timer(name, step=None, *, accumulate=None, all_ranks=None, sync=None, metadata=None)\n--\n\n"
      "A timer that finds current_run() at each start. With no run it only measures."},
     {"current_run", current_run, METH_NOARGS, NULL},
     {"runs_of_this_thread", ws_py_runs_of_this_thread, METH_NOARGS, NULL},
@@ -25,9 +36,10 @@ PyMODINIT_FUNC PyInit__record(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "wattspan._record",
                                      .m_size = -1, .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
-    if (module && !(ws_py_add_timer_type(module) && ws_py_add_current_run_timer_type(module) &&
-                    ws_py_add_recorder_type(module) && ws_py_add_ready_type(module) &&
-                    ws_py_add_nested_timer_type(module) && ws_py_add_nested_block_type(module) &&
+    if (module && !(ws_py_set_up_tasks() && ws_py_add_timer_type(module) &&
+                    ws_py_add_current_run_timer_type(module) && ws_py_add_recorder_type(module) &&
+                    ws_py_add_ready_type(module) && ws_py_add_nested_timer_type(module) &&
+                    ws_py_add_nested_block_type(module) &&
                     PyModule_AddStringConstant(module, "VERSION", WATTSPAN_VERSION) == 0))
         Py_CLEAR(module);
     return module;

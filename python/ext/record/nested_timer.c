@@ -28,21 +28,23 @@ ws_thread_stack *ws_py_nested_thread_stack(ws_py_nested_timer *nested) {
     return nested->threads;
 }
 
-/* The stack timer takes any name, where a run does not. */
-static wattspan_timer *run_timer(ws_py_recorder *recorder, PyObject *name) {
+/* A new reference. The stack timer takes any name, where a run does not. NULL if it can have none;
+ * an exception is then set only if it is the program's own. */
+static ws_py_timer *run_timer(ws_py_recorder *recorder, PyObject *name) {
     ws_py_timer *timer =
         ws_py_recorder_timer(recorder, name ? name : unnamed, (ws_timer_options){0});
     if (WS_LIKELY(timer))
-        return timer->core;
-    PyErr_Clear();
+        return timer;
     Py_INCREF((PyObject *)recorder);
-    PyObject *fit = ws_py_call_helper("wattspan._values", "timer_name", "(O)", name);
+    PyObject *fit = name && ws_py_absorb_error()
+                        ? ws_py_call_helper("wattspan._values", "timer_name", "(O)", name)
+                        : NULL;
     timer = fit ? ws_py_recorder_timer(recorder, fit, (ws_timer_options){0}) : NULL;
-    wattspan_timer *core = timer ? timer->core : NULL;
     Py_XDECREF(fit);
     Py_DECREF((PyObject *)recorder);
-    PyErr_Clear();
-    return core;
+    if (!timer)
+        ws_py_absorb_error();
+    return timer;
 }
 
 /* Room for the span with the next id, or NULL if it is not kept. */
@@ -67,8 +69,8 @@ static ws_kept_span *keep(ws_py_nested_timer *nested) {
     return NULL;
 }
 
-static inline ws_stack_frame *push(ws_py_nested_timer *nested, PyObject *name,
-                                   wattspan_timer *timer, PyObject *metadata, const char *json) {
+static inline ws_stack_frame *push(ws_py_nested_timer *nested, PyObject *name, ws_py_timer *timer,
+                                   PyObject *metadata, const char *json) {
     uint32_t task_slot = timer ? ws_py_held_task_slot() : 0;
     ws_thread_stack *thread = ws_py_nested_thread_stack(nested);
     if (!thread)
@@ -80,14 +82,15 @@ static inline ws_stack_frame *push(ws_py_nested_timer *nested, PyObject *name,
     frame->id = ++nested->last_id;
     frame->block = 0;
     frame->timer = timer;
+    Py_XINCREF((PyObject *)timer);
     if (!timer) {
         frame->span = (ws_begun_span){.start = ws_now()};
     } else if (json || task_slot) {
         ws_py_hold_task_slot(task_slot);
-        ws_span_begin_with(timer, &frame->span,
+        ws_span_begin_with(timer->core, &frame->span,
                            &(ws_span_extras){.task_slot = task_slot, .metadata = json});
     } else {
-        ws_span_begin(timer, &frame->span);
+        ws_span_begin(timer->core, &frame->span);
     }
     if (kept) {
         Py_XINCREF(name);
@@ -102,9 +105,15 @@ static inline ws_stack_frame *push(ws_py_nested_timer *nested, PyObject *name,
 
 ws_stack_frame *ws_py_nested_push(ws_py_nested_timer *nested, PyObject *name, PyObject *metadata) {
     ws_py_recorder *recorder = nested->feeds_run ? ws_py_current_recorder() : NULL;
-    wattspan_timer *timer = recorder && recorder->run ? run_timer(recorder, name) : NULL;
-    if (WS_LIKELY(!metadata))
-        return push(nested, name, timer, NULL, NULL);
+    bool has_run = recorder && recorder->run;
+    ws_py_timer *timer = has_run ? run_timer(recorder, name) : NULL;
+    if (WS_UNLIKELY(has_run && !timer && PyErr_Occurred()))
+        return NULL;
+    if (WS_LIKELY(!metadata)) {
+        ws_stack_frame *frame = push(nested, name, timer, NULL, NULL);
+        Py_XDECREF((PyObject *)timer);
+        return frame;
+    }
     PyObject *copy = ws_py_call_helper("wattspan._values", "snapshot", "(O)", metadata);
     PyObject *json =
         copy && timer ? ws_py_call_helper("wattspan._values", "to_json", "(O)", copy) : NULL;
@@ -112,17 +121,21 @@ ws_stack_frame *ws_py_nested_push(ws_py_nested_timer *nested, PyObject *name, Py
     ws_stack_frame *frame = PyErr_Occurred() ? NULL : push(nested, name, timer, copy, text);
     Py_XDECREF(copy);
     Py_XDECREF(json);
+    Py_XDECREF((PyObject *)timer);
     return frame;
 }
 
 int64_t ws_py_nested_end(ws_py_nested_timer *nested, const ws_stack_frame *frame) {
-    int64_t duration = frame->timer ? ws_span_end(frame->timer, &frame->span, WATTSPAN_AUTO_STEP)
-                                    : ws_now() - frame->span.start;
+    int64_t duration = frame->timer
+                           ? ws_span_end(frame->timer->core, &frame->span, WATTSPAN_AUTO_STEP)
+                           : ws_now() - frame->span.start;
     duration = WS_MAX(duration, 0);
     if (frame->id <= nested->kept)
         ws_kept_span_of(nested, frame->id)->end = frame->span.start + duration;
-    if (WS_UNLIKELY(frame->span.task_slot))
-        ws_py_release_task_slot(frame->span.task_slot);
+    uint32_t task_slot = frame->span.task_slot;
+    Py_XDECREF((PyObject *)frame->timer);
+    if (WS_UNLIKELY(task_slot))
+        ws_py_release_task_slot(task_slot);
     return duration;
 }
 
@@ -184,8 +197,9 @@ static void forget(ws_py_nested_timer *nested) {
         for (size_t depth = old.threads[i].depth; depth-- > 0;) {
             const ws_stack_frame *frame = &old.threads[i].frames[depth];
             if (frame->timer)
-                ws_span_end_with(frame->timer, &frame->span, WATTSPAN_AUTO_STEP,
+                ws_span_end_with(frame->timer->core, &frame->span, WATTSPAN_AUTO_STEP,
                                  &(ws_span_extras){.abandon = true});
+            Py_XDECREF((PyObject *)frame->timer);
             ws_py_release_task_slot(frame->span.task_slot);
         }
         free(old.threads[i].frames);

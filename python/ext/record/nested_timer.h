@@ -16,8 +16,8 @@ enum { WS_SPANS_PER_BLOCK = 1024 };
 
 typedef struct ws_stack_frame {
     uint64_t id;
-    uint64_t block;        /* the number of the span() that will end it, or 0 */
-    wattspan_timer *timer; /* of the run that it also goes to, or NULL */
+    uint64_t block;     /* the number of the span() that will end it, or 0 */
+    ws_py_timer *timer; /* of the run that it also goes to, and held; or NULL */
     ws_begun_span span;
 } ws_stack_frame;
 

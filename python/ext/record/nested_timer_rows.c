@@ -74,28 +74,30 @@ PyObject *ws_py_nested_rows(ws_py_nested_timer *nested, PyObject *Py_UNUSED(unus
     return list;
 }
 
-static void append_text(ws_buffer *out, PyObject *text) {
+/* Text that could not be made is left out. False if the program's own exception came up. */
+static bool append_text(ws_buffer *out, PyObject *text) {
     PyObject *bytes = text ? PyUnicode_AsEncodedString(text, "utf-8", "replace") : NULL;
     if (bytes)
         ws_buffer_text(out, PyBytes_AsString(bytes));
     Py_XDECREF(bytes);
     Py_XDECREF(text);
-    PyErr_Clear();
+    return !PyErr_Occurred() || ws_py_absorb_error();
 }
 
-static void add_line(ws_table *table, ws_kept_span span, row place) {
+static bool add_line(ws_table *table, ws_kept_span span, row place) {
     Py_XINCREF(span.metadata);
     ws_buffer cell = {0};
     ws_buffer_printf(&cell, "%*s", 2 * (int)WS_MIN(place.depth, MOST_INDENTS), "");
-    append_text(&cell, name_of(&span, place.id));
+    bool ok = append_text(&cell, name_of(&span, place.id));
     ws_table_cell(table, WS_PLAIN, ws_buffer_string(&cell));
     ws_shown duration = ws_show_seconds(ws_seconds(span.end - span.start));
     ws_table_cell(table, WS_PLAIN, span.end ? duration.text : "open");
     ws_buffer_truncate(&cell, 0);
-    append_text(&cell, span.metadata ? PyObject_Str(span.metadata) : NULL);
+    ok = ok && append_text(&cell, span.metadata ? PyObject_Str(span.metadata) : NULL);
     ws_table_cell(table, WS_PLAIN, ws_buffer_string(&cell));
     ws_buffer_free(&cell);
     Py_XDECREF(span.metadata);
+    return ok;
 }
 
 PyObject *ws_py_nested_text(ws_py_nested_timer *nested) {
@@ -106,11 +108,16 @@ PyObject *ws_py_nested_text(ws_py_nested_timer *nested) {
     if (!rows)
         return NULL;
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
-    for (size_t i = 0; i < WS_MIN(count, MOST_PRINTED) && nested->resets == resets; i++)
-        add_line(&table, *ws_kept_span_of(nested, rows[i].id), rows[i]);
+    bool ok = true;
+    for (size_t i = 0; ok && i < WS_MIN(count, MOST_PRINTED) && nested->resets == resets; i++)
+        ok = add_line(&table, *ws_kept_span_of(nested, rows[i].id), rows[i]);
     free(rows);
     ws_buffer out = {0};
     ws_table_finish(&table, &(ws_terminal){.out = &out});
+    if (!ok) {
+        ws_buffer_free(&out);
+        return NULL;
+    }
     if (count > MOST_PRINTED)
         ws_buffer_printf(&out, "... and %s more spans", ws_show_count(count - MOST_PRINTED).text);
     else if (count == 0)

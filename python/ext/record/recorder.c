@@ -1,8 +1,9 @@
-/* The base of wattspan.Run: the C run, and its timers by name. */
+/* The base of wattspan.Run: opening and ending the C run, and which run is current. */
 #include "ext/record/automatic.h"
 #include "ext/record/site_sampler.h"
 #include "record/amend.h"
 #include "record/scalars.h"
+#include "support/system.h"
 
 static ws_py_recorder *newest_open;
 static ws_py_recorder *stand_in;
@@ -28,87 +29,17 @@ PyObject *ws_py_runs_of_this_thread(PyObject *Py_UNUSED(module), PyObject *Py_UN
     return runs;
 }
 
-static void warn_of_change(ws_py_timer *timer, unsigned changed) {
-    ws_py_queue_mistake(timer->core, WS_OPTION_CHANGED,
-                        changed & WS_TIMER_ACCUMULATE  ? "accumulate"
-                        : changed & WS_TIMER_ALL_RANKS ? "all_ranks"
-                                                       : "sync");
-}
-
-static ws_py_timer *find_or_make(ws_py_recorder *recorder, PyObject *name,
-                                 ws_timer_options options) {
-    PyObject *timer = PyDict_GetItem(recorder->timers, name);
-    if (timer)
-        return (ws_py_timer *)timer;
-    timer = (PyObject *)ws_py_timer_new(ws_py_timer_type, recorder->run, name,
-                                        options.flags | (recorder->default_flags & ~options.given));
-    /* Making it may have run a collection, and so another thread. */
-    PyObject *first = timer ? PyDict_GetItem(recorder->timers, name) : NULL;
-    if (timer && !first && PyDict_SetItem(recorder->timers, name, timer) == 0)
-        first = timer;
-    Py_XDECREF(timer);
-    return (ws_py_timer *)first;
-}
-
-static inline size_t cache_index(const PyObject *name) {
-    return (size_t)((uintptr_t)name * UINT64_C(0x9e3779b97f4a7c15) >> 40) % WS_NAME_CACHE_SIZE;
-}
-
-ws_py_timer *ws_py_recorder_timer(ws_py_recorder *recorder, PyObject *name,
-                                  ws_timer_options options) {
-    size_t index = cache_index(name);
-    PyObject *cached_name = recorder->cache[index].name;
-    ws_py_timer *timer = recorder->cache[index].timer;
-    if (WS_UNLIKELY(cached_name != name)) {
-        if (!(timer = find_or_make(recorder, name, options)))
-            return NULL;
-        cached_name = recorder->cache[index].name;
-        recorder->cache[index].name = Py_NewRef(name);
-        recorder->cache[index].timer = timer;
-        Py_XDECREF(cached_name);
-    }
-    unsigned changed = (timer->core->flags ^ options.flags) & options.given;
-    if (WS_UNLIKELY(changed))
-        warn_of_change(timer, changed);
-    return timer;
-}
-
-__attribute__((noinline)) static PyObject *get_timer_slowly(ws_py_recorder *recorder,
-                                                            PyObject *const *args, Py_ssize_t count,
-                                                            PyObject *keywords) {
-    PyObject *name;
-    int64_t step;
-    ws_timer_options options;
-    if (!ws_py_timer_arguments(args, count, keywords, &name, &step, &options))
-        return NULL;
-    ws_py_timer *timer = ws_py_recorder_timer(recorder, name, options);
-    if (!timer || !ws_py_timer_set_step(timer, step))
-        return NULL;
-    return ws_py_return(Py_NewRef((PyObject *)timer));
-}
-
-static PyObject *get_timer(ws_py_recorder *recorder, PyObject *const *args, Py_ssize_t count,
-                           PyObject *keywords) {
-    if (WS_LIKELY(count == 1 && !keywords)) {
-        size_t index = cache_index(args[0]);
-        if (WS_LIKELY(recorder->cache[index].name == args[0]))
-            return Py_NewRef((PyObject *)recorder->cache[index].timer);
-    }
-    return get_timer_slowly(recorder, args, count, keywords);
-}
-
-static PyObject *recorder_new(PyTypeObject *type, PyObject *Py_UNUSED(args),
-                              PyObject *Py_UNUSED(keywords)) {
-    ws_py_recorder *recorder = (ws_py_recorder *)PyType_GenericAlloc(type, 0);
-    if (recorder && !(recorder->timers = PyDict_New()))
-        Py_CLEAR(recorder);
-    return (PyObject *)recorder;
-}
-
 static void recorder_free(ws_py_recorder *recorder) {
-    for (size_t i = 0; i < WS_NAME_CACHE_SIZE; i++)
+    for (size_t i = 0; i < WS_NAME_CACHE_SIZE; i++) {
         Py_XDECREF(recorder->cache[i].name);
-    Py_XDECREF(recorder->timers);
+        Py_XDECREF((PyObject *)recorder->cache[i].timer);
+    }
+    for (size_t i = 0; i < WS_UNIT_CACHE_SIZE; i++) {
+        Py_XDECREF(recorder->units[0][i].name);
+        Py_XDECREF(recorder->units[WS_UNIT_AUTOMATIC][i].name);
+    }
+    Py_XDECREF(recorder->table.timers);
+    ws_interval_free(&recorder->last_interval);
     ws_py_free_object((PyObject *)recorder);
 }
 
@@ -179,13 +110,34 @@ static bool take_from_open(ws_py_recorder *recorder) {
 
 /* So that a name's options in one run do not bind the next. */
 static bool renew_stand_in(PyTypeObject *type) {
-    PyObject *fresh = recorder_new(type, NULL, NULL);
+    PyObject *fresh = PyType_GenericAlloc(type, 0);
     if (!fresh)
         return false;
     PyObject *stale = (PyObject *)stand_in;
     stand_in = (ws_py_recorder *)fresh;
     Py_XDECREF(stale);
     return true;
+}
+
+static PyThreadState *leave_gil(ws_py_recorder *recorder) {
+    recorder->calls_without_gil++;
+    return PyEval_SaveThread();
+}
+
+/* The last thread to come back from an ended run frees what it no longer needs. */
+static bool regain_gil(ws_py_recorder *recorder, PyThreadState *thread) {
+    PyEval_RestoreThread(thread);
+    if (--recorder->calls_without_gil > 0 || !recorder->run ||
+        recorder->run->state != WS_RUN_ENDED || recorder->timers_freed)
+        return true;
+    recorder->timers_freed = true;
+    recorder->has_last_interval = ws_metrics_take(recorder->run, &recorder->last_interval);
+    if (ws_py_current_recorder() == stand_in) {
+        ws_py_forget_current_run_timers();
+        if (!renew_stand_in(Py_TYPE((PyObject *)stand_in)))
+            return false;
+    }
+    return ws_py_recorder_free_timers(recorder);
 }
 
 static PyObject *end(ws_py_recorder *recorder, PyObject *args) {
@@ -195,32 +147,75 @@ static PyObject *end(ws_py_recorder *recorder, PyObject *args) {
         return NULL;
     bool was_listed = take_from_open(recorder);
     ws_py_sites_leave(recorder->run);
+    bool ok = true;
     if (was_listed && ws_run_is_open(recorder->run)) {
-        PyObject *timer;
-        for (Py_ssize_t position = 0; PyDict_Next(recorder->timers, &position, NULL, &timer);)
-            ws_py_timer_close((ws_py_timer *)timer, !failed);
+        ok = ws_py_recorder_close_timers(recorder, !failed);
         if (at_exit)
             ws_run_follow_exit_status(recorder->run);
     }
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = leave_gil(recorder);
     (void)(failed ? wattspan_fail(recorder->run, NULL) : wattspan_finish(recorder->run, NULL));
-    PyEval_RestoreThread(thread);
-    if (was_listed) {
+    ok = regain_gil(recorder, thread) && ok;
+    if (was_listed)
         Py_DECREF((PyObject *)recorder);
-        if (ws_py_current_recorder() == stand_in) {
-            ws_py_forget_current_run_timers();
-            if (!renew_stand_in(Py_TYPE((PyObject *)stand_in)))
-                return NULL;
-        }
+    return ok ? ws_py_return(Py_NewRef(Py_None)) : NULL;
+}
+
+static PyObject *entries_to_dict(const ws_buffer *entries) {
+    PyObject *dict = entries->failed ? PyErr_NoMemory() : PyDict_New();
+    for (size_t at = 0; dict && at < entries->size;) {
+        double number;
+        memcpy(&number, entries->data + at, sizeof number);
+        const char *name = (const char *)entries->data + at + sizeof number;
+        PyObject *value = PyFloat_FromDouble(number);
+        if (!value || PyDict_SetItemString(dict, name, value) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(value);
+        at += sizeof number + strlen(name) + 1;
     }
-    return ws_py_return(Py_NewRef(Py_None));
+    return dict;
+}
+
+/* Seconds, joules or NaN, seconds by timer, and work by unit; or None. */
+static PyObject *take_interval(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)) {
+    ws_interval interval = recorder->last_interval;
+    bool taken = recorder->has_last_interval;
+    recorder->last_interval = (ws_interval){0};
+    recorder->has_last_interval = false;
+    bool ok = true;
+    if (recorder->run && ws_run_is_open(recorder->run)) {
+        PyThreadState *thread = leave_gil(recorder);
+        taken = ws_metrics_take(recorder->run, &interval);
+        ok = regain_gil(recorder, thread);
+    }
+    PyObject *timers = ok ? entries_to_dict(&interval.timer_seconds) : NULL;
+    PyObject *work = timers ? entries_to_dict(&interval.work) : NULL;
+    PyObject *result = NULL;
+    if (work)
+        result = taken ? Py_BuildValue("(ddOO)", ws_seconds(interval.nanoseconds), interval.joules,
+                                       timers, work)
+                       : Py_NewRef(Py_None);
+    Py_XDECREF(timers);
+    Py_XDECREF(work);
+    ws_interval_free(&interval);
+    return ws_py_return(result);
 }
 
 static PyObject *take_step(ws_py_recorder *recorder, PyObject *given) {
-    int64_t step;
-    if (!check_opened(recorder) || !ws_py_step(given == Py_None ? NULL : given, &step))
+    if (!check_opened(recorder))
         return NULL;
-    return PyLong_FromLongLong(ws_run_take_step(recorder->run, step));
+    int64_t step;
+    ws_step_result result = ws_py_step(given == Py_None ? NULL : given, &step);
+    ws_shown_value shown;
+    if ((result == WS_STEP_RAISED && !ws_py_absorb_error()) ||
+        (result != WS_STEP_READ && !ws_py_show(given, shown)))
+        return NULL;
+    if (result != WS_STEP_READ && ws_notice_claim(&recorder->run->notices, WS_NOTICE_BAD_STEP))
+        ws_notices_say(&recorder->run->notices,
+                       "the step %s is not a finite number of at most 64 bits, so the scalar is "
+                       "logged at the next step",
+                       shown);
+    return ws_py_return(PyLong_FromLongLong(ws_run_take_step(recorder->run, step)));
 }
 
 static PyObject *put_scalar(ws_py_recorder *recorder, PyObject *args) {
@@ -238,13 +233,14 @@ static PyObject *describe(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused))
         return NULL;
     const ws_process_record *process = &recorder->run->claim.header->process;
     // clang-format off
-    return Py_BuildValue("{sN sN s{sN sN} sK sN sN}",
+    return Py_BuildValue("{sN sN s{sN sN} sK sN sN sN}",
                          "id", ws_py_text(process->run_id),
                          "project", ws_py_text(process->project),
                          "prefixes", "timing", ws_py_text(process->timing_prefix),
                                      "system", ws_py_text(process->system_prefix),
                          "rank", (unsigned long long)process->rank,
                          "_folder", PyUnicode_DecodeFSDefault(recorder->run->claim.folder),
+                         "_stored", PyBool_FromLong(!ws_env_flag("WATTSPAN_DISABLE")),
                          "_stores_scalars", PyBool_FromLong(ws_run_stores_scalars(recorder->run)));
     // clang-format on
 }
@@ -255,11 +251,19 @@ static PyObject *get_finished(ws_py_recorder *recorder, void *Py_UNUSED(unused))
 
 bool ws_py_add_recorder_type(PyObject *module) {
     static PyMethodDef methods[] = {
-        {"timer", WS_METHOD(get_timer), METH_FASTCALL | METH_KEYWORDS,
-         "timer($self, name, step=None, *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
+        {"timer", WS_METHOD(ws_py_run_timer), METH_FASTCALL | METH_KEYWORDS,
+         "timer($self, name, step=None, *, accumulate=None, all_ranks=None, sync=None, "
+         "metadata=None)\n--\n\n"
          "The timer of this name: the same object every time.\n\n"
          "`step` is that of this thread's next stop, or of an accumulating timer's next flush.\n"
-         "The other options are fixed by the first call for a name."},
+         "`metadata` is that of this thread's next span. The other options are fixed by the first\n"
+         "call for a name."},
+        {"count", WS_METHOD(ws_py_run_count), METH_FASTCALL | METH_KEYWORDS,
+         "count($self, /, **amounts)\n--\n\n"
+         "Add work done, such as tokens=512, to the run and to the caller's open spans."},
+        {"_count_automatic", WS_METHOD(ws_py_run_count_automatic), METH_FASTCALL | METH_KEYWORDS,
+         NULL},
+        {"_take_interval", WS_METHOD(take_interval), METH_NOARGS, NULL},
         {"flush", WS_METHOD(flush), METH_NOARGS,
          "flush($self)\n--\n\nReturn once all that was recorded is written."},
         {"_open", WS_METHOD(open_run), METH_VARARGS | METH_KEYWORDS, NULL},
@@ -274,7 +278,7 @@ bool ws_py_add_recorder_type(PyObject *module) {
         {0}};
     static PyGetSetDef attributes[] = {
         {"finished", (getter)get_finished, NULL, "Whether it records no more.", NULL}, {0}};
-    static PyType_Slot slots[] = {{Py_tp_new, recorder_new},
+    static PyType_Slot slots[] = {{Py_tp_new, PyType_GenericNew},
                                   {Py_tp_dealloc, recorder_free},
                                   {Py_tp_methods, methods},
                                   {Py_tp_getset, attributes},

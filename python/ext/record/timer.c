@@ -25,11 +25,14 @@ ws_py_timer *ws_py_timer_new(PyTypeObject *type, wattspan_run *run, PyObject *na
     if (!timer)
         return NULL;
     timer->name = Py_NewRef(name);
-    timer->core = run ? ws_timer_get(run, text, flags) : ws_timer_detached(text, flags);
+    timer->owns_core = !run || !ws_run_is_open(run);
+    timer->core =
+        timer->owns_core ? ws_timer_detached(run, text, flags) : ws_timer_get(run, text, flags);
     if (!timer->core) {
         Py_DECREF((PyObject *)timer);
         return (ws_py_timer *)PyErr_NoMemory();
     }
+    flags = timer->core->flags; /* those of the name's first use */
     if (run && !(flags & WS_TIMER_ACCUMULATE) &&
         (flags & WS_TIMER_ALL_RANKS || run->claim.header->process.rank == 0))
         timer->points_left = WS_POINTS_PER_CHECK;
@@ -52,13 +55,11 @@ int ws_py_timer_clear(ws_py_timer *timer) {
 void ws_py_timer_free(ws_py_timer *timer) {
     PyObject_GC_UnTrack(timer);
     ws_py_timer_clear(timer);
-    if (timer->core && !timer->core->run->claim.header) {
-        ws_py_timer_close(timer, false);
+    ws_py_drop_spans(timer);
+    if (timer->owns_core)
         free(timer->core);
-    }
-    for (size_t i = 0; i < timer->open_count; i++)
-        ws_gpu_mark_release(timer->open[i].start_mark);
-    free(timer->open);
+    free(timer->open.items);
+    Py_XDECREF(timer->next_metadata);
     free(timer->steps);
     Py_XDECREF(timer->name);
     ws_py_free_object((PyObject *)timer);
@@ -72,36 +73,42 @@ static bool read_option(PyObject *value, unsigned mask, unsigned flag, ws_timer_
 }
 
 bool ws_py_timer_arguments(PyObject *const *args, Py_ssize_t count, PyObject *keywords,
-                           PyObject **name, int64_t *step, ws_timer_options *options) {
-    enum { NAME, STEP, ACCUMULATE, ALL_RANKS, SYNC, COUNT };
-    static const char *const names[] = {"name", "step", "accumulate", "all_ranks", "sync", NULL};
+                           ws_timer_call *call) {
+    enum { NAME, STEP, ACCUMULATE, ALL_RANKS, SYNC, METADATA, COUNT };
+    static const char *const names[] = {"name", "step",     "accumulate", "all_ranks",
+                                        "sync", "metadata", NULL};
     PyObject *values[COUNT];
     if (!ws_py_arguments("timer", args, count, keywords, names, 2, values))
         return false;
-    *name = values[NAME] ? values[NAME] : Py_None;
-    *options = (ws_timer_options){0};
+    *call = (ws_timer_call){values[NAME] ? values[NAME] : Py_None, values[STEP], values[METADATA]};
+    ws_timer_options *options = &call->options;
     bool events = values[SYNC] && PyUnicode_Check(values[SYNC]);
     if (events && PyUnicode_CompareWithASCIIString(values[SYNC], "event") != 0) {
         PyErr_Format(PyExc_ValueError, "sync must be True, False or \"event\", not %R",
                      values[SYNC]);
         return false;
     }
-    return ws_py_step(values[STEP], step) &&
-           read_option(values[ACCUMULATE], WS_TIMER_ACCUMULATE, WS_TIMER_ACCUMULATE, options) &&
+    return read_option(values[ACCUMULATE], WS_TIMER_ACCUMULATE, WS_TIMER_ACCUMULATE, options) &&
            read_option(values[ALL_RANKS], WS_TIMER_ALL_RANKS, WS_TIMER_ALL_RANKS, options) &&
            read_option(values[SYNC], WS_TIMER_SYNC | WS_TIMER_EVENTS,
                        events ? WS_TIMER_EVENTS : WS_TIMER_SYNC, options);
 }
 
+bool ws_py_timer_prepare(ws_py_timer *timer, const ws_timer_call *call) {
+    int64_t step;
+    return ws_py_timer_read_step(timer, call->step, &step) &&
+           (!call->metadata || ws_py_timer_set_metadata(timer, call->metadata)) &&
+           ws_py_timer_set_step(timer, step);
+}
+
 static PyObject *disabled(PyObject *Py_UNUSED(type), PyObject *const *args, Py_ssize_t count,
                           PyObject *keywords) {
-    PyObject *name;
-    int64_t step;
-    ws_timer_options options;
-    if (!ws_py_timer_arguments(args, count, keywords, &name, &step, &options))
+    ws_timer_call call;
+    if (!ws_py_timer_arguments(args, count, keywords, &call))
         return NULL;
-    name = name == Py_None ? PyUnicode_FromString("timer") : Py_NewRef(name);
-    ws_py_timer *timer = name ? ws_py_timer_new(ws_py_timer_type, NULL, name, options.flags) : NULL;
+    PyObject *name = call.name == Py_None ? PyUnicode_FromString("timer") : Py_NewRef(call.name);
+    ws_py_timer *timer =
+        name ? ws_py_timer_new(ws_py_timer_type, NULL, name, call.options.flags) : NULL;
     Py_XDECREF(name);
     if (timer)
         timer->core->disabled = true;
@@ -114,9 +121,9 @@ static PyObject *flush(ws_py_timer *timer, PyObject *const *args, Py_ssize_t cou
     int64_t step;
     if (!ws_py_arguments("flush", args, count, keywords, (const char *[]){"step", NULL}, 1,
                          &given) ||
-        !ws_py_step(given, &step))
+        !ws_py_timer_read_step(timer, given, &step))
         return NULL;
-    return PyFloat_FromDouble(ws_seconds(ws_py_timer_flush(timer, step)));
+    return ws_py_return(PyFloat_FromDouble(ws_seconds(ws_py_timer_flush(timer, step))));
 }
 
 static PyObject *cancel(ws_py_timer *timer, PyObject *Py_UNUSED(unused)) {
@@ -124,23 +131,30 @@ static PyObject *cancel(ws_py_timer *timer, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyObject *enter_async(ws_py_timer *timer, PyObject *Py_UNUSED(unused)) {
-    if (!ws_py_timer_begin(timer, WS_BY_ASYNC_WITH))
-        return NULL;
-    return ws_py_return(ws_py_ready(Py_NewRef((PyObject *)timer)));
+    return ws_py_ready(ws_py_timer_open(timer, WS_BY_ASYNC_WITH, (PyObject *)timer));
 }
 
 static PyObject *exit_async(ws_py_timer *timer, PyObject *const *Py_UNUSED(args),
                             Py_ssize_t Py_UNUSED(count)) {
-    ws_py_timer_end_block(timer, WS_BY_ASYNC_WITH);
-    return ws_py_return(ws_py_ready(Py_NewRef(Py_None)));
+    return ws_py_ready(ws_py_timer_end_block(timer, WS_BY_ASYNC_WITH));
 }
 
-static PyObject *decorate(PyObject *timer, PyObject *args, PyObject *keywords) {
+static PyObject *with_json(ws_py_timer *timer, PyObject *json) {
+    return ws_py_timer_set_json(timer, json) ? Py_NewRef((PyObject *)timer) : NULL;
+}
+
+PyObject *ws_py_decorate(PyObject *timer, ws_py_timer *source, PyObject *args, PyObject *keywords) {
     PyObject *function;
     static char *names[] = {"function", NULL};
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O:Timer", names, &function))
         return NULL;
-    return ws_py_call_helper("wattspan._decorate", "decorate", "(OO)", timer, function);
+    PyObject *json = ws_py_timer_take_json(source);
+    return ws_py_call_helper("wattspan._decorate", "decorate", "(OON)", timer, function,
+                             json ? json : Py_NewRef(Py_None));
+}
+
+static PyObject *decorate(ws_py_timer *timer, PyObject *args, PyObject *keywords) {
+    return ws_py_decorate((PyObject *)timer, timer, args, keywords);
 }
 
 static PyObject *itself(PyObject *timer, PyObject *Py_UNUSED(unused)) { return Py_NewRef(timer); }
@@ -169,13 +183,13 @@ static PyObject *get_key(ws_py_timer *timer, void *Py_UNUSED(unused)) {
 }
 
 static PyObject *get_running(ws_py_timer *timer, void *Py_UNUSED(unused)) {
-    return PyBool_FromLong(timer->open_count > 0);
+    return PyBool_FromLong(ws_py_open_count(timer) > 0);
 }
 
 static PyObject *get_elapsed(ws_py_timer *timer, void *Py_UNUSED(unused)) {
-    const ws_py_span *span = ws_py_timer_find(timer, WS_BY_START, ws_py_timer_caller(timer));
-    if (!span && timer->open_count)
-        span = &timer->open[timer->open_count - 1];
+    const ws_py_span *span = ws_py_find_span(timer, WS_BY_START);
+    if (!span)
+        span = ws_py_any_span(timer);
     return PyFloat_FromDouble(span ? ws_seconds(ws_now() - span->span.start) : 0);
 }
 
@@ -238,6 +252,10 @@ static PyMethodDef methods[] = {
     {"disabled", WS_METHOD(disabled), METH_FASTCALL | METH_KEYWORDS | METH_CLASS,
      "disabled($type, name='timer', *, accumulate=None, all_ranks=None, sync=None)\n--\n\n"
      "A timer that measures and logs nothing."},
+    {"annotate", WS_METHOD(ws_py_timer_annotate), METH_VARARGS | METH_KEYWORDS,
+     "annotate($self, /, **values)\n--\n\n"
+     "Add to the metadata of this timer's open span on this thread or task."},
+    {"_with_json", WS_METHOD(with_json), METH_O, NULL},
     {"_start_ago", WS_METHOD(ws_py_timer_start_ago), METH_O, NULL},
     {"_use_events", WS_METHOD(ws_py_timer_use_events), METH_NOARGS, NULL},
     {"__enter__", WS_METHOD(ws_py_timer_enter), METH_NOARGS, NULL},
