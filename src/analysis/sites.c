@@ -4,6 +4,13 @@
 
 #include <stdlib.h>
 
+bool ws_run_is_automatic(const ws_run *run) {
+    for (size_t i = 0; i < run->process_count; i++)
+        if (ws_file_fact(run->processes[i]->file, WS_FACT_AUTO))
+            return true;
+    return false;
+}
+
 bool ws_row_encloses(const ws_report *report, const ws_timer_row *row) {
     /* A row's first child comes right after it. */
     return row + 1 < report->timers + report->timer_count &&

@@ -17,6 +17,9 @@ typedef struct ws_sites {
     size_t capacity;
 } ws_sites;
 
+/* Whether it was recorded with automatic timers. No other run is sampled. */
+bool ws_run_is_automatic(const ws_run *run);
+
 /* While `node` was the innermost span; for WS_ROOT_NODE, while none was open. Their seconds are at
  * most those that the timers measured there. False if out of memory. */
 bool ws_sites_in(const ws_report *report, uint32_t node, ws_sites *sites);

@@ -2,15 +2,42 @@
 
 #include "cli/command.h"
 #include "store/folder.h"
+#include "support/system.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Only Python knows where the package is installed. */
-static bool ask_for_boot_folder(char *folder, size_t size) {
+/* Where pip usually puts it. Asking Python would run the user's sitecustomize once more. */
+static bool find_boot_folder(ws_buffer *folder) {
+    char program[PATH_MAX] = {0};
+    char pattern[PATH_MAX + 64];
+    char *slash =
+        readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 ? strrchr(program, '/') : NULL;
+    snprintf(pattern, sizeof pattern, "%.*s/../lib/python3.*/*-packages/wattspan/_auto/boot",
+             slash ? (int)(slash - program) : 0, program);
+    glob_t found;
+    bool is_one = glob(pattern, 0, NULL, &found) == 0 && found.gl_pathc == 1 &&
+                  realpath(found.gl_pathv[0], program) && !strchr(program, ':');
+    globfree(&found);
+    if (is_one)
+        ws_buffer_text(folder, program);
+    return is_one;
+}
+
+static void read_all(int descriptor, ws_buffer *bytes) {
+    char block[BUFSIZ];
+    for (ssize_t size; (size = read(descriptor, block, sizeof block)) > 0;)
+        ws_buffer_append(bytes, block, (size_t)size);
+    close(descriptor);
+}
+
+/* The answer stands between two NULs, apart from whatever Python prints as it starts and ends. */
+static bool ask_for_boot_folder(ws_buffer *folder) {
     int ends[2];
     if (pipe(ends) != 0)
         return false;
@@ -20,14 +47,15 @@ static bool ask_for_boot_folder(char *folder, size_t size) {
         _exit(ws_cli_run_python(1, (char *[]){"boot", NULL}));
     }
     close(ends[1]);
-    size_t length = 0;
-    for (ssize_t more; (more = read(ends[0], folder + length, size - 1 - length)) > 0;)
-        length += (size_t)more;
-    close(ends[0]);
-    folder[length] = 0;
+    ws_buffer output = {0};
+    read_all(ends[0], &output);
     if (helper > 0)
         waitpid(helper, NULL, 0);
-    return length > 0;
+    const char *text = ws_buffer_string(&output);
+    if (!output.failed && strlen(text) < output.size)
+        ws_buffer_text(folder, text + strlen(text) + 1);
+    ws_buffer_free(&output);
+    return folder->size > 0;
 }
 
 static bool set_or_unset(const char *name, const char *value) {
@@ -35,14 +63,13 @@ static bool set_or_unset(const char *name, const char *value) {
 }
 
 bool ws_auto_prepare(const char *project, const char *name) {
-    char folder[PATH_MAX];
-    if (!ask_for_boot_folder(folder, sizeof folder)) {
+    ws_buffer path = {0};
+    if (!find_boot_folder(&path) && !ask_for_boot_folder(&path)) {
         ws_cli_fail("--auto cannot find the hooks that it loads into Python");
         return false;
     }
-    const char *others = getenv("PYTHONPATH");
-    ws_buffer path = {0};
-    ws_buffer_printf(&path, "%s%s%s", folder, others && *others ? ":" : "", others ? others : "");
+    if (ws_env("PYTHONPATH"))
+        ws_buffer_printf(&path, ":%s", ws_env("PYTHONPATH"));
     bool ok = !path.failed && set_or_unset("PYTHONPATH", ws_buffer_string(&path)) &&
               set_or_unset("WATTSPAN_AUTO_PROJECT", project) &&
               set_or_unset("WATTSPAN_AUTO_NAME", name) && set_or_unset("WATTSPAN_AUTO_SPOOL", NULL);
@@ -79,13 +106,10 @@ char *ws_program_name(char *const *command, bool of_script) {
 }
 
 static void take_spool(wattspan_run *wrapper, const char *path) {
-    FILE *file = fopen(path, "rbe");
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     ws_buffer bytes = {0};
-    char block[BUFSIZ];
-    for (size_t size = sizeof block; file && size == sizeof block;) {
-        size = fread(block, 1, sizeof block, file);
-        ws_buffer_append(&bytes, block, size);
-    }
+    if (descriptor >= 0)
+        read_all(descriptor, &bytes);
     if (bytes.size) {
         ws_cursor records = {.at = bytes.data, .end = bytes.data + bytes.size};
         for (ws_record record; ws_record_next(&records, &record) == WS_DECODED;)
@@ -93,8 +117,6 @@ static void take_spool(wattspan_run *wrapper, const char *path) {
                 ws_run_put(wrapper, &record);
     }
     ws_buffer_free(&bytes);
-    if (file)
-        fclose(file);
     unlink(path);
 }
 

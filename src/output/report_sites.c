@@ -92,6 +92,8 @@ void ws_print_sites(ws_terminal *terminal, const ws_report *report) {
 }
 
 void ws_json_sites(ws_json *json, const char *key, const ws_report *report) {
+    if (!ws_run_is_automatic(report->run))
+        return;
     ws_sites sites;
     json->out->failed |= !ws_untimed_sites(report, &sites);
     ws_json_list(json, key);

@@ -13,5 +13,5 @@ def main(arguments: list[str]) -> int:
     folder = Path(__file__).parents[1] / "_auto" / "boot"
     if os.pathsep in str(folder):
         raise CommandError(f"PYTHONPATH cannot hold {folder}, as it has a '{os.pathsep}' in it")
-    sys.stdout.buffer.write(bytes(folder))
+    sys.stdout.buffer.write(b"\0%b\0" % bytes(folder))
     return 0
