@@ -31,6 +31,7 @@ typedef struct counter_point {
 typedef struct segments {
     double joules[MOST_SEGMENTS];
     double expected[MOST_SEGMENTS]; /* joules by the power, or seconds */
+    double seconds;                 /* of them all */
     size_t count;
 } segments;
 
@@ -170,6 +171,7 @@ static void cut_segments(const ws_checked_sensor *checked, int64_t period, bool 
         kind->joules[kind->count] = end->joules - start->joules;
         kind->expected[kind->count] = expected;
         kind->count += expected > 0;
+        kind->seconds += ws_seconds(end->time - start->time);
     }
 }
 
@@ -189,6 +191,19 @@ static ws_estimate rate_of(const segments *kind) {
         squares += pow(kind->joules[i] - rate * kind->expected[i], 2);
     double count = (double)kind->count;
     return (ws_estimate){rate, count > 1 ? sqrt(squares * count / (count - 1)) / expected : NAN};
+}
+
+/* A step is timed only to within the gap between two readings. That error can be the same at every
+ * cut, and then does not show as scatter. Returns the most that it does to the ratio of the rates.
+ */
+static double timing_error(const ws_checked_sensor *checked, int64_t period, const segments *fast,
+                           const segments *alone) {
+    if (fast->count == 0)
+        return 0;
+    double readings = 0;
+    EACH_VALUE(checked, true) { readings += reading->phase == WS_PHASE_FAST; }
+    double gap = fmin(fast->seconds / readings, ws_seconds(period));
+    return gap * ((double)fast->count / fast->seconds + (double)alone->count / alone->seconds);
 }
 
 static bool counter_moves(const ws_checked_sensor *checked) {
@@ -212,7 +227,8 @@ static void judge_counter(const ws_checked_sensor *checked, int64_t period, bool
     double kept = when_alone.value > 0 ? fmax(when_fast.value, 0) / when_alone.value : NAN;
     /* The errors add up, as what a cut wrongly takes from one rate it gives to the other. */
     double error = (when_fast.error + kept * when_alone.error) / when_alone.value;
-    bool disturbed = kept + STANDARD_ERRORS * error < WS_LEAST_COUNTER_KEPT;
+    double margin = STANDARD_ERRORS * error + kept * timing_error(checked, period, &fast, &alone);
+    bool disturbed = kept + margin < WS_LEAST_COUNTER_KEPT;
 
     /* Over the whole check the errors at the cuts cancel, so that figure is the better one unless
      * the fast phases have lowered it. */

@@ -109,7 +109,7 @@ static void a_counter_that_loses_at_each_read_is_disturbed(void **state) {
         assert_near(result.counter_kept, 1 - 0.01 / 0.021, model.swing > 0 ? 0.15 : 0.02);
         assert_near(result.counter_over_power, 1, model.swing > 0 ? 0.1 : 0.01);
     }
-    assert_int_equal(check((card){.step = 0.1, .loss = 0.001}, 1).outcome, WS_CHECK_DISTURBED);
+    assert_int_equal(check((card){.step = 0.1, .loss = 0.002}, 1).outcome, WS_CHECK_DISTURBED);
 }
 
 static void a_varying_load_does_not_condemn_a_counter_with_no_power(void **state) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import time
 
 import pytest
@@ -71,9 +72,10 @@ def test_event_times_agree_with_synchronised_ones(multiply, figures):
             for name, sync in [("waited", True), ("events", "event")]:
                 with run.timer(name, sync=sync, accumulate=True):
                     multiply()
-    timers = timers_of(run)
-    figures["events_over_waited"] = timers["events"]["mean"] / timers["waited"]["mean"]
-    assert timers["events"]["clock"] == "gpu"
+    spans = wattspan.RunReader(run.path).spans()
+    events, waited = (spans["duration"][spans["name"] == name] for name in ("events", "waited"))
+    figures["events_over_waited"] = statistics.median(map(float, events / waited))
+    assert timers_of(run)["events"]["clock"] == "gpu"
     assert figures["events_over_waited"] == pytest.approx(1, abs=0.02)
 
 
