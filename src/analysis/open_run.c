@@ -1,9 +1,15 @@
 #include "analysis/open_run.h"
 
 #include "energy/device_shares.h"
+#include "support/parallel.h"
 
 ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error) {
-    ws_run *run = ws_stored_run_new(folder, depth, error);
+    ws_read_options options = {.depth = depth, .threads = ws_usable_threads()};
+    return ws_run_open_with(folder, options, error);
+}
+
+ws_run *ws_run_open_with(const char *folder, ws_read_options options, wattspan_error *error) {
+    ws_run *run = ws_stored_run_new(folder, options, error);
     if (run && ws_run_refresh(run, error))
         return run;
     ws_run_close(run);

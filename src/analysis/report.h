@@ -1,41 +1,8 @@
 /* Where a run's time and energy went. Figures are seconds and joules; NAN is unknown. */
 #pragma once
 
-#include "replay/span_stream.h"
-
-typedef struct ws_timer_row {
-    uint32_t node; /* the run's tree has the name, parent and depth */
-    int64_t rank;  /* whose calls and times these are */
-    bool on_gpu;
-    bool coarse;
-    uint64_t calls; /* 0 for a span still open, or a parent that was given up */
-    double mean;
-    double p95;
-    double total;
-    double self;
-    double share;
-    double joules;
-    double self_joules;
-} ws_timer_row;
-
-typedef struct ws_open_row {
-    const ws_process *process;
-    uint32_t node;
-    uint64_t track;
-    ws_track_kind track_kind;
-    int64_t start; /* on the process's clock */
-    double seconds;
-    double joules;
-} ws_open_row;
-
-typedef struct ws_finding {
-    const char *kind; /* a constant: "slow_rank" */
-    int64_t rank;     /* -1 for none */
-    uint32_t node;    /* WS_ROOT_NODE for none */
-    char *message;    /* freed with the report */
-    double seconds;   /* at stake */
-    double joules;
-} ws_finding;
+#include "analysis/findings/findings.h"
+#include "analysis/timer_table.h"
 
 /* It points into its run, and lasts until that is refreshed or closed. */
 typedef struct ws_report {
@@ -47,6 +14,7 @@ typedef struct ws_report {
     ws_channel *channels;
     size_t channel_count;
 
+    ws_timer_table table; /* owns `timers` and `open` */
     ws_timer_row *timers; /* each parent, then its children, the largest share first */
     size_t timer_count;
     double untimed_seconds;
@@ -56,25 +24,21 @@ typedef struct ws_report {
     size_t open_count;
     ws_finding *findings;
     size_t finding_count;
-    size_t finding_capacity;
     uint64_t dropped;
     uint64_t damaged;
 } ws_report;
 
-/* `also` are further visitors to the report's own walk. */
-bool ws_report_make(const ws_run *run, int64_t rank, const ws_span_visitor *also, size_t also_count,
-                    ws_report *report, wattspan_error *error);
+bool ws_report_make(const ws_run *run, int64_t rank, ws_report *report, wattspan_error *error);
 void ws_report_free(ws_report *report);
 
 /* NULL if the node has no row. */
 const ws_timer_row *ws_report_row(const ws_report *report, uint32_t node);
 
 /* Reports on a live run again and again, reading only what is new: ws_run_refresh, then
- * ws_reporter_update, which fills a report to free. See `follow` in span_stream.h. Ranks that join
+ * ws_reporter_update, which fills a report to free. See `follow` in summarize.h. Ranks that join
  * late can shift the shares of a device, so make a last report afresh when the run has ended. */
 typedef struct ws_reporter ws_reporter;
 
 ws_reporter *ws_reporter_open(const ws_run *run, int64_t rank, wattspan_error *error);
-bool ws_reporter_update(ws_reporter *reporter, const ws_span_visitor *also, size_t also_count,
-                        ws_report *report, wattspan_error *error);
+bool ws_reporter_update(ws_reporter *reporter, ws_report *report, wattspan_error *error);
 void ws_reporter_close(ws_reporter *reporter);

@@ -103,7 +103,7 @@ static int watch(const request *asked, ws_run *run) {
     int status = reporter ? WS_EXIT_DONE : ws_cli_error(&error);
     while (status == WS_EXIT_DONE && run->status == WS_STATUS_RUNNING) {
         ws_report report;
-        bool made = ws_reporter_update(reporter, NULL, 0, &report, &error);
+        bool made = ws_reporter_update(reporter, &report, &error);
         status = made ? show(asked, &report) : ws_cli_error(&error);
         ws_report_free(&report);
         if (status != WS_EXIT_DONE)
@@ -125,9 +125,9 @@ static int report_on(request *asked, ws_run *run) {
         return status;
     ws_report report;
     ws_read_progress progress;
-    ws_span_visitor shown = ws_read_progress_start(&progress, run);
-    bool made = ws_report_make(run, asked->rank, &shown, 1, &report, &error);
-    ws_read_progress_stop(&progress);
+    ws_read_progress_start(&progress, run);
+    bool made = ws_report_make(run, asked->rank, &report, &error);
+    ws_read_progress_stop(&progress, run);
     if (!made)
         return ws_cli_error(&error);
     status = asked->html && !asked->json ? WS_EXIT_DONE : show(asked, &report);

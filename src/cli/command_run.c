@@ -103,7 +103,7 @@ static void print_report(const char *folder) {
     wattspan_error error;
     ws_run *run = ws_run_open(folder, WS_INDEXED, &error);
     ws_report report;
-    if (run && ws_report_make(run, WS_ALL_RANKS, NULL, 0, &report, &error)) {
+    if (run && ws_report_make(run, WS_ALL_RANKS, &report, &error)) {
         ws_buffer out = {0};
         ws_terminal terminal = ws_terminal_for(STDERR_FILENO, &out);
         ws_print_report(&terminal, &report, NULL);

@@ -8,42 +8,25 @@
 #define DELAY WS_SECOND
 #define PERIOD (200 * WS_MILLISECOND)
 
-static bool show(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
-    (void)error;
+static void show(void *context, uint64_t bytes) {
     ws_read_progress *progress = context;
+    double done = (double)(progress->done += bytes) / (double)progress->size;
     int64_t now = ws_system_time(CLOCK_MONOTONIC_COARSE);
-    if (now < progress->due)
-        return true;
-    const ws_span *last = &spans[count - 1];
-    double part =
-        (double)last->start / (double)(WS_MAX(last->track->process->end, last->start) + 1);
-    double done = ((double)progress->processes_done + part) / (double)progress->process_count;
-    progress->width = dprintf(STDERR_FILENO, "reading the run %3.0f%%\r", 100 * done);
-    progress->due = now + PERIOD;
-    return true;
+    int64_t due = progress->due;
+    if (now >= due && atomic_compare_exchange_strong(&progress->due, &due, now + PERIOD))
+        progress->width = dprintf(STDERR_FILENO, "reading the run %3.0f%%\r", 100 * done);
 }
 
-static bool count_process(void *context, const ws_process *process, const ws_totals *totals,
-                          wattspan_error *error) {
-    (void)process, (void)totals, (void)error;
-    ((ws_read_progress *)context)->processes_done++;
-    return true;
+void ws_read_progress_start(ws_read_progress *progress, ws_run *run) {
+    *progress = (ws_read_progress){.due = ws_system_time(CLOCK_MONOTONIC_COARSE) + DELAY};
+    for (size_t i = 0; i < run->process_count; i++)
+        progress->size += run->processes[i]->file->offset;
+    if (isatty(STDERR_FILENO))
+        run->options.progress = (ws_progress){show, progress};
 }
 
-static void take_anything(void *context, uint32_t node, ws_terms *terms) {
-    (void)context, (void)node, (void)terms;
-}
-
-ws_span_visitor ws_read_progress_start(ws_read_progress *progress, const ws_run *run) {
-    *progress = (ws_read_progress){.process_count = run->process_count,
-                                   .due = ws_system_time(CLOCK_MONOTONIC_COARSE) + DELAY};
-    return (ws_span_visitor){.context = progress,
-                             .spans = isatty(STDERR_FILENO) ? show : NULL,
-                             .end = count_process,
-                             .terms = take_anything};
-}
-
-void ws_read_progress_stop(const ws_read_progress *progress) {
+void ws_read_progress_stop(const ws_read_progress *progress, ws_run *run) {
+    run->options.progress = (ws_progress){0};
     if (progress->width > 0)
         dprintf(STDERR_FILENO, "%*s\r", progress->width, "");
 }

@@ -76,9 +76,9 @@ static void find_active(ws_energy_curve *curve, int64_t time) {
     }
 }
 
-ws_slope ws_energy_curve_slope(ws_energy_curve *curve, int64_t time) {
+const ws_slope *ws_energy_curve_slope(ws_energy_curve *curve, int64_t time) {
     if (time >= curve->slope.from && time < curve->slope.to)
-        return curve->slope;
+        return &curve->slope;
     if (time < curve->from || time >= curve->to)
         find_active(curve, time);
     ws_slope slope = {curve->from, curve->to, curve->done + curve->zero, 0};
@@ -100,13 +100,13 @@ ws_slope ws_energy_curve_slope(ws_energy_curve *curve, int64_t time) {
         slope.joules += each->share->weight * (around[0].joules + rate * since - each->share->base);
         slope.per_nanosecond += each->share->weight * rate;
     }
-    return curve->slope = slope;
+    curve->slope = slope;
+    return &curve->slope;
 }
 
 double ws_energy_curve_joules(ws_energy_curve *curve, int64_t time) {
     time = WS_MIN(WS_MAX(time, 0), WS_LONGEST_RUN);
-    ws_slope slope = ws_energy_curve_slope(curve, time);
-    return ws_slope_joules(&slope, time);
+    return ws_slope_joules(ws_energy_curve_slope(curve, time), time);
 }
 
 void ws_energy_curve_set(ws_energy_curve *curve, int64_t time, double joules) {

@@ -3,6 +3,8 @@
 
 #include "reader/stored_run.h"
 
+#include <math.h>
+
 typedef struct ws_energy_curve ws_energy_curve;
 
 /* It lasts until the run is refreshed. NULL if out of memory. */
@@ -20,6 +22,13 @@ static inline bool ws_is_metered_throughout(const ws_process *process) {
     return closed && process->coverage >= 1;
 }
 
+/* Joules to show for some time of a process: NAN where none may mean that there are no readings. */
+static inline double ws_known_joules(const ws_process *process, double joules) {
+    if (ws_is_metered_throughout(process))
+        return joules > 0 ? joules : 0;
+    return joules > (process->sources ? process->joules * 1e-14 : 0) ? joules : NAN;
+}
+
 /* Whether the process has counted readings of this GPU. */
 bool ws_has_gpu_readings(const ws_process *process, const char *device);
 
@@ -34,10 +43,21 @@ typedef struct ws_slope {
     double per_nanosecond;
 } ws_slope;
 
-ws_slope ws_energy_curve_slope(ws_energy_curve *curve, int64_t time);
+/* The piece at a time from 0 to WS_LONGEST_RUN. It lasts until the next call on the curve. */
+const ws_slope *ws_energy_curve_slope(ws_energy_curve *curve, int64_t time);
 
 static inline double ws_slope_joules(const ws_slope *slope, int64_t time) {
     return slope->joules + slope->per_nanosecond * (double)(time - slope->from);
+}
+
+/* The joules from `since`, when the total was `since_joules`, to a time within the slope. Within
+ * one slope it multiplies rather than subtracts, which keeps a short span's digits. */
+static inline double ws_slope_joules_since(const ws_slope *slope, int64_t since,
+                                           double since_joules, int64_t time) {
+    if (since >= slope->from)
+        return slope->per_nanosecond * (double)(time - since);
+    double joules = ws_slope_joules(slope, time) - since_joules;
+    return joules > 0 ? joules : 0;
 }
 
 /* Moves the zero, so that the curve reads `joules` at `time`. */

@@ -170,7 +170,7 @@ ws_fold_entry ws_spans_get_fold_entry(ws_spans_reader *reader, ws_histogram *dur
             return entry;
         after_last += gap;
         uint64_t count = get_up_to(reader, entry.calls);
-        if (durations)
-            ws_histogram_add(durations, (unsigned)after_last - 1, count);
+        if (durations && !ws_histogram_add(durations, (unsigned)after_last - 1, count))
+            reader->bytes.failed = true;
     }
 }

@@ -107,9 +107,8 @@ static void finish_slots(trace *t) {
         ws_trace_lanes_finish(&t->slots[i].lanes, t->out);
 }
 
-static bool end_process(void *context, const ws_process *process, const ws_totals *totals,
-                        wattspan_error *error) {
-    (void)process, (void)totals;
+static bool end_process(void *context, const ws_process *process, wattspan_error *error) {
+    (void)process;
     trace *t = context;
     finish_slots(t);
     return ws_staged_write(t->file, error);

@@ -211,7 +211,7 @@ char *wattspan_report_json(const char *run_path, wattspan_error *error) {
     ws_run *run = ws_run_open(run_path, WS_INDEXED, error);
     ws_report report;
     char *text = NULL;
-    if (run && ws_report_make(run, WS_ALL_RANKS, NULL, 0, &report, error)) {
+    if (run && ws_report_make(run, WS_ALL_RANKS, &report, error)) {
         ws_buffer out = {0};
         ws_json_report(&(ws_json){.out = &out}, NULL, &report, NULL);
         if (!(text = ws_buffer_take(&out)))

@@ -199,7 +199,8 @@ static bool lay_out(ws_run *run) {
     return ok;
 }
 
-double ws_seconds_alive(const ws_run *run, bool ranks_only) {
+/* NAN if out of memory. */
+static double seconds_alive(const ws_run *run, bool ranks_only) {
     interval *lives = calloc(run->process_count + 1, sizeof *lives);
     if (!lives)
         return NAN;
@@ -276,6 +277,7 @@ bool ws_settle_attempts(ws_run *run) {
     run->end_wall = life.to;
     run->status = status_of_run(run);
     choose_header(run);
-    run->seconds = ws_seconds_alive(run, false);
-    return !isnan(run->seconds);
+    run->seconds = seconds_alive(run, false);
+    run->rank_seconds = seconds_alive(run, true);
+    return !isnan(run->seconds) && !isnan(run->rank_seconds);
 }

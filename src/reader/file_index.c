@@ -13,6 +13,7 @@ ws_file *ws_file_new(const char *path, int descriptor) {
     ws_file *file = calloc(1, sizeof *file);
     if (file && (file->path = strdup(path))) {
         file->descriptor = descriptor;
+        file->node_limit = WS_LOST_NODE + 1;
         return file;
     }
     if (descriptor >= 0)
@@ -281,6 +282,7 @@ static bool find_nodes(ws_file *file, ws_tree *tree) {
         file->nodes[id] = ws_tree_child(tree, parent, timer.name ? timer.name : WS_LOST_NAME);
         if (file->nodes[id] == WS_NO_NODE)
             return false;
+        file->node_limit = WS_MAX(file->node_limit, file->nodes[id] + 1);
         tree->nodes[file->nodes[id]].flags |= (uint32_t)timer.flags;
     }
     file->names_changed = false;

@@ -54,6 +54,7 @@ typedef struct ws_file {
     size_t place_capacity;
     uint32_t *nodes; /* by place */
     size_t node_capacity;
+    uint32_t node_limit; /* above all its nodes */
     bool names_changed;
     ws_record **channels;
     size_t channel_capacity;

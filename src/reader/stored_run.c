@@ -189,7 +189,7 @@ bool ws_stored_run_adopt_log(ws_run *run, int descriptor, wattspan_error *error)
     return ws_file_scan(entry->file, &run->files->scan, error) && settle(run, error);
 }
 
-ws_run *ws_stored_run_new(const char *folder, ws_depth depth, wattspan_error *error) {
+ws_run *ws_stored_run_new(const char *folder, ws_read_options options, wattspan_error *error) {
     ws_run *run = calloc(1, sizeof *run);
     if (!run || !(run->files = calloc(1, sizeof *run->files)) || !(run->folder = strdup(folder)) ||
         !ws_tree_init(&run->tree)) {
@@ -199,9 +199,10 @@ ws_run *ws_stored_run_new(const char *folder, ws_depth depth, wattspan_error *er
     }
     for (size_t length = strlen(folder); length > 1 && run->folder[length - 1] == '/';)
         run->folder[--length] = 0;
+    run->options = options;
     run->files->scan = (ws_scan){.tree = &run->tree,
-                                 .sample_room = depth == WS_INDEXED ? KEPT_SAMPLES : 0,
-                                 .index_spans = depth == WS_INDEXED};
+                                 .sample_room = options.depth == WS_INDEXED ? KEPT_SAMPLES : 0,
+                                 .index_spans = options.depth == WS_INDEXED};
     ws_host_identify(&run->files->here);
     return run;
 }
@@ -223,6 +224,11 @@ void ws_stored_run_free(ws_run *run) {
     free(run->channels);
     free(run->folder);
     free(run);
+}
+
+bool ws_run_check_indexed(const ws_run *run, wattspan_error *error) {
+    return run->options.depth == WS_INDEXED ||
+           ws_fail(error, WATTSPAN_BAD_ARGUMENT, "the outline of a run has no spans");
 }
 
 bool ws_run_check_rank(const ws_run *run, int64_t rank, wattspan_error *error) {

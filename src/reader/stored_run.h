@@ -78,15 +78,41 @@ typedef struct ws_channel {
     double joules;  /* NAN with no readings. Those of the counted channels add up to the run's */
 } ws_channel;
 
+typedef enum ws_depth {
+    WS_OUTLINE, /* passes over the spans, so it is quick, and cannot be replayed; same figures */
+    WS_INDEXED
+} ws_depth;
+
+/* Told of each further part of the run's files that was replayed, on any thread. May be zeroed. */
+typedef struct ws_progress {
+    void (*note)(void *context, uint64_t bytes);
+    void *context;
+} ws_progress;
+
+static inline void ws_note_progress(const ws_progress *progress, uint64_t bytes) {
+    if (progress->note)
+        progress->note(progress->context, bytes);
+}
+
+/* How a run is read. None but the depth changes an answer. */
+typedef struct ws_read_options {
+    ws_depth depth;
+    unsigned threads;
+    bool general_only; /* turns the replay's fast path off, for tests to compare the two */
+    ws_progress progress;
+} ws_read_options;
+
 typedef struct ws_run {
     char *folder;
+    ws_read_options options;
     /* Of the lowest rank of the latest attempt, with the name, config, tags and notes that earlier
      * attempts gave where it gives none. */
     ws_process_record header;
     ws_status status;
     int64_t start_wall;
     int64_t end_wall;
-    double seconds; /* in which any process was alive */
+    double seconds;      /* in which any process was alive */
+    double rank_seconds; /* in which any rank was */
     size_t rank_count;
     uint32_t attempt_count;
     uint64_t steps;   /* the lowest rank's, over all attempts */
@@ -107,18 +133,16 @@ typedef struct ws_run {
     struct ws_run_files *files;
 } ws_run;
 
-typedef enum ws_depth {
-    WS_OUTLINE, /* passes over the spans, so it is quick, and cannot be walked; same figures */
-    WS_INDEXED
-} ws_depth;
-
 /* These three leave out the run's energy figures: see analysis/open_run.h. A new run is empty. */
-ws_run *ws_stored_run_new(const char *folder, ws_depth depth, wattspan_error *error);
+ws_run *ws_stored_run_new(const char *folder, ws_read_options options, wattspan_error *error);
 bool ws_stored_run_read(ws_run *run, wattspan_error *error); /* what is new; see `version` */
 void ws_stored_run_free(ws_run *run);
 
 /* Adds a log that is in a file with no name, and takes over its descriptor. */
 bool ws_stored_run_adopt_log(ws_run *run, int descriptor, wattspan_error *error);
+
+/* Fails for an outline. */
+bool ws_run_check_indexed(const ws_run *run, wattspan_error *error);
 
 /* Fails, naming the ranks that there are, unless `rank` is one of them or WS_ALL_RANKS. */
 bool ws_run_check_rank(const ws_run *run, int64_t rank, wattspan_error *error);

@@ -1,52 +1,55 @@
-#include "replay/sweep.h"
+#include "replay/attribution.h"
 
+#include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 
-static bool open_lane(ws_sweep *sweep, ws_energy_domain *domain) {
-    domain->curve = domain == &sweep->host
-                        ? ws_energy_curve_open(sweep->process)
-                        : ws_energy_curve_open_gpu(sweep->process, domain->device);
-    if (!domain->curve ||
-        !WS_RESERVE(domain->accounts, domain->account_capacity, sweep->tree->count))
-        return ws_sweep_fail_memory(sweep);
-    if (sweep->now > 0)
-        ws_energy_curve_set(domain->curve, sweep->now, domain->joules);
-    return true;
+static bool open_domain(ws_attribution *attribution, ws_energy_domain *domain) {
+    domain->curve = domain == &attribution->domains[WS_HOST_DOMAIN]
+                        ? ws_energy_curve_open(attribution->process)
+                        : ws_energy_curve_open_gpu(attribution->process, domain->device);
+    return domain->curve &&
+           WS_RESERVE(domain->accounts, domain->account_capacity, attribution->node_count);
 }
 
-bool ws_ledger_begin(ws_sweep *sweep) {
-    const ws_process *process = sweep->process;
-    bool metered = ws_is_metered_throughout(process);
-    sweep->no_joules = metered ? 0 : NAN;
-    sweep->least_joules = metered || !process->sources ? 0 : process->joules * 1e-14;
-    for (ws_energy_domain *domain = &sweep->host; domain; domain = domain->next)
-        if (!open_lane(sweep, domain))
+static ws_energy_domain *add_domain(ws_attribution *attribution) {
+    if (!WS_RESERVE(attribution->domains, attribution->domain_capacity,
+                    attribution->domain_count + 1))
+        return NULL;
+    return &attribution->domains[attribution->domain_count++];
+}
+
+bool ws_attribution_begin(ws_attribution *attribution, const ws_process *process,
+                          size_t node_count) {
+    attribution->process = process;
+    attribution->node_count = node_count;
+    if (!attribution->domain_count && !add_domain(attribution))
+        return false;
+    for (size_t i = 0; i < attribution->domain_count; i++) {
+        ws_energy_domain *domain = &attribution->domains[i];
+        if (!open_domain(attribution, domain))
             return false;
+        /* A refresh may have changed the past, as when a rank joins a device. */
+        if (attribution->paused && attribution->now > 0)
+            ws_energy_curve_set(domain->curve, attribution->now, domain->joules);
+    }
     return true;
 }
 
-bool ws_ledger_end(ws_sweep *sweep, wattspan_error *error) {
+bool ws_attribution_end(ws_attribution *attribution, bool resumes, wattspan_error *error) {
     bool ok = true;
-    for (ws_energy_domain *domain = &sweep->host; domain; domain = domain->next) {
-        if (domain->curve)
-            domain->joules = ws_energy_curve_joules(domain->curve, sweep->now);
+    attribution->paused = resumes;
+    for (size_t i = 0; i < attribution->domain_count; i++) {
+        ws_energy_domain *domain = &attribution->domains[i];
+        if (domain->curve && resumes)
+            domain->joules = ws_energy_curve_joules(domain->curve, attribution->now);
         ok &= ws_energy_curve_close(domain->curve, error);
         domain->curve = NULL;
     }
     return ok;
 }
 
-void ws_ledger_free(ws_sweep *sweep) {
-    free(sweep->host.accounts);
-    for (ws_energy_domain *domain = sweep->host.next, *next; domain; domain = next) {
-        next = domain->next;
-        free(domain->accounts);
-        free(domain);
-    }
-}
-
-/* Unless every GPU that was timed has readings of its own, the GPUs are taken as one. */
-static bool gpus_are_told_apart(const ws_process *process) {
+bool ws_gpus_are_told_apart(const ws_process *process) {
     const ws_span_index *index = &process->file->spans;
     for (size_t i = 0; i < index->track_count; i++)
         if (index->tracks[i].device && !ws_has_gpu_readings(process, index->tracks[i].device))
@@ -54,133 +57,190 @@ static bool gpus_are_told_apart(const ws_process *process) {
     return true;
 }
 
-static ws_energy_domain *gpu_lane(ws_sweep *sweep, const char *device) {
-    for (ws_energy_domain *domain = sweep->host.next; domain; domain = domain->next)
-        if (!domain->device || strcmp(domain->device, device) == 0)
-            return domain;
-    ws_energy_domain *domain = calloc(1, sizeof *domain);
-    if (!domain)
-        return NULL;
-    domain->device = gpus_are_told_apart(sweep->process) ? device : NULL;
-    domain->next = sweep->host.next;
-    sweep->host.next = domain;
-    return open_lane(sweep, domain) ? domain : NULL;
+bool ws_attribution_add_track(ws_attribution *attribution, const ws_indexed_track *track,
+                              ws_track_share *share) {
+    *share = (ws_track_share){.domain = WS_HOST_DOMAIN, .is_main = track->kind == WS_TRACK_MAIN};
+    if (track->kind != WS_TRACK_GPU)
+        return true;
+    for (share->domain++; share->domain < attribution->domain_count; share->domain++) {
+        const char *device = attribution->domains[share->domain].device;
+        if (!device || strcmp(device, track->device) == 0)
+            return true;
+    }
+    ws_energy_domain *domain = add_domain(attribution);
+    return domain &&
+           (!ws_gpus_are_told_apart(attribution->process) ||
+            (domain->device = strdup(track->device))) &&
+           open_domain(attribution, domain);
 }
 
-bool ws_ledger_enrol(ws_sweep *sweep, ws_replay *replay) {
-    const ws_track *track = &replay->track;
-    replay->domain = &sweep->host;
-    if (track->kind == WS_TRACK_GPU && !(replay->domain = gpu_lane(sweep, track->device)))
-        return ws_sweep_fail_memory(sweep);
-    replay->group = track->kind == WS_TRACK_MAIN ? &sweep->main : &replay->domain->group;
-    return true;
+static ws_priority_class *class_of(ws_attribution *attribution, const ws_track_share *share) {
+    return share->is_main ? &attribution->main : &attribution->domains[share->domain].tracks;
 }
 
-/* Gives the group its part of `joules`, and returns the rest. */
-static double grant(ws_priority_class *group, double joules) {
-    if (!group->occupied)
+/* Gives the class its part of `joules`, and returns the rest. */
+static double allot(ws_priority_class *tracks, double joules) {
+    if (!tracks->occupied)
         return joules;
-    group->claim += group->occupancy > 1 ? joules / group->occupancy : joules;
-    return group->occupancy < 1 ? joules * (1 - group->occupancy) : 0;
+    tracks->joules_per_track += tracks->occupancy > 1 ? joules / tracks->occupancy : joules;
+    return tracks->occupancy < 1 ? joules * (1 - tracks->occupancy) : 0;
 }
 
-static double read_curve(ws_energy_domain *domain, int64_t time) {
-    double before = domain->joules;
-    domain->joules = ws_energy_curve_joules(domain->curve, time);
-    return domain->joules - before;
+/* Moves a running total from `since` on to `time`, and returns its growth. */
+static double read_curve(ws_energy_curve *curve, int64_t since, double *joules, int64_t time) {
+    const ws_slope *slope = ws_energy_curve_slope(curve, time);
+    double drawn = ws_slope_joules_since(slope, since, *joules, time);
+    *joules = ws_slope_joules(slope, time);
+    return drawn;
 }
 
-/* A GPU's energy goes to its streams; what is left to the main thread, then to the other tracks. */
-static void advance(ws_sweep *sweep, int64_t time) {
-    if (time <= sweep->now)
+void ws_attribution_advance(ws_attribution *attribution, int64_t time) {
+    int64_t before = attribution->now;
+    if (time <= before)
         return;
-    double left = read_curve(&sweep->host, time);
-    double occupancy = sweep->main.occupancy + sweep->host.group.occupancy;
-    for (ws_energy_domain *domain = sweep->host.next; domain; domain = domain->next) {
-        if (!domain->group.occupied)
+    ws_energy_domain *host = &attribution->domains[WS_HOST_DOMAIN];
+    double left = read_curve(host->curve, before, &host->joules, time);
+    double occupancy = attribution->main.occupancy + host->tracks.occupancy;
+    for (ws_energy_domain *gpu = host + 1; gpu < host + attribution->domain_count; gpu++) {
+        if (!gpu->tracks.occupied)
             continue;
-        double drawn = read_curve(domain, time);
-        left -= drawn - grant(&domain->group, drawn);
-        occupancy += domain->group.occupancy;
+        double drawn = read_curve(gpu->curve, before, &gpu->joules, time);
+        left -= drawn - allot(&gpu->tracks, drawn);
+        occupancy += gpu->tracks.occupancy;
     }
-    grant(&sweep->host.group, grant(&sweep->main, WS_MAX(left, 0)));
-    sweep->timed += (double)(time - sweep->now) * WS_MIN(occupancy, 1);
-    sweep->now = time;
+    allot(&host->tracks, allot(&attribution->main, WS_MAX(left, 0)));
+    if (occupancy >= 1)
+        attribution->timed += time - before;
+    else
+        attribution->partly_timed += (double)(time - before) * occupancy;
+    attribution->now = time;
 }
 
-void ws_ledger_catch_up(ws_sweep *sweep, ws_replay *replay, int64_t time) {
-    advance(sweep, time);
-    if (replay->folding)
-        return;
-    ws_stacked *innermost = &replay->stack[replay->depth];
-    innermost->self += sweep->now - replay->time;
-    innermost->self_joules += replay->group->claim - replay->claim;
-    replay->time = sweep->now;
-    replay->claim = replay->group->claim;
+ws_self ws_attribution_take(ws_attribution *attribution, ws_track_share *share) {
+    ws_priority_class *tracks = class_of(attribution, share);
+    ws_self taken = {attribution->now - share->time,
+                     tracks->joules_per_track - share->joules_per_track};
+    /* While no other track counts from the running total, it restarts, which keeps its digits. */
+    if (tracks->occupied == share->occupied) {
+        tracks->joules_per_track = 0;
+        tracks->occupancy = share->occupancy;
+    }
+    share->time = attribution->now;
+    share->joules_per_track = tracks->joules_per_track;
+    return taken;
 }
 
-void ws_ledger_occupy(ws_sweep *sweep, ws_replay *replay, bool occupied, double occupancy) {
-    ws_priority_class *group = replay->group;
-    if (occupied && !group->occupied && replay->domain != &sweep->host)
-        read_curve(replay->domain, sweep->now);
-    size_t change = (size_t)occupied - (size_t)replay->occupied;
-    sweep->occupied += change;
-    group->occupied += change;
-    group->occupancy = group->occupied ? group->occupancy + occupancy - replay->occupancy : 0;
-    replay->occupied = occupied;
-    replay->occupancy = occupancy;
+void ws_attribution_occupy(ws_attribution *attribution, ws_track_share *share, bool occupied,
+                           double occupancy) {
+    ws_priority_class *tracks = class_of(attribution, share);
+    ws_energy_domain *domain = &attribution->domains[share->domain];
+    if (occupied && !tracks->occupied && share->domain != WS_HOST_DOMAIN)
+        domain->joules = ws_energy_curve_joules(domain->curve, attribution->now);
+    size_t change = (size_t)occupied - (size_t)share->occupied;
+    attribution->occupied += change;
+    tracks->occupied += change;
+    assert(tracks->occupied <= attribution->occupied);
+    tracks->occupancy =
+        tracks->occupied == occupied ? occupancy : tracks->occupancy + occupancy - share->occupancy;
+    share->occupied = occupied;
+    share->occupancy = occupancy;
 }
 
-static void book(ws_account *account, int64_t time, double joules) {
+/* Adds the account's busy time and joules up to `time`. */
+static void accumulate(ws_account *account, ws_energy_curve *curve, int64_t time) {
     int64_t elapsed = time - account->since;
-    if (elapsed <= 0)
+    if (elapsed < 0)
         return;
-    double level = account->open ? 1 : WS_MIN(account->folded, 1);
-    account->busy += (uint64_t)(account->open ? elapsed : llround((double)elapsed * level));
-    account->joules += (joules - account->since_joules) * level;
+    double drawn = read_curve(curve, account->since, &account->since_joules, time);
     account->since = time;
-    account->since_joules = joules;
-}
-
-void ws_ledger_book(ws_energy_domain *domain, uint32_t node, int64_t time) {
-    book(&domain->accounts[node], time, ws_energy_curve_joules(domain->curve, time));
-}
-
-static void add_lane(const ws_sweep *sweep, const ws_energy_domain *domain, ws_usage *usage) {
-    double joules = ws_energy_curve_joules(domain->curve, sweep->now);
-    for (size_t node = 0; node < sweep->tree->count; node++) {
-        ws_account account = domain->accounts[node];
-        book(&account, sweep->now, joules);
-        usage[node].on_gpu |= domain != &sweep->host && account.busy > 0;
-        usage[node].self += (double)account.self / 1e9;
-        usage[node].busy += (double)account.busy / 1e9;
-        usage[node].joules += account.joules;
-        usage[node].self_joules += account.self_joules;
+    if (account->open) {
+        account->busy += (uint64_t)elapsed;
+        account->joules += drawn;
+    } else if (account->folded > 0) {
+        double level = WS_MIN(account->folded, 1);
+        account->busy += (uint64_t)llround((double)elapsed * level);
+        account->joules += drawn * level;
     }
 }
 
-bool ws_ledger_totals(ws_sweep *sweep, int64_t time, ws_totals *totals) {
-    ws_scratch *scratch = sweep->scratch;
-    if (!WS_RESERVE(scratch->usage, scratch->usage_capacity, sweep->tree->count))
-        return ws_sweep_fail_memory(sweep);
-    ws_usage *usage = memset(scratch->usage, 0, sweep->tree->count * sizeof *usage);
-    advance(sweep, time);
-    for (const ws_energy_domain *domain = &sweep->host; domain; domain = domain->next)
-        add_lane(sweep, domain, usage);
-    for (size_t i = 0; i < sweep->replay_capacity; i++) {
-        ws_replay *replay = sweep->replays[i];
-        if (!replay)
-            continue;
-        ws_ledger_catch_up(sweep, replay, time);
-        for (const ws_stacked *span = replay->stack + replay->depth; span > replay->stack; span--) {
-            usage[span->node].self += (double)span->self / 1e9;
-            usage[span->node].self_joules += span->self_joules;
-        }
+static ws_account *account_of(ws_attribution *attribution, const ws_track_share *share,
+                              uint32_t node) {
+    assert(node < attribution->node_count);
+    return &attribution->domains[share->domain].accounts[node];
+}
+
+void ws_attribution_open(ws_attribution *attribution, const ws_track_share *share, uint32_t node) {
+    ws_account *account = account_of(attribution, share, node);
+    accumulate(account, ws_curve_of(attribution, share), attribution->now);
+    account->open++;
+}
+
+void ws_attribution_close(ws_attribution *attribution, const ws_track_share *share, uint32_t node,
+                          int64_t time) {
+    ws_account *account = account_of(attribution, share, node);
+    assert(account->open > 0 && time <= attribution->now);
+    accumulate(account, ws_curve_of(attribution, share), time);
+    account->open--;
+}
+
+void ws_attribution_give_up(ws_attribution *attribution, const ws_track_share *share,
+                            uint32_t node) {
+    ws_account *account = account_of(attribution, share, node);
+    assert(account->open > 0);
+    if (--account->open == 0) {
+        account->since = attribution->now;
+        account->since_joules =
+            ws_energy_curve_joules(ws_curve_of(attribution, share), attribution->now);
     }
-    *totals = (ws_totals){.nodes = usage,
-                          .node_count = sweep->tree->count,
-                          .timed = WS_MAX(sweep->timed, 0) / 1e9,
-                          .joules = sweep->process->joules,
-                          .damaged = sweep->damaged};
-    return true;
+}
+
+void ws_attribution_change_folded(ws_attribution *attribution, const ws_track_share *share,
+                                  uint32_t node, double change) {
+    ws_account *account = account_of(attribution, share, node);
+    accumulate(account, ws_curve_of(attribution, share), attribution->now);
+    account->folded = account->folded + change > 1e-12 ? account->folded + change : 0;
+}
+
+void ws_attribution_add_self(ws_attribution *attribution, const ws_track_share *share,
+                             uint32_t node, ws_self self) {
+    ws_account *account = account_of(attribution, share, node);
+    account->self += (uint64_t)self.time;
+    account->self_joules += self.joules;
+}
+
+void ws_attribution_untime(ws_attribution *attribution, int64_t time) {
+    attribution->timed = WS_MAX(attribution->timed - time, -WS_LONGEST_RUN);
+}
+
+ws_usage ws_attribution_usage(const ws_attribution *attribution, uint32_t node) {
+    ws_usage usage = {0};
+    for (size_t i = 0; i < attribution->domain_count; i++) {
+        ws_account account = attribution->domains[i].accounts[node];
+        if (account.open || account.folded > 0)
+            accumulate(&account, attribution->domains[i].curve, attribution->now);
+        usage.on_gpu |= i != WS_HOST_DOMAIN && account.busy > 0;
+        usage.self += (double)account.self / 1e9;
+        usage.busy += (double)account.busy / 1e9;
+        usage.joules += account.joules;
+        usage.self_joules += account.self_joules;
+    }
+    return usage;
+}
+
+double ws_attribution_timed_seconds(const ws_attribution *attribution) {
+    return fmax((double)attribution->timed + attribution->partly_timed, 0) / 1e9;
+}
+
+static void transfer_domain(ws_transfer *transfer, void *item) {
+    ws_energy_domain *domain = item;
+    if (transfer->mode == WS_TRANSFER_LOAD)
+        domain->curve = NULL;
+    ws_transfer_text(transfer, &domain->device);
+    WS_TRANSFER_ARRAY(transfer, domain->accounts, domain->account_capacity,
+                      domain->account_capacity, NULL);
+}
+
+void ws_attribution_transfer(ws_transfer *transfer, ws_attribution *attribution) {
+    WS_TRANSFER_ARRAY(transfer, attribution->domains, attribution->domain_count,
+                      attribution->domain_capacity, transfer_domain);
 }

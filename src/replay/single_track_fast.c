@@ -1,22 +1,8 @@
-/* Most of a report's time is here: plain starts and stops on a track that has the process's energy
- * to itself, while the power is constant. Joules are then a multiple of time, and the ledger need
- * hear only of the spans that are left open. */
-#include "format/limits.h"
-#include "replay/sweep.h"
+#include "replay/single_track_fast.h"
+
 #include "support/cpu.h"
 
-enum { MOST_BUNDLED = 1 << 30, MOST_PATIENCE = 512 };
-
-/* One stretch of constant power. */
-typedef struct stretch {
-    ws_sweep *sweep;
-    ws_replay *replay;
-    int64_t limit;
-    double per_nanosecond;
-    double shown_per_nanosecond;
-    ws_stacked *floor; /* the innermost span at its start, which it does not end */
-    ws_stacked *top;
-} stretch;
+#include <assert.h>
 
 static inline void change_step(ws_spans_position *position, bool swap, uint64_t change) {
     int64_t from = swap ? position->other_step : position->step;
@@ -24,234 +10,116 @@ static inline void change_step(ws_spans_position *position, bool swap, uint64_t 
     position->step = (int64_t)((uint64_t)from + (uint64_t)ws_unzigzag(change));
 }
 
-/* False if the call is not within the bundle's terms. */
-WS_INLINE bool add_to_bundle(ws_bundle *bundle, int64_t end, int64_t duration, int64_t self) {
-    if (WS_UNLIKELY(!bundle->terms.calls) || WS_UNLIKELY(duration > bundle->terms.duration) ||
-        WS_UNLIKELY(self > bundle->terms.self))
-        return false;
-    if (bundle->terms.durations &&
-        WS_UNLIKELY(!ws_histogram_add_in_place(bundle->terms.durations, (uint64_t)duration)))
-        return false;
-    bundle->terms.calls--;
-    bundle->total += (uint64_t)duration;
-    bundle->self += (uint64_t)self;
-    bundle->last_end = end;
-    return true;
+/* Out of line, so that the loop below keeps its values in registers. */
+__attribute__((noinline)) static void put_call(ws_span_sink *sink, const ws_track_stack *stack,
+                                               const ws_stacked_span *span, ws_slope slope,
+                                               int64_t end, int64_t tail, int64_t step) {
+    ws_put_call(sink, stack, span, &slope, end, tail, step);
 }
 
-WS_INLINE void book(const stretch *within, uint32_t node, uint64_t busy, uint64_t self) {
-    ws_account *account = &within->sweep->host.accounts[node];
-    account->busy += busy;
-    account->self += self;
-    account->joules += within->per_nanosecond * (double)(int64_t)busy;
-    account->self_joules += within->per_nanosecond * (double)(int64_t)self;
-}
+WS_INLINE void replay(ws_track_stack *stack, ws_attribution *attribution, ws_span_sink *sink,
+                      int64_t limit) {
+    const ws_file *file = stack->track.process->file;
+    const uint8_t *const end = stack->reader.bytes.end;
+    const ws_stacked_span *const ceiling =
+        stack->spans + WS_MIN(stack->capacity - 1, WS_MAX_OPEN_SPANS);
+    ws_process_summary *const summary = sink->summary;
+    ws_sole_track sole = ws_sole_begin(attribution);
+    ws_stacked_span *top = stack->spans + stack->depth;
+    const uint8_t *at = stack->reader.bytes.at;
+    int64_t step = stack->reader.at.step;
+    int64_t last_operation = stack->last_operation;
+    stack->spans[0].self.time = 0;
 
-WS_INLINE ws_span call_of(const stretch *within, const ws_stacked *top, ws_spans_position end,
-                          int64_t tail) {
-    ws_stacked span = *top;
-    span.parent_id = top[-1].id;
-    span.self += tail;
-    span.metadata = NULL;
-    double joules = within->shown_per_nanosecond * (double)(end.time - span.start);
-    book(within, span.node, (uint64_t)(end.time - span.start), (uint64_t)span.self);
-    return ws_call_of(within->replay, &span, end.time, joules, end.step, tail);
-}
-
-/* A node that is open twice at once needs the ledger. */
-WS_INLINE bool is_open_outside(const stretch *within, uint32_t node) {
-    return within->sweep->host.accounts[node].open;
-}
-
-/* Takes calls into their bundles, or else up to `singles` of them into the batch. Returns the node
- * of the call that did not fit, or WS_NO_NODE at the end of the stretch. */
-WS_INLINE uint32_t take_calls(stretch *within, bool bundling, size_t singles) {
-    ws_replay *const replay = within->replay;
-    const int64_t limit = within->limit;
-    const uint32_t *const nodes = within->sweep->process->file->nodes;
-    const uint64_t last_place = within->sweep->process->file->node_capacity - 1;
-    ws_bundle *const bundles = within->sweep->scratch->bundles;
-    ws_stacked *const floor = within->floor;
-    ws_stacked *const ceiling =
-        replay->stack + WS_MIN(replay->stack_capacity - 1, WS_MAX_OPEN_SPANS);
-    const uint8_t *at = replay->reader.bytes.at;
-    ws_spans_position position = replay->reader.at;
-    ws_stacked *top = within->top;
-    ws_span *out = within->sweep->delivery->next;
-    const ws_span *const full = out + singles;
-    const uint64_t first_id = ws_span_id(replay, replay->next_serial);
-    uint64_t id = first_id;
-    bool unfit = false;
-
-    /* The zeros after a frame read as the start of no place. */
-    for (const uint8_t *next = at;; at = next) {
+    /* Nothing changes before an operation is known to be whole and plain. */
+    for (const uint8_t *next = at; at < end; at = next) {
+        ws_spans_position stepped = {.step = step, .other_step = stack->reader.at.other_step};
         uint64_t word = ws_varint_get(&next);
+        if (WS_UNLIKELY((word & 3) == WS_CODE_OTHER)) {
+            if (word >> 2 > WS_OTHER_SWAP_STEP)
+                break;
+            change_step(&stepped, word >> 2 == WS_OTHER_SWAP_STEP, ws_varint_get(&next));
+            word = ws_varint_get(&next);
+            if ((word & 3) == WS_CODE_OTHER)
+                break;
+        }
         int64_t elapsed = (int64_t)(word >> 2);
-        int64_t time = position.time + elapsed;
+        int64_t time = sole.now + elapsed;
+        if (WS_UNLIKELY(time > limit))
+            break;
         if ((word & 3) == WS_CODE_START) {
             uint64_t place = WS_LIKELY(*next & 1) ? (uint64_t)*next++ >> 1 : ws_varint_get(&next);
-            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(place - 1 >= last_place) ||
-                WS_UNLIKELY(top == ceiling) || WS_UNLIKELY(nodes[place] <= top->node))
+            uint32_t node =
+                WS_LIKELY(place < file->node_capacity) ? file->nodes[place] : WS_LOST_NODE;
+            if (WS_UNLIKELY(next > end) || WS_UNLIKELY(node == WS_LOST_NODE) ||
+                WS_UNLIKELY(top == ceiling) || WS_UNLIKELY(ws_sole_open_spans(&sole, node)))
                 break;
-            top->self += elapsed;
-            /* Most calls have no children, and need not go on the stack. */
-            const uint8_t *after = next;
-            uint64_t stop = ws_varint_get(&after);
-            int64_t duration = (int64_t)(stop >> 2);
-            if (bundling && (stop & 3) - WS_CODE_STOP <= 1 && WS_LIKELY(time + duration <= limit) &&
-                add_to_bundle(&bundles[nodes[place]], time + duration, duration, duration)) {
-                position.time = time + duration;
-                position.step = (int64_t)((uint64_t)position.step + (stop >> 1 & 1));
-                next = after;
-                id++;
-                continue;
-            }
-            /* Field by field: clearing the whole costs more than the rest of the span. */
-            (++top)->node = nodes[place];
-            top->start = time;
-            top->self = 0;
-            top->gap = elapsed;
-            top->id = id++;
-        } else if (WS_LIKELY((word & 3) != WS_CODE_OTHER)) {
-            if (WS_UNLIKELY(time > limit) || WS_UNLIKELY(top == floor) ||
-                (!bundling && WS_UNLIKELY(is_open_outside(within, top->node))))
-                break;
-            if (WS_UNLIKELY(bundling ? !add_to_bundle(&bundles[top->node], time, time - top->start,
-                                                      top->self + elapsed)
-                                     : out == full)) {
-                unfit = true;
-                break;
-            }
-            if ((word & 3) == WS_CODE_STOP_NEXT_STEP)
-                position.step = (int64_t)((uint64_t)position.step + 1);
-            if (!bundling)
-                *out++ = call_of(within, top, (ws_spans_position){time, position.step}, elapsed);
-            top--;
+            top->self.time += elapsed;
+            top->self.joules += ws_sole_advance(&sole, time);
+            top[1] = (ws_stacked_span){.node = node,
+                                       .start = time,
+                                       .gap = time - last_operation,
+                                       .id = ws_span_id(stack, stack->next_serial++),
+                                       .parent_id = top->id,
+                                       .start_joules = ws_sole_open(&sole, node)};
+            top++;
+            step = stepped.step;
         } else {
-            uint64_t change = ws_varint_get(&next);
-            if (elapsed > WS_OTHER_SWAP_STEP)
+            /* The entry at 0 is at the root, which has no spans. */
+            if (WS_UNLIKELY(next > end) || WS_UNLIKELY(ws_sole_open_spans(&sole, top->node) != 1))
                 break;
-            change_step(&position, elapsed == WS_OTHER_SWAP_STEP, change);
-            continue;
+            ws_self self = {top->self.time + elapsed,
+                            top->self.joules + ws_sole_advance(&sole, time)};
+            ws_sole_close(&sole, top->node, self);
+            step = (int64_t)((uint64_t)stepped.step + ((word & 3) == WS_CODE_STOP_NEXT_STEP));
+            ws_call call = {
+                .start = top->start,
+                .duration = time - top->start,
+                .self = self.time,
+                .gap = top->gap,
+                .tail = time - last_operation,
+                .step = step,
+                .joules = ws_slope_joules_since(&sole.slope, top->start, top->start_joules, time),
+                .track_class = ws_class_of(stack->track.kind)};
+            if (!summary || WS_UNLIKELY(top->metadata) ||
+                WS_UNLIKELY(!ws_summary_add_plain(summary, top->node, &call))) {
+                top->self = self;
+                put_call(sink, stack, top, sole.slope, time, call.tail, step);
+            }
+            top--;
         }
-        position.time = time;
+        stack->reader.at.other_step = stepped.other_step;
+        last_operation = time;
     }
-    within->sweep->delivery->next = out;
-    within->top = top;
-    replay->reader.at = position;
-    ws_cursor_take(&replay->reader.bytes, (uint64_t)(at - replay->reader.bytes.at));
-    replay->next_serial += id - first_id;
-    return unfit ? top->node : WS_NO_NODE;
+    stack->reader.bytes.at = at;
+    stack->reader.at.time = sole.now;
+    stack->reader.at.step = step;
+    stack->last_operation = last_operation;
+    stack->depth = (size_t)(top - stack->spans);
+    ws_sole_end(&sole, attribution, &stack->share, stack->spans[0].self.time);
 }
 
-static uint32_t fill_batch(stretch *within, size_t singles) {
-    return take_calls(within, false, singles);
+static void replay_portably(ws_track_stack *stack, ws_attribution *attribution, ws_span_sink *sink,
+                            int64_t limit) {
+    replay(stack, attribution, sink, limit);
 }
 
-static uint32_t fill_bundles(stretch *within) { return take_calls(within, true, 0); }
-
-WS_BIT_INSTRUCTIONS static uint32_t fill_bundles_faster(stretch *within) {
-    return take_calls(within, true, 0);
+WS_BIT_INSTRUCTIONS static void replay_with_bit_instructions(ws_track_stack *stack,
+                                                             ws_attribution *attribution,
+                                                             ws_span_sink *sink, int64_t limit) {
+    replay(stack, attribution, sink, limit);
 }
 
-/* Returns the number of its calls. */
-static uint64_t close_bundle(const stretch *within, uint32_t node) {
-    ws_bundle *bundle = &within->sweep->scratch->bundles[node];
-    uint64_t calls = bundle->most_calls - bundle->terms.calls;
-    if (calls) {
-        ws_stacked sum = {.node = node, .start = bundle->last_end, .self = (int64_t)bundle->self};
-        ws_span *span = ws_next_span(within->sweep->delivery);
-        *span = ws_call_of(within->replay, &sum, sum.start + (int64_t)bundle->total, NAN, 0, 0);
-        span->kind = WS_SPAN_BUNDLE;
-        span->calls = calls;
-        book(within, node, bundle->total, bundle->self);
-    }
-    *bundle = (ws_bundle){0};
-    return calls;
-}
-
-/* These two return false at the end of the stretch. */
-
-static bool take_bundles(stretch *within) {
-    ws_sweep *sweep = within->sweep;
-    ws_bundle *bundles = sweep->scratch->bundles;
-    uint32_t (*fill)(stretch *) =
-        ws_cpu_has_bit_instructions() ? fill_bundles_faster : fill_bundles;
-    uint32_t latest = WS_NO_NODE;
-    uint32_t node;
-    ws_deliver(sweep->delivery);
-    while ((node = fill(within)) != WS_NO_NODE && !bundles[node].most_calls) {
-        ws_terms terms = ws_delivery_terms(sweep->delivery, node);
-        terms.calls = WS_MIN(terms.calls, MOST_BUNDLED);
-        if (!terms.calls || is_open_outside(within, node))
-            break;
-        bundles[node] =
-            (ws_bundle){terms, .most_calls = (uint32_t)terms.calls, .opened_before = latest};
-        latest = node;
-    }
-    int64_t gain = 0; /* a bundle costs about as much as two single calls */
-    for (uint32_t before; latest != WS_NO_NODE; latest = before) {
-        before = bundles[latest].opened_before;
-        gain += (int64_t)close_bundle(within, latest) - 2;
-    }
-    if (gain > 0)
-        sweep->patience = 0;
-    else if (gain < 0 || node != WS_NO_NODE)
-        sweep->patience = WS_MIN(2 * sweep->patience + 1, MOST_PATIENCE);
-    sweep->singles = sweep->patience + (node != WS_NO_NODE);
-    return node != WS_NO_NODE;
-}
-
-static bool take_singles(stretch *within, bool until_bundles) {
-    ws_sweep *sweep = within->sweep;
-    ws_delivery *delivery = sweep->delivery;
-    if (delivery->next == delivery->batch + WS_BATCH)
-        ws_deliver(delivery);
-    const ws_span *first = delivery->next;
-    size_t room = (size_t)(delivery->batch + WS_BATCH - first);
-    uint32_t node = fill_batch(within, until_bundles ? WS_MIN(room, sweep->singles) : room);
-    sweep->singles -= until_bundles ? (size_t)(delivery->next - first) : 0;
-    return node != WS_NO_NODE;
-}
-
-static bool is_alone(const ws_sweep *sweep, const ws_replay *replay) {
-    return replay->domain == &sweep->host && sweep->occupied == replay->occupied &&
-           replay->reader.at.time == sweep->now && !replay->metadata && !replay->linked &&
-           !replay->reader.bytes.failed && sweep->process->file->node_capacity > 0;
-}
-
-void ws_replay_alone(ws_sweep *sweep, ws_replay *replay, int64_t limit) {
-    if (!is_alone(sweep, replay))
+void ws_replay_single_track(ws_track_stack *stack, ws_attribution *attribution, ws_span_sink *sink,
+                            int64_t limit) {
+    int64_t now = attribution->now;
+    if (!ws_is_sole_track(attribution, &stack->share) || stack->reader.at.time != now ||
+        stack->last_operation > now || stack->reader.bytes.failed)
         return;
-    ws_slope slope = ws_energy_curve_slope(sweep->host.curve, sweep->now);
-    ws_stacked *floor = replay->stack + replay->depth;
-    int64_t self_before = floor->self;
-    stretch within = {.sweep = sweep,
-                      .replay = replay,
-                      .limit = WS_MIN(limit, WS_MIN(slope.to - 1, replay->reader.end)),
-                      .per_nanosecond = slope.per_nanosecond,
-                      .shown_per_nanosecond =
-                          slope.per_nanosecond > 0 ? slope.per_nanosecond : sweep->no_joules,
-                      .floor = floor,
-                      .top = floor};
-    bool bundling = sweep->delivery->takes_bundles && sweep->delivery->to == INT64_MAX;
-    while (bundling && !sweep->singles ? take_bundles(&within) : take_singles(&within, bundling))
-        continue;
-
-    ws_stacked *top = within.top;
-    int64_t now = replay->reader.at.time;
-    int64_t floor_self = floor->self - self_before;
-    floor->self_joules += slope.per_nanosecond * (double)floor_self;
-    for (ws_stacked *span = floor + 1; span <= top; span++) {
-        span->start_joules = ws_slope_joules(&slope, span->start);
-        span->self_joules = slope.per_nanosecond * (double)span->self;
-        span->parent_id = span[-1].id;
-        span->metadata = NULL;
-        ws_ledger_book(&sweep->host, span->node, span->start);
-        sweep->host.accounts[span->node].open++;
-    }
-    sweep->timed += (double)(now - sweep->now - (replay->depth ? 0 : floor_self));
-    sweep->now = replay->time = replay->last_operation = now;
-    sweep->host.joules = ws_slope_joules(&slope, now);
-    replay->depth = (size_t)(top - replay->stack);
+    assert(stack->share.time == now);
+    limit = WS_MIN(limit, stack->reader.end);
+    if (ws_cpu_has_bit_instructions())
+        replay_with_bit_instructions(stack, attribution, sink, limit);
+    else
+        replay_portably(stack, attribution, sink, limit);
 }

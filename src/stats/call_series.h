@@ -2,15 +2,28 @@
  * bins of 2, 4, 8... calls in a row. */
 #pragma once
 
-#include "support/buffer.h"
+#include "support/transfer.h"
 
 enum { WS_SERIES_BINS = 128 };
 
-/* Which call a figure belongs to. */
+/* Tracks whose spans can be compared between ranks. */
+typedef enum ws_track_class {
+    WS_CLASS_MAIN,
+    WS_CLASS_GPU,
+    WS_CLASS_OTHER,
+    WS_TRACK_CLASSES
+} ws_track_class;
+
+/* One call of a timer. Times are nanoseconds, on its process's clock. */
 typedef struct ws_call {
-    int64_t end;
+    int64_t start;
+    int64_t duration;
+    int64_t self;
+    int64_t gap;  /* from its track's previous start or stop to its start */
+    int64_t tail; /* the same to its stop */
     int64_t step;
-    double joules;
+    double joules; /* 0 where there are no readings */
+    ws_track_class track_class;
 } ws_call;
 
 /* The call with the largest figure in a bin. The series' first call is never one. */
@@ -38,24 +51,24 @@ typedef struct ws_series {
 } ws_series;
 
 /* These three return false if out of memory. */
-bool ws_series_close_bin(ws_series *series);
-
-static inline bool ws_series_add(ws_series *series, double value, ws_call call) {
-    series->open.sum += value;
-    if (WS_UNLIKELY(value > series->open.peak.value) && series->calls)
-        series->open.peak = (ws_peak){value, series->calls, call.end, call.step, call.joules};
-    series->calls++;
-    return WS_LIKELY(series->calls & ((UINT64_C(1) << series->shift) - 1)) ||
-           ws_series_close_bin(series);
-}
-
-/* The calls that the open bin still takes. */
-static inline uint64_t ws_series_room(const ws_series *series) {
-    return (~series->calls & ((UINT64_C(1) << series->shift) - 1)) + 1;
-}
+bool ws_series_add(ws_series *series, double value, const ws_call *call);
 
 /* For calls of which only the sum is known. */
 bool ws_series_add_many(ws_series *series, double sum, uint64_t calls);
+
+/* Replaces `into`, which is a series or zeroed. */
+bool ws_series_copy(ws_series *into, const ws_series *from);
+
+/* The number of calls that can be added before the one that fills the open bin. */
+static inline uint64_t ws_series_calls_within_bin(const ws_series *series) {
+    return ~series->calls & ((UINT64_C(1) << series->shift) - 1);
+}
+
+/* For one of those calls, if it is not to be the bin's peak. */
+static inline void ws_series_add_within_bin(ws_series *series, double value) {
+    series->open.sum += value;
+    series->calls++;
+}
 
 /* Each full bin's mean per call. Returns their number. */
 size_t ws_series_means(const ws_series *series, double means[WS_SERIES_BINS]);
@@ -63,4 +76,6 @@ size_t ws_series_means(const ws_series *series, double means[WS_SERIES_BINS]);
 /* The mean of all calls but those of the first `skipped` bins. */
 double ws_series_mean(const ws_series *series, size_t skipped);
 
+/* Once freed, a series still has its number of calls. */
+void ws_series_transfer(ws_transfer *transfer, ws_series *series);
 void ws_series_free(ws_series *series);

@@ -17,8 +17,8 @@ static bool become_histogram(ws_durations *durations) {
     return ok;
 }
 
-bool ws_durations_add_exact(ws_durations *durations, int64_t duration) {
-    if (durations->count == WS_EXACT_CALLS)
+bool ws_durations_add(ws_durations *durations, int64_t duration) {
+    if (durations->histogram || durations->count == WS_EXACT_CALLS)
         return become_histogram(durations) &&
                ws_histogram_add(durations->histogram, ws_histogram_bucket((uint64_t)duration), 1);
     if (!WS_RESERVE(durations->exact, durations->capacity, durations->count + 1))
@@ -27,13 +27,20 @@ bool ws_durations_add_exact(ws_durations *durations, int64_t duration) {
     return true;
 }
 
-bool ws_durations_merge(ws_durations *durations, const ws_histogram *more) {
+bool ws_durations_add_histogram(ws_durations *durations, const ws_histogram *more) {
     for (unsigned bucket = ws_histogram_next(more, 0); bucket < WS_HISTOGRAM_BUCKETS;
          bucket = ws_histogram_next(more, bucket + 1))
         if (!become_histogram(durations) ||
             !ws_histogram_add(durations->histogram, bucket, ws_histogram_count(more, bucket)))
             return false;
     return true;
+}
+
+bool ws_durations_merge(ws_durations *durations, const ws_durations *more) {
+    for (size_t i = 0; i < more->count; i++)
+        if (!ws_durations_add(durations, more->exact[i]))
+            return false;
+    return !more->histogram || ws_durations_add_histogram(durations, more->histogram);
 }
 
 static int ascending(const void *left, const void *right) {
@@ -53,10 +60,9 @@ double ws_durations_quantile(ws_durations *durations, double fraction) {
     return below + ((double)durations->exact[(size_t)ceil(rank)] - below) * (rank - floor(rank));
 }
 
-void ws_durations_free(ws_durations *durations) {
-    if (durations->histogram)
-        ws_histogram_free(durations->histogram);
-    free(durations->histogram);
-    free(durations->exact);
-    *durations = (ws_durations){0};
+void ws_durations_transfer(ws_transfer *transfer, ws_durations *durations) {
+    WS_TRANSFER_POINTER(transfer, durations->histogram, ws_transfer_histogram);
+    WS_TRANSFER_ARRAY(transfer, durations->exact, durations->count, durations->capacity, NULL);
 }
+
+void ws_durations_free(ws_durations *durations) { ws_durations_transfer(WS_FREEING, durations); }

@@ -1,7 +1,7 @@
 /* The durations of a timer's calls, for quantiles: each one at first, then a histogram. */
 #pragma once
 
-#include "support/histogram.h"
+#include "support/transfer.h"
 
 enum { WS_EXACT_CALLS = 10000 };
 
@@ -13,18 +13,23 @@ typedef struct ws_durations {
     size_t capacity;
 } ws_durations;
 
-bool ws_durations_add_exact(ws_durations *durations, int64_t duration);
+/* These three fail only for want of memory. */
+bool ws_durations_add(ws_durations *durations, int64_t duration);
+bool ws_durations_add_histogram(ws_durations *durations, const ws_histogram *more);
+bool ws_durations_merge(ws_durations *durations, const ws_durations *more);
 
-/* These fail only for want of memory. */
-static inline bool ws_durations_add(ws_durations *durations, int64_t duration) {
-    if (!durations->histogram)
-        return ws_durations_add_exact(durations, duration);
-    return ws_histogram_add(durations->histogram, ws_histogram_bucket((uint64_t)duration), 1);
+/* For a loop that must call nothing. False, and not added, if that would allocate. */
+static inline bool ws_durations_add_in_place(ws_durations *durations, int64_t duration) {
+    if (WS_LIKELY(durations->histogram))
+        return ws_histogram_add_in_place(durations->histogram, (uint64_t)duration);
+    if (durations->count == WS_MIN(durations->capacity, WS_EXACT_CALLS))
+        return false;
+    durations->exact[durations->count++] = duration;
+    return true;
 }
-
-bool ws_durations_merge(ws_durations *durations, const ws_histogram *more);
 
 /* In nanoseconds, interpolated as numpy.quantile does. NAN if empty. */
 double ws_durations_quantile(ws_durations *durations, double fraction);
 
+void ws_durations_transfer(ws_transfer *transfer, ws_durations *durations);
 void ws_durations_free(ws_durations *durations);

@@ -118,7 +118,7 @@ static void expect(const char *parent, job plan, const char *expected) {
     ws_report report;
     ws_run *run = ws_run_open(write_job(path, parent, plan), WS_INDEXED, &error);
     assert_non_null(run);
-    assert_true(ws_report_make(run, WS_ALL_RANKS, NULL, 0, &report, &error));
+    assert_true(ws_report_make(run, WS_ALL_RANKS, &report, &error));
     ws_buffer found = {0};
     for (size_t i = 0; i < report.finding_count; i++) {
         const ws_finding *finding = &report.findings[i];

@@ -45,7 +45,7 @@ static void a_series_keeps_its_mean_and_its_peak(void **state) {
             uint64_t calls = test_random(&seed) % 50 ? 1 : test_random_bits(&seed, 16);
             if (calls == 1 && series.calls > 0 && value > highest.value)
                 highest = (ws_peak){.value = value, .call = series.calls};
-            assert_true(calls == 1 ? ws_series_add(&series, value, (ws_call){0})
+            assert_true(calls == 1 ? ws_series_add(&series, value, &(ws_call){0})
                                    : ws_series_add_many(&series, value * (double)calls, calls));
             sum += value * (double)calls;
         }
@@ -63,7 +63,7 @@ static ws_level level_of(double first, double later, size_t calls, uint64_t *see
     ws_series series = {0};
     for (size_t call = 0; call < calls; call++)
         assert_true(ws_series_add(&series, (call ? later : first) * (0.95 + uniform(seed) / 10),
-                                  (ws_call){0}));
+                                  &(ws_call){0}));
     ws_level level = ws_level_of(&series, ws_warm_up_bins(&series));
     ws_series_free(&series);
     return level;

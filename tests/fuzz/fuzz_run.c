@@ -9,6 +9,7 @@
 #include "energy/power_series.h"
 #include "format/frame.h"
 #include "output/report_text.h"
+#include "replay/span_stream.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,9 +113,9 @@ static void print(ws_report *report) {
 static void read_every_way(const ws_run *run) {
     ws_span_visitor spans = {.spans = see_spans};
     ws_report report;
-    for (size_t singly = 0; singly < 2; singly++)
-        if (ws_report_make(run, WS_ALL_RANKS, &spans, singly, &report, NULL))
-            print(&report);
+    if (ws_report_make(run, WS_ALL_RANKS, &report, NULL))
+        print(&report);
+    ws_stream_spans(run, (ws_stream_options){.rank = WS_ALL_RANKS}, &spans, 1, NULL);
     ws_stream_spans(run, (ws_stream_options){.rank = 0, .from_wall = 1020, .to_wall = 1100}, &spans,
                     1, NULL);
     ws_visit_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, NULL, NULL);
@@ -132,13 +133,13 @@ static void read_growing(ws_cursor input, ws_buffer *files) {
         run->processes[i]->status = WS_STATUS_RUNNING;
     ws_reporter *reporter = run ? ws_reporter_open(run, WS_ALL_RANKS, NULL) : NULL;
     ws_report report;
-    if (reporter && ws_reporter_update(reporter, NULL, 0, &report, NULL))
+    if (reporter && ws_reporter_update(reporter, &report, NULL))
         print(&report);
     take_pieces(&input, 0, files);
     append_files(files, written);
     run = run ? run : ws_run_open(folder, WS_INDEXED, NULL);
     if (run && ws_run_refresh(run, NULL)) {
-        if (reporter && ws_reporter_update(reporter, NULL, 0, &report, NULL))
+        if (reporter && ws_reporter_update(reporter, &report, NULL))
             print(&report);
         read_every_way(run);
     }

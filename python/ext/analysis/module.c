@@ -54,7 +54,7 @@ static bool write_summary(job *work, const ws_run *run) {
 
 static bool write_report(job *work, const ws_run *run, bool as_json) {
     ws_report report;
-    if (!ws_report_make(run, work->rank, NULL, 0, &report, &work->error))
+    if (!ws_report_make(run, work->rank, &report, &work->error))
         return false;
     if (as_json)
         ws_json_report(&(ws_json){.out = &work->out[0]}, NULL, &report, NULL);

@@ -1,4 +1,4 @@
-/* One of the two runs of a diff: its report, and each timer's calls in order. */
+/* One of the two runs of a diff: its report, and the level of each timer's calls. */
 #pragma once
 
 #include "analysis/diff/compare.h"
@@ -7,12 +7,9 @@
 /* Of the rank whose times the report shows. */
 typedef struct ws_calls {
     const ws_timer_row *row; /* NULL if no call has ended */
-    ws_series durations;     /* nanoseconds */
-    ws_series joules;
-    int64_t rank;
-    uint64_t warm_up; /* calls */
-    ws_level seconds; /* per call, after the warm-up */
-    ws_level energy;  /* the same, of all ranks together */
+    uint64_t warm_up;        /* calls */
+    ws_level seconds;        /* per call, after the warm-up */
+    ws_level energy;         /* the same, of all ranks together */
 } ws_calls;
 
 typedef struct ws_side {

@@ -53,16 +53,15 @@ void ws_say_cost(ws_finding_context *context, double seconds, double joules) {
 
 void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double seconds,
               double joules) {
-    ws_report *report = context->report;
+    ws_findings *findings = context->findings;
     char *message = ws_buffer_take(&context->message);
-    if (message &&
-        WS_RESERVE(report->findings, report->finding_capacity, report->finding_count + 1)) {
-        report->findings[report->finding_count++] = (ws_finding){.kind = context->kind,
-                                                                 .rank = rank,
-                                                                 .node = node,
-                                                                 .message = message,
-                                                                 .seconds = seconds,
-                                                                 .joules = joules};
+    if (message && WS_RESERVE(findings->items, findings->capacity, findings->count + 1)) {
+        findings->items[findings->count++] = (ws_finding){.kind = context->kind,
+                                                          .rank = rank,
+                                                          .node = node,
+                                                          .message = message,
+                                                          .seconds = seconds,
+                                                          .joules = joules};
         return;
     }
     free(message);

@@ -2,12 +2,13 @@
  */
 #pragma once
 
+#include "analysis/findings/finding.h"
 #include "analysis/findings/lockstep.h"
-#include "analysis/report.h"
+#include "analysis/timer_table.h"
 
 /* Something seen in one process, kept after its spans are gone. Figures are seconds and joules. */
 typedef struct ws_finding_candidate {
-    const ws_watch *watch;
+    const ws_process_summary *summary;
     uint32_t node;
     double usual;
     double seen;
@@ -36,12 +37,13 @@ void ws_add_candidate(ws_finding_candidates *candidates, const ws_finding_candid
 
 typedef struct ws_finding_context {
     const ws_run *run;
-    ws_report *report;
-    const ws_watch *const *watches; /* as `run->processes` */
-    const ws_lockstep *classes;     /* by ws_track_class */
+    const ws_timer_table *table;
+    const ws_process_summary *const *summaries; /* as `run->processes` */
+    const ws_lockstep *classes;                 /* by ws_track_class */
     const char *kind;
     ws_finding_candidates
         candidates; /* this kind's, of all processes, most at stake first; it may reorder them */
+    ws_findings *findings;
     ws_buffer message;
     bool failed;
 } ws_finding_context;
@@ -49,8 +51,7 @@ typedef struct ws_finding_context {
 typedef struct ws_detector {
     const char *name;
     /* Optional: looks at one process while its series are at hand. */
-    void (*review)(const ws_watch *watch, const ws_totals *totals,
-                   ws_finding_candidates *candidates);
+    void (*review)(const ws_process_summary *summary, ws_finding_candidates *candidates);
     void (*conclude)(ws_finding_context *context);
 } ws_detector;
 

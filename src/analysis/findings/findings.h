@@ -1,17 +1,22 @@
-/* What is wrong with a run, found in the report's own walk. docs/findings.md has the rules. */
+/* What is wrong with a run, from its summaries and its timer table. docs/findings.md has the rules.
+ */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/findings/finding.h"
+#include "analysis/timer_table.h"
 
 typedef struct ws_finder ws_finder;
 
 /* NULL if out of memory. */
 ws_finder *ws_finder_open(const ws_run *run);
 
-/* For a walk over all ranks. */
-ws_span_visitor ws_finder_subscriber(ws_finder *finder);
+/* Give it every process, in the run's order. The summary must last until the finder is closed, but
+ * may be trimmed after this call. False if out of memory. */
+bool ws_finder_add(ws_finder *finder, const ws_process_summary *summary);
 
-/* Appends the findings, most urgent first, to a report that is otherwise complete. It may be
- * called after each round of a walk. */
-bool ws_finder_conclude(ws_finder *finder, ws_report *report, wattspan_error *error);
+/* How many timers of each process to keep when trimming, for comparing ranks in bounded memory. */
+size_t ws_timers_to_compare(const ws_run *run);
+
+/* Appends the findings, most urgent first. False if out of memory. */
+bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings);
 void ws_finder_close(ws_finder *finder);

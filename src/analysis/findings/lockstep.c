@@ -2,21 +2,21 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_LAPS = 6, MOST_NODES = 512 };
+enum { FEWEST_SAMPLED = 6, MOST_NODES = 512 };
 
-static bool is_comparable(const ws_timer_watch *timer, ws_track_class track_class) {
-    return timer && timer->track_class == track_class && timer->lap_count >= FEWEST_LAPS;
+static bool is_comparable(const ws_timer_stats *timer, ws_track_class track_class) {
+    return timer && timer->track_class == track_class && timer->sampled_count >= FEWEST_SAMPLED;
 }
 
-static bool has_laps(const ws_watch *watch, ws_track_class track_class) {
-    for (size_t i = 0; i < watch->timer_count; i++)
-        if (is_comparable(&watch->timers[i], track_class))
+static bool has_sampled_calls(const ws_process_summary *summary, ws_track_class track_class) {
+    for (size_t i = 0; i < summary->timer_count; i++)
+        if (is_comparable(&summary->timers[i], track_class))
             return true;
     return false;
 }
 
-static void gather_ranks(ws_lockstep *lockstep, const ws_run *run, const ws_watch *const *watches,
-                         ws_track_class track_class) {
+static void gather_ranks(ws_lockstep *lockstep, const ws_run *run,
+                         const ws_process_summary *const *summaries, ws_track_class track_class) {
     const ws_process *longest = NULL;
     for (size_t i = 0; i < run->process_count; i++) {
         const ws_process *process = run->processes[i];
@@ -26,24 +26,24 @@ static void gather_ranks(ws_lockstep *lockstep, const ws_run *run, const ws_watc
     for (size_t i = 0; longest && i < run->process_count; i++) {
         const ws_process *process = run->processes[i];
         if (process->is_rank && process->attempt == longest->attempt &&
-            has_laps(watches[i], track_class))
-            lockstep->ranks[lockstep->rank_count++] = watches[i];
+            has_sampled_calls(summaries[i], track_class))
+            lockstep->ranks[lockstep->rank_count++] = summaries[i];
     }
 }
 
-static ws_estimate usual_seconds(const ws_timer_watch *timer, ws_call_phase part) {
-    double seconds[WS_MOST_LAPS];
-    for (size_t i = 0; i < timer->lap_count; i++)
-        seconds[i] = (double)timer->laps[i].parts[part] / 1e9;
-    return ws_middle_mean(seconds, timer->lap_count);
+static ws_estimate usual_seconds(const ws_timer_stats *timer, ws_call_phase part) {
+    double seconds[WS_MOST_SAMPLED_CALLS];
+    for (size_t i = 0; i < timer->sampled_count; i++)
+        seconds[i] = (double)timer->sampled[i].phases[part] / 1e9;
+    return ws_middle_mean(seconds, timer->sampled_count);
 }
 
-static double usual_pause(const ws_timer_watch *timer) {
-    double seconds[WS_MOST_LAPS];
+static double usual_pause(const ws_timer_stats *timer) {
+    double seconds[WS_MOST_SAMPLED_CALLS];
     size_t count = 0;
-    for (size_t i = 1; timer && i < timer->lap_count; i++)
-        if (timer->laps[i].call == timer->laps[i - 1].call + 1)
-            seconds[count++] = (double)(timer->laps[i].start - timer->laps[i - 1].end) / 1e9;
+    for (size_t i = 1; timer && i < timer->sampled_count; i++)
+        if (timer->sampled[i].call == timer->sampled[i - 1].call + 1)
+            seconds[count++] = (double)(timer->sampled[i].start - timer->sampled[i - 1].end) / 1e9;
     return ws_quantile(seconds, count, 0.5);
 }
 
@@ -55,7 +55,7 @@ static bool add_phase(ws_lockstep *lockstep, ws_loop_phase phase, ws_track_class
         return false;
     size_t present = 0;
     for (size_t rank = 0; rank < lockstep->rank_count; rank++) {
-        const ws_timer_watch *timer = ws_watch_timer(lockstep->ranks[rank], phase.node);
+        const ws_timer_stats *timer = ws_summary_timer(lockstep->ranks[rank], phase.node);
         if (is_comparable(timer, track_class)) {
             phase.seconds[rank] = usual_seconds(timer, phase.part);
             calls[present++] = (double)timer->self.calls;
@@ -63,7 +63,7 @@ static bool add_phase(ws_lockstep *lockstep, ws_loop_phase phase, ws_track_class
         if (phase.seconds[rank].value > phase.seconds[phase.busiest].value)
             phase.busiest = rank;
     }
-    phase.pause = usual_pause(ws_watch_timer(lockstep->ranks[phase.busiest], phase.node));
+    phase.pause = usual_pause(ws_summary_timer(lockstep->ranks[phase.busiest], phase.node));
     phase.calls = ws_quantile(calls, present, 0.5);
     lockstep->phases[lockstep->count++] = phase;
     return true;
@@ -74,11 +74,11 @@ static bool add_phases(ws_lockstep *lockstep, const ws_tree *tree, ws_track_clas
     double *calls = calloc(lockstep->rank_count, sizeof *calls);
     bool ok = seen && calls;
     for (size_t rank = 0; ok && rank < lockstep->rank_count; rank++) {
-        const ws_watch *watch = lockstep->ranks[rank];
-        for (size_t i = 0; i < watch->timer_count && lockstep->count < MOST_NODES * WS_CALL_PHASES;
-             i++) {
-            uint32_t node = watch->timers[i].node;
-            if (seen[node] || !is_comparable(&watch->timers[i], track_class))
+        const ws_process_summary *summary = lockstep->ranks[rank];
+        for (size_t i = 0;
+             i < summary->timer_count && lockstep->count < MOST_NODES * WS_CALL_PHASES; i++) {
+            uint32_t node = summary->timers[i].node;
+            if (seen[node] || !is_comparable(&summary->timers[i], track_class))
                 continue;
             seen[node] = true;
             for (ws_call_phase part = 0; ok && part < WS_CALL_PHASES; part++) {
@@ -92,12 +92,12 @@ static bool add_phases(ws_lockstep *lockstep, const ws_tree *tree, ws_track_clas
     return ok;
 }
 
-bool ws_lockstep_make(ws_lockstep *lockstep, const ws_run *run, const ws_watch *const *watches,
-                      ws_track_class track_class) {
+bool ws_lockstep_make(ws_lockstep *lockstep, const ws_run *run,
+                      const ws_process_summary *const *summaries, ws_track_class track_class) {
     *lockstep = (ws_lockstep){.ranks = calloc(run->process_count + 1, sizeof *lockstep->ranks)};
     if (!lockstep->ranks)
         return false;
-    gather_ranks(lockstep, run, watches, track_class);
+    gather_ranks(lockstep, run, summaries, track_class);
     if (lockstep->rank_count < 2)
         return true;
     if (!add_phases(lockstep, &run->tree, track_class))

@@ -2,7 +2,7 @@
  * which parts they wait for one another. */
 #pragma once
 
-#include "analysis/findings/watch.h"
+#include "replay/summary.h"
 #include "stats/statistics.h"
 
 /* One part of one timer's calls. */
@@ -18,7 +18,7 @@ typedef struct ws_loop_phase {
 } ws_loop_phase;
 
 typedef struct ws_lockstep {
-    const ws_watch **ranks;
+    const ws_process_summary **ranks;
     size_t rank_count;
     ws_loop_phase *phases; /* none with fewer than two ranks */
     size_t count;
@@ -26,10 +26,10 @@ typedef struct ws_lockstep {
     bool has_waits;
 } ws_lockstep;
 
-/* Compares those of `watches` that are ranks of the run's longest attempt. False if out of memory.
- * Free it either way. */
-bool ws_lockstep_make(ws_lockstep *lockstep, const ws_run *run, const ws_watch *const *watches,
-                      ws_track_class track_class);
+/* Compares those of `summaries` that are ranks of the run's longest attempt. False if out of
+ * memory. Free it either way. */
+bool ws_lockstep_make(ws_lockstep *lockstep, const ws_run *run,
+                      const ws_process_summary *const *summaries, ws_track_class track_class);
 void ws_lockstep_free(ws_lockstep *lockstep);
 
 void ws_lockstep_find_waits(ws_lockstep *lockstep);

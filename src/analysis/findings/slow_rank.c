@@ -14,8 +14,8 @@
 #define LEAST_IN_COMMON 0.2         /* else the rank has another job */
 
 /* One rank against the median of the others, in seconds over all usual calls. */
-typedef struct account {
-    const ws_watch *watch;
+typedef struct rank_excess {
+    const ws_process_summary *summary;
     double lost;
     double gained;
     double variance;
@@ -29,7 +29,7 @@ typedef struct account {
     double waited;  /* by the others, more than by this rank */
     const ws_loop_phase *wait;
     double wait_longer; /* per call */
-} account;
+} rank_excess;
 
 static double common_seconds(const ws_lockstep *lockstep, const ws_loop_phase *phase) {
     double least = INFINITY;
@@ -63,35 +63,37 @@ static double median_without(const double *sorted, size_t count, double own) {
     return (sorted[low + (sorted[low] >= own)] + sorted[high + (sorted[high] >= own)]) / 2;
 }
 
-static double worst_excess(const account *book) {
-    return book->worst ? (book->worst_own - book->worst_others) * book->worst->calls : 0;
+static double worst_excess(const rank_excess *rank_sum) {
+    return rank_sum->worst ? (rank_sum->worst_own - rank_sum->worst_others) * rank_sum->worst->calls
+                           : 0;
 }
 
-static void enter(account *book, const ws_loop_phase *phase, ws_estimate own, ws_estimate others) {
+static void add_excess(rank_excess *rank_sum, const ws_loop_phase *phase, ws_estimate own,
+                       ws_estimate others) {
     double excess = (own.value - others.value) * phase->calls;
-    book->loop += others.value * phase->calls;
-    book->in_common += own.value > 0 ? others.value * phase->calls : 0;
+    rank_sum->loop += others.value * phase->calls;
+    rank_sum->in_common += own.value > 0 ? others.value * phase->calls : 0;
     if (phase->is_wait) {
-        book->waiting += others.value * phase->calls;
-        if (-excess > book->waited) {
-            book->waited = -excess;
-            book->wait = phase;
-            book->wait_longer = others.value - own.value;
+        rank_sum->waiting += others.value * phase->calls;
+        if (-excess > rank_sum->waited) {
+            rank_sum->waited = -excess;
+            rank_sum->wait = phase;
+            rank_sum->wait_longer = others.value - own.value;
         }
         return;
     }
-    *(excess > 0 ? &book->lost : &book->gained) += fabs(excess);
+    *(excess > 0 ? &rank_sum->lost : &rank_sum->gained) += fabs(excess);
     double error = hypot(own.error, others.error) * phase->calls;
-    book->variance += error * error;
-    if (excess > worst_excess(book)) {
-        book->worst_error = error;
-        book->worst = phase;
-        book->worst_own = own.value;
-        book->worst_others = others.value;
+    rank_sum->variance += error * error;
+    if (excess > worst_excess(rank_sum)) {
+        rank_sum->worst_error = error;
+        rank_sum->worst = phase;
+        rank_sum->worst_own = own.value;
+        rank_sum->worst_others = others.value;
     }
 }
 
-static void enter_all(const ws_lockstep *lockstep, const ws_loop_phase *phase, account *books,
+static void add_phase(const ws_lockstep *lockstep, const ws_loop_phase *phase, rank_excess *sums,
                       double *scratch) {
     size_t count = lockstep->rank_count;
     for (size_t rank = 0; rank < count; rank++)
@@ -102,8 +104,8 @@ static void enter_all(const ws_lockstep *lockstep, const ws_loop_phase *phase, a
     ws_quantile(scratch, count, 0.5);
     for (size_t rank = 0; rank < count; rank++) {
         ws_estimate own = phase->seconds[rank];
-        enter(&books[rank], phase, own,
-              (ws_estimate){median_without(scratch, count, own.value), error});
+        add_excess(&sums[rank], phase, own,
+                   (ws_estimate){median_without(scratch, count, own.value), error});
     }
 }
 
@@ -117,7 +119,7 @@ static bool is_in_every_step(const ws_lockstep *lockstep, const ws_loop_phase *p
     return phase->calls >= 0.6 * beat && phase->pause * phase->calls >= 0.5 * other_work;
 }
 
-static bool keep_books(const ws_lockstep *lockstep, account *books) {
+static bool sum_excess(const ws_lockstep *lockstep, rank_excess *sums) {
     double *common = calloc(lockstep->count + lockstep->rank_count, sizeof *common);
     if (!common)
         return false;
@@ -127,29 +129,31 @@ static bool keep_books(const ws_lockstep *lockstep, account *books) {
         const ws_loop_phase *phase = &lockstep->phases[i];
         /* The rest are chores of some ranks, such as rank 0's checkpoints and evaluations. */
         if (common[i] >= 0.01 * loop || is_in_every_step(lockstep, phase, beat))
-            enter_all(lockstep, phase, books, common + lockstep->count);
+            add_phase(lockstep, phase, sums, common + lockstep->count);
     }
     free(common);
     return true;
 }
 
 /* Leaves the net loss in `lost`. */
-static bool is_slow(const ws_lockstep *lockstep, account *book) {
-    if (!book->worst || book->in_common < LEAST_IN_COMMON * book->loop)
+static bool is_slow(const ws_lockstep *lockstep, rank_excess *rank_sum) {
+    if (!rank_sum->worst || rank_sum->in_common < LEAST_IN_COMMON * rank_sum->loop)
         return false;
     /* Where the times tell nothing, the odd one out of several is taken to be late, not early. */
-    bool odd_one_out = !lockstep->has_waits && lockstep->rank_count > 2 && book->worst_others > 0;
-    book->lost -= odd_one_out ? 0 : book->gained;
+    bool odd_one_out =
+        !lockstep->has_waits && lockstep->rank_count > 2 && rank_sum->worst_others > 0;
+    rank_sum->lost -= odd_one_out ? 0 : rank_sum->gained;
     double share = lockstep->has_waits ? LEAST_SHARE : LEAST_SHARE_UNCOUPLED;
     /* Waits swell on a busy machine, and count only so far as part of a step. */
-    double least = fmax(share * fmax(book->loop - book->waiting, 0.6 * book->loop),
-                        fmax(fmin(LEAST_SECONDS_A_CALL * book->worst->calls, 1), LEAST_SECONDS));
+    double least =
+        fmax(share * fmax(rank_sum->loop - rank_sum->waiting, 0.6 * rank_sum->loop),
+             fmax(fmin(LEAST_SECONDS_A_CALL * rank_sum->worst->calls, 1), LEAST_SECONDS));
     /* The more ranks there are, the further the slowest is out by chance. */
     double errors = sqrt(2 * log(100.0 * (double)lockstep->rank_count));
-    bool clear_in_sum = book->lost >= fmax(least, errors * sqrt(book->variance));
+    bool clear_in_sum = rank_sum->lost >= fmax(least, errors * sqrt(rank_sum->variance));
     /* The jitter of other timers may blur the sum, and leave one timer plain. */
-    bool clear_in_one = worst_excess(book) >= fmax(least, (errors + 2) * book->worst_error);
-    return clear_in_sum || (clear_in_one && book->lost >= least / 2);
+    bool clear_in_one = worst_excess(rank_sum) >= fmax(least, (errors + 2) * rank_sum->worst_error);
+    return clear_in_sum || (clear_in_one && rank_sum->lost >= least / 2);
 }
 
 static void say_place(ws_finding_context *context, const ws_loop_phase *phase) {
@@ -162,55 +166,58 @@ static void say_place(ws_finding_context *context, const ws_loop_phase *phase) {
         ws_say(context, "'%s' just before '%s'", ws_timer_name(context, phase->owner), name);
 }
 
-static void tell(ws_finding_context *context, const account *book, size_t untold) {
-    const ws_process *process = book->watch->process;
-    double joules = context->run->joules * book->lost / context->run->seconds;
+static void tell(ws_finding_context *context, const rank_excess *rank_sum, size_t untold) {
+    const ws_process *process = rank_sum->summary->process;
+    double joules = context->run->joules * rank_sum->lost / context->run->seconds;
     ws_say(context, "Rank %" PRId64 "%s%s%s %s by %s of a step: it spends %s in ", process->rank,
            *process->header->host ? " (" : "", process->header->host,
-           *process->header->host ? ")" : "", book->wait ? "is late" : "is slower",
-           ws_show_percent(book->lost / fmax(book->loop - book->waited, book->loop / 1e3)).text,
-           ws_show_seconds(book->worst_own).text);
-    say_place(context, book->worst);
-    ws_say(context, ", against %s elsewhere.", ws_show_seconds(book->worst_others).text);
-    if (book->wait) {
-        ws_say(context, " Other ranks wait %s for it in ", ws_show_seconds(book->wait_longer).text);
-        say_place(context, book->wait);
+           *process->header->host ? ")" : "", rank_sum->wait ? "is late" : "is slower",
+           ws_show_percent(rank_sum->lost /
+                           fmax(rank_sum->loop - rank_sum->waited, rank_sum->loop / 1e3))
+               .text,
+           ws_show_seconds(rank_sum->worst_own).text);
+    say_place(context, rank_sum->worst);
+    ws_say(context, ", against %s elsewhere.", ws_show_seconds(rank_sum->worst_others).text);
+    if (rank_sum->wait) {
+        ws_say(context, " Other ranks wait %s for it in ",
+               ws_show_seconds(rank_sum->wait_longer).text);
+        say_place(context, rank_sum->wait);
         ws_say(context, ".");
     }
     ws_say(context, " That costs ");
-    ws_say_cost(context, book->lost, joules);
+    ws_say_cost(context, rank_sum->lost, joules);
     ws_say(context, ".");
     if (untold)
         ws_say(context, " Further slow ranks: %zu.", untold);
-    ws_raise(context, process->rank, book->worst->owner, book->lost, joules);
+    ws_raise(context, process->rank, rank_sum->worst->owner, rank_sum->lost, joules);
 }
 
 static int most_lost_first(const void *left, const void *right) {
-    double a = ((const account *)left)->lost;
-    double b = ((const account *)right)->lost;
+    double a = ((const rank_excess *)left)->lost;
+    double b = ((const rank_excess *)right)->lost;
     return (a < b) - (a > b);
 }
 
 static size_t examine(ws_finding_context *context, const ws_lockstep *lockstep) {
     if (lockstep->count == 0)
         return 0;
-    account *books = calloc(lockstep->rank_count, sizeof *books);
-    if (!books || !keep_books(lockstep, books)) {
-        free(books);
+    rank_excess *sums = calloc(lockstep->rank_count, sizeof *sums);
+    if (!sums || !sum_excess(lockstep, sums)) {
+        free(sums);
         context->failed = true;
         return 0;
     }
     size_t slow = 0;
     for (size_t rank = 0; rank < lockstep->rank_count; rank++) {
-        books[rank].watch = lockstep->ranks[rank];
-        if (is_slow(lockstep, &books[rank]))
-            books[slow++] = books[rank];
+        sums[rank].summary = lockstep->ranks[rank];
+        if (is_slow(lockstep, &sums[rank]))
+            sums[slow++] = sums[rank];
     }
-    qsort(books, slow, sizeof *books, most_lost_first);
+    qsort(sums, slow, sizeof *sums, most_lost_first);
     size_t told = WS_MIN(slow, WS_FEW_RANKS);
     for (size_t i = 0; i < told; i++)
-        tell(context, &books[i], i + 1 == told ? slow - told : 0);
-    free(books);
+        tell(context, &sums[i], i + 1 == told ? slow - told : 0);
+    free(sums);
     return slow;
 }
 

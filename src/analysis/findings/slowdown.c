@@ -42,23 +42,22 @@ static trend find_trend(const ws_series *series) {
                    .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
 }
 
-static void review(const ws_watch *watch, const ws_totals *totals,
-                   ws_finding_candidates *candidates) {
-    double seconds = ws_process_seconds(watch->process);
+static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+    double seconds = ws_process_seconds(summary->process);
     double growth = seconds < BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH;
     double least_lost = fmax(LEAST_SHARE * seconds, LEAST_SECONDS);
     double net = 0;
-    for (size_t i = 0; i < watch->timer_count; i++) {
-        const ws_timer_watch *timer = &watch->timers[i];
-        if (timer->self.calls < FEWEST_CALLS || !ws_sets_pace(watch, timer) ||
-            timer->node >= totals->node_count || totals->nodes[timer->node].self < least_lost / 4)
+    for (size_t i = 0; i < summary->timer_count; i++) {
+        const ws_timer_stats *timer = &summary->timers[i];
+        if (timer->self.calls < FEWEST_CALLS || !ws_sets_pace(summary, timer) ||
+            timer->usage.self < least_lost / 4)
             continue;
-        const ws_usage *usage = &totals->nodes[timer->node];
+        const ws_usage *usage = &timer->usage;
         trend found = find_trend(&timer->self);
         net += found.lost;
-        double watts = isnan(totals->joules) ? NAN : usage->self_joules / usage->self;
+        double watts = isnan(summary->process->joules) ? NAN : usage->self_joules / usage->self;
         if (found.rises && found.late > (1 + growth) * found.early && found.lost >= least_lost)
-            ws_add_candidate(candidates, &(ws_finding_candidate){.watch = watch,
+            ws_add_candidate(candidates, &(ws_finding_candidate){.summary = summary,
                                                                  .node = timer->node,
                                                                  .usual = found.early,
                                                                  .seen = found.late,
@@ -78,7 +77,7 @@ static size_t count_ranks(const ws_finding_context *context, const ws_finding_ca
     for (size_t i = 0; i < context->candidates.count; i++) {
         const ws_finding_candidate *other = &context->candidates.items[i];
         if (other->node == candidate->node &&
-            other->watch->process->attempt == candidate->watch->process->attempt) {
+            other->summary->process->attempt == candidate->summary->process->attempt) {
             ranks++;
             *joules += other->joules;
         }
@@ -91,12 +90,13 @@ static void tell(ws_finding_context *context, const ws_finding_candidate *candid
     ws_say(context, "'%s' slows down", ws_timer_name(context, candidate->node));
     if (ranks > 1)
         ws_say(context, " on %zu ranks, most", ranks);
-    ws_say_on_rank(context, candidate->watch->process);
+    ws_say_on_rank(context, candidate->summary->process);
     ws_say(context, ": its own time goes from %s a call early in the run to %s late. That costs ",
            ws_show_seconds(candidate->usual).text, ws_show_seconds(candidate->seen).text);
     ws_say_cost(context, candidate->seconds, joules);
     ws_say(context, ".");
-    ws_raise(context, candidate->watch->process->rank, candidate->node, candidate->seconds, joules);
+    ws_raise(context, candidate->summary->process->rank, candidate->node, candidate->seconds,
+             joules);
 }
 
 static size_t tell_worst(ws_finding_context *context, bool of_waits) {

@@ -1,6 +1,7 @@
 /* A call far longer than the timer's others, which is no warm-up, keeps no rhythm, and is not a
  * wait for rank 0's chores. It goes by self time, so a parent is not blamed for its child. */
 #include "analysis/findings/detector.h"
+#include "energy/energy_curve.h"
 #include "support/units.h"
 
 #include <inttypes.h>
@@ -49,7 +50,7 @@ static peaks find_peaks(const ws_series *series) {
 }
 
 /* Evenly spaced from the start of the run to its end, as checkpoints and epochs are. */
-static bool keep_rhythm(const peaks *found, const ws_timer_watch *timer) {
+static bool keep_rhythm(const peaks *found, const ws_timer_stats *timer) {
     double first = (double)found->items[0].call;
     double last = (double)found->items[found->count - 1].call;
     double calls = (double)timer->self.calls;
@@ -64,12 +65,12 @@ static bool keep_rhythm(const peaks *found, const ws_timer_watch *timer) {
     return fabs(first - period) <= 1 + period / 20 && calls - last <= 1 + period * 1.05;
 }
 
-static void review_timer(const ws_watch *watch, const ws_timer_watch *timer,
+static void review_timer(const ws_process_summary *summary, const ws_timer_stats *timer,
                          ws_finding_candidates *candidates) {
     peaks found = find_peaks(&timer->self);
     if (found.count == 0 || found.count > MOST_ALIKE || keep_rhythm(&found, timer))
         return;
-    double share = LEAST_SHARE * ws_process_seconds(watch->process);
+    double share = LEAST_SHARE * ws_process_seconds(summary->process);
     double least = fmax(fmin(share, ENOUGH_SECONDS), LEAST_SECONDS);
     for (const ws_peak *peak = found.items; peak < found.items + found.count; peak++) {
         double excess = (peak->value - found.usual) / 1e9;
@@ -78,31 +79,30 @@ static void review_timer(const ws_watch *watch, const ws_timer_watch *timer,
         if (excess >= least / 2)
             ws_add_candidate(
                 candidates,
-                &(ws_finding_candidate){.watch = watch,
+                &(ws_finding_candidate){.summary = summary,
                                         .node = timer->node,
                                         .usual = found.usual / 1e9,
                                         .seen = peak->value / 1e9,
                                         .seconds = excess,
-                                        .joules = peak->joules * (1 - found.usual / peak->value),
+                                        .joules = ws_known_joules(summary->process, peak->joules) *
+                                                  (1 - found.usual / peak->value),
                                         .spike = {*peak, found.count, .stands_out = stands_out}});
     }
 }
 
-static void review(const ws_watch *watch, const ws_totals *totals,
-                   ws_finding_candidates *candidates) {
-    (void)totals;
-    for (size_t i = 0; i < watch->timer_count; i++) {
-        const ws_timer_watch *timer = &watch->timers[i];
-        if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(watch, timer) &&
+static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+    for (size_t i = 0; i < summary->timer_count; i++) {
+        const ws_timer_stats *timer = &summary->timers[i];
+        if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(summary, timer) &&
             (double)timer->later_longest >= LEAST_SECONDS / 2 * 1e9)
-            review_timer(watch, timer, candidates);
+            review_timer(summary, timer, candidates);
     }
 }
 
 static bool coincide(const ws_finding_candidate *a, const ws_finding_candidate *b) {
     double overlap = fmin(a->spike.end_wall, b->spike.end_wall) -
                      fmax(a->spike.end_wall - a->seen, b->spike.end_wall - b->seen);
-    return a == b || (a->watch != b->watch && overlap + CLOCK_SLACK >= a->seconds / 2 &&
+    return a == b || (a->summary != b->summary && overlap + CLOCK_SLACK >= a->seconds / 2 &&
                       fmin(a->seconds, b->seconds) >= fmax(a->seconds, b->seconds) / 2);
 }
 
@@ -143,7 +143,7 @@ static event gather(ws_finding_context *context, const ws_finding_candidate *anc
         candidate->spike.stands_out = false;
         found.ranks++;
         found.joules += candidate->joules;
-        found.has_lowest_rank |= candidate->watch->process->rank == 0;
+        found.has_lowest_rank |= candidate->summary->process->rank == 0;
         if (candidate->node == anchor->node || candidate->node == found.cause->node)
             continue;
         size_t in_timer = count_at(context, anchor, candidate->node);
@@ -155,9 +155,9 @@ static event gather(ws_finding_context *context, const ws_finding_candidate *anc
     return found;
 }
 
-static double seconds_of_loop(const ws_watch *watch, uint32_t node) {
-    const ws_timer_watch *timer = ws_watch_timer(watch, node);
-    return timer ? (double)(timer->last_end - timer->first_end) / 1e9 : NAN;
+static double seconds_of_loop(const ws_process_summary *summary, uint32_t node) {
+    const ws_timer_stats *timer = ws_summary_timer(summary, node);
+    return timer && timer->self.calls ? (double)(timer->last_end - timer->first_end) / 1e9 : NAN;
 }
 
 /* Rank 0 had no long call, and yet did not get ahead: it was busy with something of its own. */
@@ -166,9 +166,9 @@ static bool waits_for_chore(const ws_finding_context *context, const event *foun
     for (size_t i = 0; !found->has_lowest_rank && i < context->run->process_count; i++) {
         const ws_process *process = context->run->processes[i];
         if (process->is_rank && process->rank == 0 &&
-            process->attempt == candidate->watch->process->attempt)
-            return fabs(seconds_of_loop(candidate->watch, candidate->node) -
-                        seconds_of_loop(context->watches[i], candidate->node)) <
+            process->attempt == candidate->summary->process->attempt)
+            return fabs(seconds_of_loop(candidate->summary, candidate->node) -
+                        seconds_of_loop(context->summaries[i], candidate->node)) <
                    candidate->seconds / 2;
     }
     return false;
@@ -180,7 +180,7 @@ static void tell(ws_finding_context *context, const event *found) {
     if (found->with_cause > 1)
         ws_say(context, " on %zu ranks at once", found->with_cause);
     else
-        ws_say_on_rank(context, candidate->watch->process);
+        ws_say_on_rank(context, candidate->summary->process);
     ws_say(context, " took %s against a usual %s (call %s", ws_show_seconds(candidate->seen).text,
            ws_show_seconds(candidate->usual).text,
            ws_show_count(candidate->spike.peak.call + 1).text);
@@ -196,15 +196,15 @@ static void tell(ws_finding_context *context, const event *found) {
         ws_say(context, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
     if (candidate->spike.alike > 1)
         ws_say(context, " Calls at least half as long: %zu more.", candidate->spike.alike - 1);
-    ws_raise(context, found->with_cause > 1 ? -1 : candidate->watch->process->rank, candidate->node,
-             candidate->seconds, found->joules);
+    ws_raise(context, found->with_cause > 1 ? -1 : candidate->summary->process->rank,
+             candidate->node, candidate->seconds, found->joules);
 }
 
 static void conclude(ws_finding_context *context) {
     for (size_t i = 0; i < context->candidates.count; i++) {
         ws_finding_candidate *candidate = &context->candidates.items[i];
         candidate->spike.end_wall =
-            (double)ws_wall_time(candidate->watch->process, candidate->spike.peak.end) / 1e9;
+            (double)ws_wall_time(candidate->summary->process, candidate->spike.peak.end) / 1e9;
     }
     ws_node_set told = {0};
     size_t events = 0;

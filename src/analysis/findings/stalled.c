@@ -9,26 +9,27 @@
 #define TIMES_USUAL 5
 #define TIMES_LONGEST 2
 
-static bool main_thread_moved(const ws_watch *watch, double within_seconds) {
-    for (size_t i = 0; i < watch->timer_count; i++)
-        if (watch->timers[i].track_class == WS_CLASS_MAIN &&
-            (double)(watch->process->end - watch->timers[i].last_end) < within_seconds * 1e9)
+static bool main_thread_moved(const ws_process_summary *summary, double within_seconds) {
+    for (size_t i = 0; i < summary->timer_count; i++)
+        if (summary->timers[i].track_class == WS_CLASS_MAIN &&
+            (double)(summary->process->end - summary->timers[i].last_end) < within_seconds * 1e9)
             return true;
     return false;
 }
 
-static void review_call(const ws_watch *watch, const ws_open_call *call,
-                        const ws_timer_watch *timer, uint32_t innermost,
+static void review_call(const ws_process_summary *summary, const ws_open_call *call,
+                        const ws_timer_stats *timer, uint32_t innermost,
                         ws_finding_candidates *candidates) {
     double later_calls = (double)timer->self.calls - 1;
     double usual =
         (later_calls > 0 ? timer->later_total / later_calls : (double)timer->first_duration) / 1e9;
     double longest = (double)timer->later_longest / 1e9;
     if (call->seconds < fmax(fmax(TIMES_USUAL * usual, TIMES_LONGEST * longest), LEAST_SECONDS) ||
-        (call->track_class == WS_CLASS_OTHER && main_thread_moved(watch, call->seconds / 2)))
+        (ws_class_of(call->track_kind) == WS_CLASS_OTHER &&
+         main_thread_moved(summary, call->seconds / 2)))
         return;
     ws_add_candidate(candidates,
-                     &(ws_finding_candidate){.watch = watch,
+                     &(ws_finding_candidate){.summary = summary,
                                              .node = call->node,
                                              .usual = usual,
                                              .seen = call->seconds,
@@ -39,20 +40,18 @@ static void review_call(const ws_watch *watch, const ws_open_call *call,
 
 /* On each track, the innermost span that has earlier calls decides: while it is on time, the track
  * is at work, however long the spans around it have been open. */
-static void review(const ws_watch *watch, const ws_totals *totals,
-                   ws_finding_candidates *candidates) {
-    (void)totals;
+static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
     const ws_open_call *innermost = NULL;
     bool decided = false;
-    for (size_t i = watch->open_count; i-- > 0;) {
-        const ws_open_call *call = &watch->open[i];
+    for (size_t i = summary->open_count; i-- > 0;) {
+        const ws_open_call *call = &summary->open[i];
         if (!innermost || innermost->track != call->track) {
             innermost = call;
             decided = false;
         }
-        const ws_timer_watch *timer = ws_watch_timer(watch, call->node);
+        const ws_timer_stats *timer = ws_summary_timer(summary, call->node);
         if (!decided && timer && timer->self.calls > 0) {
-            review_call(watch, call, timer, innermost->node, candidates);
+            review_call(summary, call, timer, innermost->node, candidates);
             decided = true;
         }
     }
@@ -77,10 +76,10 @@ static void say_who_is_awaited(ws_finding_context *context, const stuck_ranks *s
     for (size_t i = 0; i < context->run->process_count; i++) {
         const ws_process *process = context->run->processes[i];
         while (next + 1 < stuck->count &&
-               stuck->candidates[next].watch->process->rank < process->rank)
+               stuck->candidates[next].summary->process->rank < process->rank)
             next++;
         if (!process->is_rank || !is_current(context->run, process) ||
-            stuck->candidates[next].watch->process->rank == process->rank)
+            stuck->candidates[next].summary->process->rank == process->rank)
             continue;
         if (count == WS_FEW_RANKS)
             return;
@@ -98,11 +97,11 @@ static void tell(ws_finding_context *context, const stuck_ranks *stuck,
     const ws_finding_candidate *longest = group;
     double joules = 0;
     for (size_t i = 0; i < count; i++) {
-        ranks[i] = group[i].watch->process->rank;
+        ranks[i] = group[i].summary->process->rank;
         joules += group[i].joules;
         longest = group[i].seen > longest->seen ? &group[i] : longest;
     }
-    bool live = longest->watch->process->status == WS_STATUS_RUNNING;
+    bool live = longest->summary->process->status == WS_STATUS_RUNNING;
     ws_say_ranks(context, ranks, count);
     ws_say(context, " %s been in '%s' for %s%s, and a call usually takes %s.",
            !live       ? "had"
@@ -125,7 +124,7 @@ static int by_node_and_rank(const void *left, const void *right) {
     const ws_finding_candidate *a = left;
     const ws_finding_candidate *b = right;
     int64_t order = a->node != b->node ? (int64_t)a->node - b->node
-                                       : a->watch->process->rank - b->watch->process->rank;
+                                       : a->summary->process->rank - b->summary->process->rank;
     return order ? (order > 0) - (order < 0) : (a->seen < b->seen) - (a->seen > b->seen);
 }
 
@@ -135,9 +134,9 @@ static size_t keep_current(ws_finding_context *context) {
     size_t kept = 0;
     qsort(candidates, context->candidates.count, sizeof *candidates, by_node_and_rank);
     for (size_t i = 0; i < context->candidates.count; i++) {
-        const ws_process *process = candidates[i].watch->process;
+        const ws_process *process = candidates[i].summary->process;
         bool repeats = kept && candidates[kept - 1].node == candidates[i].node &&
-                       candidates[kept - 1].watch->process->rank == process->rank;
+                       candidates[kept - 1].summary->process->rank == process->rank;
         if (is_current(context->run, process) && process->status != WS_STATUS_FINISHED && !repeats)
             candidates[kept++] = candidates[i];
     }

@@ -12,17 +12,16 @@ static const struct {
     double seconds;
 } limits[] = {{false, 0.4, 0.2}, {false, 0.25, 10}, {true, 0.85, 0.5}, {true, 0.5, 10}};
 
-static void review(const ws_watch *watch, const ws_totals *totals,
-                   ws_finding_candidates *candidates) {
-    if (!watch->process->is_rank)
+static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+    if (!summary->process->is_rank)
         return;
-    double seconds = ws_process_seconds(watch->process);
-    double set_up = (double)WS_MIN(watch->first_start, watch->process->end) / 1e9;
+    double seconds = ws_process_seconds(summary->process);
+    double set_up = (double)WS_MIN(summary->first_start, summary->process->end) / 1e9;
     ws_add_candidate(candidates,
-                     &(ws_finding_candidate){.watch = watch,
+                     &(ws_finding_candidate){.summary = summary,
                                              .usual = fmax(set_up, 0),
                                              .seen = seconds,
-                                             .seconds = fmax(seconds - totals->timed, 0)});
+                                             .seconds = fmax(seconds - summary->timed, 0)});
 }
 
 /* One rank's attempts together. */
@@ -45,8 +44,8 @@ static bool is_too_much(const rank_times *rank) {
 static int64_t shown_rank(const ws_finding_context *context) {
     int64_t rank = INT64_MAX;
     for (size_t i = 0; i < context->candidates.count; i++)
-        rank = WS_MIN(rank, context->candidates.items[i].watch->process->rank);
-    return context->report->rank == WS_ALL_RANKS ? rank : context->report->rank;
+        rank = WS_MIN(rank, context->candidates.items[i].summary->process->rank);
+    return context->table->rank == WS_ALL_RANKS ? rank : context->table->rank;
 }
 
 static void conclude(ws_finding_context *context) {
@@ -54,7 +53,7 @@ static void conclude(ws_finding_context *context) {
     rank_times sum = {0};
     for (size_t i = 0; i < context->candidates.count; i++) {
         const ws_finding_candidate *candidate = &context->candidates.items[i];
-        if (candidate->watch->process->rank == rank) {
+        if (candidate->summary->process->rank == rank) {
             sum.seconds += candidate->seen;
             sum.untimed += candidate->seconds;
             sum.set_up += candidate->usual;
@@ -63,13 +62,13 @@ static void conclude(ws_finding_context *context) {
     /* A run with no timer at all was recorded for its scalars or its energy. */
     if (sum.set_up >= sum.seconds || !is_too_much(&sum))
         return;
-    const ws_report *report = context->report;
+    const ws_timer_table *table = context->table;
     ws_say(context, "%s of the run is in no timer: ",
-           ws_show_percent(report->untimed_seconds / context->run->seconds).text);
-    ws_say_cost(context, report->untimed_seconds, report->untimed_joules);
+           ws_show_percent(table->untimed_seconds / context->run->seconds).text);
+    ws_say_cost(context, table->untimed_seconds, table->untimed_joules);
     ws_say(context, ", most of it %s. Add a timer there to see where it goes.",
            sum.set_up > sum.untimed / 2 ? "before the first timer" : "between or after the timers");
-    ws_raise(context, rank, WS_ROOT_NODE, report->untimed_seconds, report->untimed_joules);
+    ws_raise(context, rank, WS_ROOT_NODE, table->untimed_seconds, table->untimed_joules);
 }
 
 const ws_detector ws_detector_untimed = {.name = "untimed", .review = review, .conclude = conclude};

@@ -27,10 +27,11 @@ typedef struct interval {
     int64_t to;
 } interval;
 
-static interval wall_interval(const ws_watch *watch, const ws_lap *lap, ws_call_phase part) {
-    int64_t length = (int64_t)lap->parts[part];
-    int64_t from = (part == WS_GAP ? lap->start : lap->end) - length;
-    from = ws_wall_time(watch->process, from);
+static interval wall_interval(const ws_process_summary *summary, const ws_sampled_call *call,
+                              ws_call_phase part) {
+    int64_t length = (int64_t)call->phases[part];
+    int64_t from = (part == WS_GAP ? call->start : call->end) - length;
+    from = ws_wall_time(summary->process, from);
     return (interval){from, (int64_t)((uint64_t)from + (uint64_t)length)};
 }
 
@@ -47,23 +48,23 @@ static void add_changes(evidence *found, const double *entering, const double *l
     found->count++;
 }
 
-static void compare_pair(evidence *found, const ws_loop_phase *phase, const ws_watch *one,
-                         const ws_watch *other) {
-    const ws_timer_watch *a = ws_watch_timer(one, phase->node);
-    const ws_timer_watch *b = ws_watch_timer(other, phase->node);
-    double entering[WS_MOST_LAPS];
-    double leaving[WS_MOST_LAPS];
+static void compare_pair(evidence *found, const ws_loop_phase *phase, const ws_process_summary *one,
+                         const ws_process_summary *other) {
+    const ws_timer_stats *a = ws_summary_timer(one, phase->node);
+    const ws_timer_stats *b = ws_summary_timer(other, phase->node);
+    double entering[WS_MOST_SAMPLED_CALLS];
+    double leaving[WS_MOST_SAMPLED_CALLS];
     size_t count = 0;
-    for (size_t i = 0, j = 0; a && b && i < a->lap_count; i++) {
-        while (j < b->lap_count && b->laps[j].call < a->laps[i].call)
+    for (size_t i = 0, j = 0; a && b && i < a->sampled_count; i++) {
+        while (j < b->sampled_count && b->sampled[j].call < a->sampled[i].call)
             j++;
-        if (j == b->lap_count || b->laps[j].call != a->laps[i].call)
+        if (j == b->sampled_count || b->sampled[j].call != a->sampled[i].call)
             continue;
-        interval first = wall_interval(one, &a->laps[i], phase->part);
-        interval second = wall_interval(other, &b->laps[j], phase->part);
+        interval first = wall_interval(one, &a->sampled[i], phase->part);
+        interval second = wall_interval(other, &b->sampled[j], phase->part);
         entering[count] = difference(first.from, second.from);
         leaving[count] = difference(first.to, second.to);
-        if (count > 0 && a->laps[i - 1].call + 1 == a->laps[i].call)
+        if (count > 0 && a->sampled[i - 1].call + 1 == a->sampled[i].call)
             add_changes(found, &entering[count - 1], &leaving[count - 1]);
         count++;
     }

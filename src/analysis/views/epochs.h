@@ -7,6 +7,7 @@
 
 #include "analysis/report.h"
 #include "analysis/views/curve.h"
+#include "replay/span_stream.h"
 
 enum { WS_EPOCH_POINTS = 600 };
 

@@ -123,9 +123,9 @@ const ws_report *ws_view_report(ws_view *view, int64_t rank, wattspan_error *err
     kept->report = (ws_report){0};
     kept->rank = rank;
     if (!is_live(view->run))
-        kept->current = ws_report_make(view->run, rank, NULL, 0, &kept->report, error);
+        kept->current = ws_report_make(view->run, rank, &kept->report, error);
     else if (kept->reporter || (kept->reporter = ws_reporter_open(view->run, rank, error)))
-        kept->current = ws_reporter_update(kept->reporter, NULL, 0, &kept->report, error);
+        kept->current = ws_reporter_update(kept->reporter, &kept->report, error);
     return kept->current ? &kept->report : NULL;
 }
 

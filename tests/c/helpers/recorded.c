@@ -34,7 +34,7 @@ void test_read(test_recording *recording) {
     wattspan_error error = {0};
     recording->read = ws_run_open(wattspan_run_path(recording->run), WS_INDEXED, &error);
     if (!recording->read ||
-        !ws_report_make(recording->read, WS_ALL_RANKS, NULL, 0, &recording->report, &error))
+        !ws_report_make(recording->read, WS_ALL_RANKS, &recording->report, &error))
         fail_msg("%s", error.message);
 }
 

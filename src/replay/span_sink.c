@@ -1,0 +1,46 @@
+#include "replay/span_sink.h"
+
+#include <stdlib.h>
+
+static bool is_in_window(const ws_span_sink *sink, const ws_span *span) {
+    int64_t end = span->kind == WS_SPAN_FOLD    ? span->fold->end
+                  : span->kind == WS_SPAN_TALLY ? span->start
+                                                : span->start + span->duration;
+    return span->start <= sink->to && end >= sink->from;
+}
+
+void ws_sink_put(ws_span_sink *sink, const ws_span *span, char *owned) {
+    if (sink->summary) {
+        if (!ws_summary_add_span(sink->summary, span))
+            ws_sink_fail_memory(sink);
+        free(owned);
+        return;
+    }
+    if (!is_in_window(sink, span)) {
+        free(owned);
+        return;
+    }
+    sink->batch[sink->count++] = *span;
+    if (owned)
+        sink->owned[sink->owned_count++] = owned;
+    if (sink->count == WS_BATCH)
+        ws_sink_flush(sink);
+}
+
+void ws_sink_flush(ws_span_sink *sink) {
+    for (size_t i = 0; sink->count && i < sink->visitor_count && !sink->failed; i++) {
+        const ws_span_visitor *each = &sink->visitors[i];
+        sink->failed =
+            each->spans && !each->spans(each->context, sink->batch, sink->count, sink->error);
+    }
+    while (sink->owned_count)
+        free(sink->owned[--sink->owned_count]);
+    sink->count = 0;
+}
+
+bool ws_sink_fail_memory(ws_span_sink *sink) {
+    if (!sink->failed)
+        (void)ws_fail_memory(sink->error);
+    sink->failed = true;
+    return false;
+}

@@ -1,0 +1,33 @@
+/* Where a replay puts its spans: into a summary, or else to visitors in batches. It also holds the
+ * replay's failure. */
+#pragma once
+
+#include "replay/summary.h"
+
+enum { WS_BATCH = 128 }; /* fits the fastest cache */
+
+/* Start zeroed, and set `error`, `to` and either `summary` or the visitors. */
+typedef struct ws_span_sink {
+    ws_process_summary *summary;
+    const ws_span_visitor *visitors;
+    size_t visitor_count;
+    int64_t from; /* the window, on the process's clock; `to` is INT64_MAX for none */
+    int64_t to;
+    wattspan_error *error;
+    bool failed; /* and `error` is set */
+
+    size_t count;
+    ws_span batch[WS_BATCH];
+    char *owned[WS_BATCH]; /* the batch's metadata */
+    size_t owned_count;
+} ws_span_sink;
+
+/* Takes over `owned`, which is NULL or the span's metadata. All else that the span points to must
+ * last until the next flush. */
+void ws_sink_put(ws_span_sink *sink, const ws_span *span, char *owned);
+
+/* Gives the visitors every span so far. */
+void ws_sink_flush(ws_span_sink *sink);
+
+/* Returns false. */
+bool ws_sink_fail_memory(ws_span_sink *sink);

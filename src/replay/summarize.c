@@ -1,0 +1,134 @@
+#include "replay/summarize.h"
+
+#include "replay/merge_tracks.h"
+#include "support/parallel.h"
+
+#include <stdlib.h>
+
+typedef struct summarized_process {
+    ws_process_summary summary;
+    ws_replay *replay; /* NULL before the first round and after the last */
+    bool done;
+} summarized_process;
+
+struct ws_summarizer {
+    const ws_run *run;
+    bool follow;
+    bool failed;
+    summarized_process **processes; /* by index */
+    size_t process_capacity;
+    size_t *rank_starts; /* where each rank begins among the run's processes, and then their end */
+    size_t rank_start_capacity;
+    ws_summary_visitor *visit;
+    void *context;
+};
+
+static summarized_process *state_at(const ws_summarizer *summarizer, size_t position) {
+    return summarizer->processes[summarizer->run->processes[position]->index];
+}
+
+static bool summarize_process(const ws_summarizer *summarizer, const ws_process *process,
+                              const ws_call_history *earlier, wattspan_error *error) {
+    summarized_process *state = summarizer->processes[process->index];
+    if (state->done)
+        return true;
+    if (!state->replay) {
+        state->summary = ws_summary_empty(summarizer->run, process);
+        if (!(state->replay = ws_replay_new(false)))
+            return ws_fail_memory(error);
+    }
+    ws_span_sink sink = {.summary = &state->summary, .to = INT64_MAX, .error = error};
+    state->summary.earlier = earlier;
+    state->done = !summarizer->follow || process->status != WS_STATUS_RUNNING;
+    ws_replay_begin(state->replay, summarizer->run, process, &sink);
+    bool ok = ws_replay_finish(state->replay, state->done);
+    state->summary.earlier = NULL;
+    if (state->done) {
+        ws_replay_free(state->replay);
+        state->replay = NULL;
+    }
+    return ok;
+}
+
+/* A rank is the unit of work, as each timer's history runs on from one process to the next. */
+static bool summarize_rank(void *context, size_t rank, wattspan_error *error) {
+    const ws_summarizer *summarizer = context;
+    const ws_run *run = summarizer->run;
+    size_t first = summarizer->rank_starts[rank];
+    size_t end = summarizer->rank_starts[rank + 1];
+    /* By node. Its series are borrowed from the summaries. */
+    ws_call_history *earlier = end - first > 1 ? calloc(run->tree.count, sizeof *earlier) : NULL;
+    bool ok = end - first == 1 || earlier || ws_fail_memory(error);
+    for (size_t i = first; ok && i < end; i++) {
+        ok = summarize_process(summarizer, run->processes[i], earlier, error);
+        const ws_process_summary *summary = &state_at(summarizer, i)->summary;
+        for (size_t at = 0; earlier && at < summary->timer_count; at++)
+            earlier[summary->timers[at].node] = summary->timers[at].history;
+    }
+    free(earlier);
+    return ok;
+}
+
+static bool visit_rank(void *context, size_t rank, wattspan_error *error) {
+    const ws_summarizer *summarizer = context;
+    for (size_t i = summarizer->rank_starts[rank]; i < summarizer->rank_starts[rank + 1]; i++)
+        if (!summarizer->visit(summarizer->context, &state_at(summarizer, i)->summary, error))
+            return false;
+    return true;
+}
+
+/* Returns the number of ranks, with the wrappers as one; 0 if out of memory. */
+static size_t prepare_ranks(ws_summarizer *summarizer) {
+    const ws_run *run = summarizer->run;
+    if (!WS_RESERVE(summarizer->processes, summarizer->process_capacity, run->process_count) ||
+        !WS_RESERVE(summarizer->rank_starts, summarizer->rank_start_capacity,
+                    run->process_count + 1))
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < run->process_count; i++) {
+        summarized_process **state = &summarizer->processes[i];
+        if (!*state && !(*state = calloc(1, sizeof **state)))
+            return 0;
+        if (i == 0 || run->processes[i]->rank != run->processes[i - 1]->rank)
+            summarizer->rank_starts[count++] = i;
+    }
+    summarizer->rank_starts[count] = run->process_count;
+    return count;
+}
+
+bool ws_summarizer_update(ws_summarizer *summarizer, ws_summary_visitor *visit, void *context,
+                          wattspan_error *error) {
+    if (summarizer->failed)
+        return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "a report that failed cannot go on");
+    summarizer->visit = visit;
+    summarizer->context = context;
+    ws_tasks ranks = {prepare_ranks(summarizer), summarizer, summarize_rank, visit_rank};
+    bool ok = ranks.count ? ws_run_tasks(&ranks, summarizer->run->options.threads, error)
+                          : ws_fail_memory(error);
+    summarizer->failed = !ok;
+    return ok;
+}
+
+ws_summarizer *ws_summarizer_open(const ws_run *run, bool follow, wattspan_error *error) {
+    if (!ws_run_check_indexed(run, error))
+        return NULL;
+    ws_summarizer *summarizer = malloc(sizeof *summarizer);
+    if (summarizer)
+        *summarizer = (ws_summarizer){.run = run, .follow = follow};
+    else
+        (void)ws_fail_memory(error);
+    return summarizer;
+}
+
+void ws_summarizer_close(ws_summarizer *summarizer) {
+    if (!summarizer)
+        return;
+    for (size_t i = 0; i < summarizer->process_capacity && summarizer->processes[i]; i++) {
+        ws_summary_transfer(WS_FREEING, &summarizer->processes[i]->summary);
+        ws_replay_free(summarizer->processes[i]->replay);
+        free(summarizer->processes[i]);
+    }
+    free(summarizer->processes);
+    free(summarizer->rank_starts);
+    free(summarizer);
+}
