@@ -43,7 +43,10 @@ def codecarbon(rows, origin=EPOCH):
         ("start_time,end_time,mean_power_w", [f"{EPOCH},{EPOCH + 4},50"], 200, 4),
         ("epoch,elapsed,energy_j", ["1,10,900", "2,20,800", "3,30,850"], 2550, 30),
         ("", ["epoch=1 time=9.5s energy=900J", "epoch=2 time=8.5s energy=950J"], 1850, 18),
+        ("epoch,duration,energy_j", ["1,10,100", "2,20,220", "3,30,360"], 680, 60),
+        ("epoch,time_s,energy_j,power_w", ["1,10,100,10", "2,11,110,10", "3,12,120,10"], 330, 33),
         # Cumulative rows.
+        ("epoch,duration,energy_j", [f"{i},{4 * i},{40 * i}" for i in range(1, 9)], 320, 32),
         ("epoch,elapsed,energy_j", ["1,10,900", "2,20,1700", "3,30,2600"], 2600, 30),
         ("run,duration,energy_j", ["a,5,50", "a,10,100", "b,5,40", "b,10,90"], 190, 20),
         ("epoch,duration,cumulative_energy_j", ["1,5,50", "2,4,90", "3,5,140"], 140, 14),

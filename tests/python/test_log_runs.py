@@ -37,6 +37,20 @@ def test_a_run_that_only_numbers_the_samples():
     assert energy_of(timed("run,power_w", [f"{i},10" for i in range(5)]))["joules"] == 40
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "watts"),
+    [
+        ("system.gpu.0.powerWatts", "system.gpu.process.0.powerWatts", 100),
+        ("system.gpu.0.powerWatts", "system.gpu.process.1.powerWatts", 250),
+        ("a - system/gpu.process.0.powerWatts", "a - system/gpu.process.1.powerWatts", 250),
+        ("a - system/gpu.0.powerWatts", "b - system/gpu.process.0.powerWatts", 250),
+        ("system.gpu.0.powerWatts/l:node1", "system.gpu.0.powerWatts/l:node2", 250),
+    ],
+)
+def test_wandb_counts_each_gpu_of_each_run_once(first, second, watts):
+    assert energy_of(timed(f"{first},{second}", ["100,150"] * 2))["watts"] == watts
+
+
 def test_a_long_wandb_run_name_keeps_its_metric():
     header = f"Relative Time (Process),{'lr-0.001-' * 20} - system/gpu.0.powerWatts"
     result = energy_of(table(header, ["15,100", "30,100"]))

@@ -37,6 +37,7 @@ typedef struct ws_traits {
     bool summand; /* known to overlap with nothing but a total */
     bool average;
     bool instant;
+    bool fallback;    /* counts only if its device has no other column */
     bool cumulative;  /* its name says that it accumulates */
     bool placeholder; /* "value" */
     bool time;

@@ -113,8 +113,11 @@ static bool holds_durations(const ws_sniffer *sniffer, size_t column, const move
     /* The rest rise: by chance, or because each row gives its run's time so far. */
     if (named && (epochs || other_clock))
         return true;
-    return holds.energy && moved->from_zero && moved->first > 0 &&
-           (epochs || (named && sniffer->layout->run_column_count));
+    if (!holds.energy || moved->first == 0)
+        return false;
+    if (moved->from_zero)
+        return epochs || (named && sniffer->layout->run_column_count);
+    return epochs && (moved->steps < WS_RISES_BEYOND_CHANCE || moved->rises * 2 < moved->steps);
 }
 
 /* Of several, one that is named as a duration wins, and then the longest. */

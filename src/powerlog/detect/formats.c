@@ -87,6 +87,7 @@ static const ws_format *const formats[] = {
         "W&B",
         {"*gpu.*.powerwatts*|*system[./]*powerwatts*"},
         {{"*__min|*__max", .place = WS_IGNORED},
+         {"*gpu.process.*.powerwatts*", "W", .fallback = true},
          {"*gpu.*.powerwatts*|*cpu.powerwatts*", "W"},
          {"*system[./]powerwatts*", "W", WS_WHOLE},
          {"*system[./]ane.power*", "W", WS_SUMMAND},
@@ -265,7 +266,8 @@ const ws_format *ws_find_marked_format(ws_cell line) {
     return NULL;
 }
 
-ws_cell ws_metric_name(const ws_format *format, const char *name) {
+/* A column's name, less the names of its run and its host. */
+static ws_cell metric_name(const ws_format *format, const char *name) {
     const char *before = format->name_between[0];
     if (!before)
         return ws_cell_of(name);
@@ -273,6 +275,12 @@ ws_cell ws_metric_name(const ws_format *format, const char *name) {
         name = found + strlen(before);
     const char *after = strstr(name, format->name_between[1]);
     return after ? (ws_cell){name, after} : ws_cell_of(name);
+}
+
+bool ws_same_run_and_host(const ws_format *format, const char *a, const char *b) {
+    ws_cell x = metric_name(format, a);
+    ws_cell y = metric_name(format, b);
+    return ws_cell_equal((ws_cell){a, x.start}, (ws_cell){b, y.start}) && strcmp(x.end, y.end) == 0;
 }
 
 const ws_format *ws_find_format(char *const *names, size_t count) {
@@ -304,12 +312,17 @@ static void apply_rule(const ws_column_rule *rule, const char *name, ws_traits *
             traits->time_unit = ws_time_unit(ws_cell_of(rule->unit));
     } else if (rule->unit && traits->scale == 0)
         ws_parse_unit(ws_cell_of(rule->unit), &traits->quantity, &traits->scale);
+    if (rule->fallback) {
+        traits->fallback = true;
+        traits->part = false;
+        traits->rest = 0;
+    }
     if (rule->per_step)
         traits->quantity = WS_STEP_ENERGY;
 }
 
 ws_traits ws_column_traits(const ws_format *format, const char *name) {
-    ws_traits traits = ws_describe(ws_metric_name(format, name));
+    ws_traits traits = ws_describe(metric_name(format, name));
     if (!format->generic && traits.role == WS_DURATION)
         traits.role = WS_NO_ROLE; /* only its entry names a tool's duration */
     for (const ws_column_rule *rule = format->rules; rule->pattern; rule++)

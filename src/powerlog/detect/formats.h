@@ -21,6 +21,7 @@ typedef struct ws_column_rule {
     ws_column_place place;
     bool per_step; /* energy since the row before, not so far */
     ws_column_role role;
+    bool fallback; /* it repeats another column of its device, which is better if it is there */
 } ws_column_rule;
 
 typedef enum ws_row_meaning {
@@ -63,8 +64,8 @@ extern const ws_format ws_plain_table, ws_epoch_table, ws_zeus_columns, ws_nvidi
 /* The format whose marker is in the line, or NULL. */
 const ws_format *ws_find_marked_format(ws_cell line);
 
-/* A column's name, less the names of its run and its host. */
-ws_cell ws_metric_name(const ws_format *format, const char *name);
+/* Whether two columns' names have the same run in front and the same host behind. */
+bool ws_same_run_and_host(const ws_format *format, const char *a, const char *b);
 
 /* The format whose signature the names have; else ws_plain_table. */
 const ws_format *ws_find_format(char *const *names, size_t count);

@@ -79,6 +79,9 @@ static bool durations_accumulate(const ws_sniffer *sniffer, const ws_trial_rows 
         return false;
     if (intervals->timed)
         return in_pace * 10 >= steps * 8;
+    if (sniffer->layout->traits[intervals->column].role == WS_DURATION &&
+        !sniffer->layout->run_column_count && steps < WS_RISES_BEYOND_CHANCE)
+        return false;
     return rises == steps && (double)trial->rows[0].duration <=
                                  WS_MOST_STEPS_FROM_ZERO * ws_median(sniffer->scratch, rises);
 }

@@ -42,7 +42,8 @@ typedef struct ws_time_layout {
 typedef struct ws_log_reading {
     size_t column;
     ws_traits traits;
-    int copy; /* how many earlier columns have the same name */
+    int copy;   /* how many earlier columns have the same name */
+    size_t run; /* the first reading whose name has the same run and host, as in W&B's export */
     char decimal_mark;
     bool mark_assumed;
     double scale;

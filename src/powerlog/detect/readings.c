@@ -300,10 +300,11 @@ static void describe_reading(ws_sniffer *sniffer, size_t index) {
     if (!reading->traits.kind)
         reading->traits.kind = layout->format->kind;
     for (size_t i = 0; i < index && *name && !layout->format->one_per_row; i++)
-        reading->copy +=
-            ws_cell_equal(ws_metric_name(layout->format, layout->names[layout->readings[i].column]),
-                          ws_metric_name(layout->format, name));
-    if (reading->copy && layout->format->name_between[0])
+        reading->copy += strcmp(layout->names[layout->readings[i].column], name) == 0;
+    while (!ws_same_run_and_host(layout->format,
+                                 layout->names[layout->readings[reading->run].column], name))
+        reading->run++;
+    if (reading->run)
         ws_log_warn(sniffer->diagnostics, "the columns are of several runs or hosts, which were "
                                           "added; --column chooses among them");
     find_unit(sniffer, reading);

@@ -7,6 +7,9 @@
 /* A rising column began at zero if its first value is at most this many of its usual rises. */
 #define WS_MOST_STEPS_FROM_ZERO 2.5
 
+/* Fewer durations than this may rise one after another by chance. */
+enum { WS_RISES_BEYOND_CHANCE = 5 };
+
 /* What the values of one column look like. */
 typedef struct ws_facts {
     size_t present; /* not missing */

@@ -44,11 +44,15 @@ void ws_leave_out(ws_candidate *candidate, const char *reason, const ws_candidat
         candidate->channel.reason = text;
 }
 
+static bool same_run(const ws_candidate *a, const ws_candidate *b) {
+    return a->reading->run == b->reading->run;
+}
+
 static bool same_source(const ws_candidate *a, const ws_candidate *b) {
     const ws_traits *x = traits_of(a);
     const ws_traits *y = traits_of(b);
-    return x->kind == y->kind && x->index == y->index && x->rest == y->rest && x->part == y->part &&
-           a->reading->copy == b->reading->copy &&
+    return same_run(a, b) && x->kind == y->kind && x->index == y->index && x->rest == y->rest &&
+           x->part == y->part && a->reading->copy == b->reading->copy &&
            (x->total == y->total || is_power(a) != is_power(b));
 }
 
@@ -62,8 +66,8 @@ static int merit(const ws_candidate *candidate, const ws_candidate *rival) {
     bool good_counter =
         unit_known &&
         (candidate->series->of_intervals ? !is_power(candidate) : traits->quantity == WS_COUNTER);
-    return 16 * works + 8 * good_counter + 4 * is_power(candidate) + 2 * !traits->average +
-           !traits->instant;
+    return 32 * works + 16 * !traits->fallback + 8 * good_counter + 4 * is_power(candidate) +
+           2 * !traits->average + !traits->instant;
 }
 
 static void keep_the_better(const family *group, ws_candidate *a, ws_candidate *b) {
@@ -125,7 +129,7 @@ static bool is_total(const ws_traits *traits) {
 static bool covers(const ws_candidate *total, const ws_candidate *other) {
     const ws_traits *t = traits_of(total);
     const ws_traits *o = traits_of(other);
-    return total != other && (t->index < 0 || t->index == o->index) &&
+    return total != other && same_run(total, other) && (t->index < 0 || t->index == o->index) &&
            (!t->kind || t->kind == WS_CHANNEL_PLATFORM || t->kind == o->kind) &&
            (total->reading->copy == other->reading->copy || !same_name(total, other));
 }
@@ -203,7 +207,7 @@ static void apply_unmarked_total(const family *group, ws_candidate *total) {
 static bool surely_apart(const ws_candidate *a, const ws_candidate *b) {
     const ws_traits *x = traits_of(a);
     const ws_traits *y = traits_of(b);
-    if (x->summand && y->summand)
+    if ((x->summand && y->summand) || !same_run(a, b))
         return true;
     if (x->kind != y->kind)
         return x->kind && y->kind;
