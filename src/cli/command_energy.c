@@ -11,8 +11,9 @@
 static const char help[] =
     "usage: wattspan energy LOG... [options]\n"
     "\n"
-    "Integrates power logs: nvidia-smi's, Zeus's, a wall meter's, or any table with a time and a\n"
-    "power or energy column. A log may be gzipped, and - is standard input. Several are summed.\n"
+    "Integrates power logs: nvidia-smi's, Zeus's, CodeCarbon's, W&B's, a wall meter's, or any\n"
+    "table with a time or a duration and a power or energy column. A log may be gzipped, and - is\n"
+    "standard input. Several are summed.\n"
     "\n"
     "options:\n"
     "  --start S       from S seconds after the first sample; if negative, before the last\n"

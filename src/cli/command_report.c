@@ -26,8 +26,8 @@ typedef struct request {
 static bool has_log_options(const ws_log_options *log) {
     ws_log_arguments unset;
     ws_log_arguments_init(&unset);
-    return log->column || log->channel || log->unit || log->dates || log->tz || log->offset != 0 ||
-           !isnan(log->period) || log->devices != unset.options.devices;
+    return log->column || log->channel || log->unit || log->energy || log->dates || log->tz ||
+           log->offset != 0 || !isnan(log->period) || log->devices != unset.options.devices;
 }
 
 static const char *mistake_in(const request *asked) {

@@ -2,6 +2,7 @@
 #include "powerlog/detect/splitter.h"
 #include "powerlog/text/labels.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -234,6 +235,7 @@ static bool is_surely_table(const ws_attempt *best) {
 }
 
 bool ws_detect_shape(ws_sniffer *sniffer) {
+    assert(sniffer->head.count);
     ws_layout *layout = sniffer->layout;
     bool labelled = false;
     for (size_t i = 0; i < sniffer->head.count; i++) {
