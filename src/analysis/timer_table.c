@@ -5,15 +5,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { COARSE_PERIODS = 10 };
-
 bool ws_timer_table_init(ws_timer_table *table, const ws_run *run, int64_t rank) {
     *table = (ws_timer_table){.run = run,
                               .rank = rank,
                               .merged = calloc(run->tree.count, sizeof *table->merged),
                               .timed = calloc(run->process_count, sizeof *table->timed)};
     table->node_count = table->merged ? run->tree.count : 0;
-    return table->merged && table->timed;
+    return table->merged && table->timed && ws_resolved_table_init(&table->resolved, run);
 }
 
 static bool add_open(ws_timer_table *table, const ws_process *process, const ws_open_call *call) {
@@ -79,6 +77,7 @@ bool ws_timer_table_add(ws_timer_table *table, ws_process_summary *summary) {
     if (!reported)
         return true;
     table->dropped += summary->dropped;
+    ws_resolved_table_add(&table->resolved, summary);
     for (ws_merged_timer *merged = table->merged; merged < table->merged + table->node_count;
          merged++)
         if (merged->seen && merged->rank == WS_MAX(process->rank, 0))
@@ -108,7 +107,9 @@ static ws_timer_row row_of(const ws_timer_table *table, uint32_t node, double al
                         .history = &merged->history};
     if (!(row.joules > all_joules * 1e-14))
         row.joules = !merged->has_gaps && usage->busy > 0 && !isnan(all_joules) ? 0 : NAN;
-    row.coarse = !isnan(row.joules) && row.mean < COARSE_PERIODS * (double)merged->resolution / 1e9;
+    row.coarse =
+        !isnan(row.joules) && row.mean < WS_COARSE_PERIODS * (double)merged->resolution / 1e9;
+    row.resolved = ws_resolved_table_get(&table->resolved, node, row.joules);
     return row;
 }
 
@@ -184,6 +185,7 @@ static double timed_seconds(const ws_timer_table *table) {
 }
 
 bool ws_timer_table_finish(ws_timer_table *table, double joules) {
+    ws_resolved_table_finish(&table->resolved);
     if (!add_rows(table, joules))
         return false;
     table->untimed_joules = joules;
@@ -202,6 +204,7 @@ void ws_timer_table_free(ws_timer_table *table) {
         ws_durations_free(&table->merged[i].durations);
         ws_call_history_transfer(WS_FREEING, &table->merged[i].history);
     }
+    ws_resolved_table_free(&table->resolved);
     free(table->merged);
     free(table->timed);
     free(table->open);

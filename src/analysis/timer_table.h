@@ -2,6 +2,7 @@
  * joules; NAN is unknown. */
 #pragma once
 
+#include "analysis/resolved_table.h"
 #include "replay/summary.h"
 
 typedef struct ws_timer_row {
@@ -17,6 +18,7 @@ typedef struct ws_timer_row {
     double share;
     double joules;
     double self_joules;
+    ws_resolved resolved;
     const ws_call_history *history; /* of the same calls, in order */
 } ws_timer_row;
 
@@ -50,6 +52,7 @@ typedef struct ws_timer_table {
     int64_t rank;            /* the one that it is about, or WS_ALL_RANKS */
     ws_merged_timer *merged; /* by node */
     size_t node_count;
+    ws_resolved_table resolved;
     double *timed;     /* by the process's index: seconds with any span open */
     ws_open_row *open; /* by rank, outermost first */
     size_t open_count;

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { MOST_RESOLVED_RANKS = 8 };
+
 typedef struct summarized_process {
     ws_process_summary summary;
     ws_replay *replay; /* NULL before the first round and after the last */
@@ -13,6 +15,7 @@ typedef struct summarized_process {
 
 struct ws_summarizer {
     const ws_run *run;
+    int64_t resolved_rank;
     bool follow;
     bool failed;
     summarized_process **processes; /* by index */
@@ -27,16 +30,31 @@ static summarized_process *state_at(const ws_summarizer *summarizer, size_t posi
     return summarizer->processes[summarizer->run->processes[position]->index];
 }
 
+static bool resolve_process(const ws_run *run, ws_process_summary *summary, bool wanted,
+                            wattspan_error *error) {
+    if (!wanted) {
+        free(summary->resolution);
+        summary->resolution = NULL;
+        return true;
+    }
+    if (!summary->resolution && !(summary->resolution = calloc(1, sizeof *summary->resolution)))
+        return ws_fail_memory(error);
+    return ws_process_resolution_update(run, summary->process, summary->resolution, error);
+}
+
 static bool summarize_process(const ws_summarizer *summarizer, const ws_process *process,
-                              const ws_call_history *earlier, wattspan_error *error) {
+                              const ws_call_history *earlier, bool resolves,
+                              wattspan_error *error) {
     summarized_process *state = summarizer->processes[process->index];
     if (state->done)
-        return true;
+        return resolve_process(summarizer->run, &state->summary, resolves, error);
     if (!state->replay) {
         state->summary = ws_summary_empty(summarizer->run, process);
         if (!(state->replay = ws_replay_new(false)))
             return ws_fail_memory(error);
     }
+    if (!resolve_process(summarizer->run, &state->summary, resolves, error))
+        return false;
     ws_span_sink sink = {.summary = &state->summary, .to = INT64_MAX, .error = error};
     state->summary.earlier = earlier;
     state->done = !summarizer->follow || process->status != WS_STATUS_RUNNING;
@@ -50,6 +68,20 @@ static bool summarize_process(const ws_summarizer *summarizer, const ws_process 
     return ok;
 }
 
+/* The process whose short timers stand for the rank's: its longest, or NULL if the rank is not
+ * examined. Of many ranks a few are, evenly spread. */
+static const ws_process *process_to_resolve(const ws_summarizer *summarizer, size_t rank) {
+    const ws_run *run = summarizer->run;
+    const ws_process *longest = NULL;
+    for (size_t i = summarizer->rank_starts[rank]; i < summarizer->rank_starts[rank + 1]; i++)
+        if (run->processes[i]->is_rank && (!longest || run->processes[i]->end > longest->end))
+            longest = run->processes[i];
+    if (!longest || summarizer->resolved_rank != WS_ALL_RANKS)
+        return longest && longest->rank == summarizer->resolved_rank ? longest : NULL;
+    size_t position = rank - (run->processes[0]->rank < 0);
+    return position * MOST_RESOLVED_RANKS % run->rank_count < MOST_RESOLVED_RANKS ? longest : NULL;
+}
+
 /* A rank is the unit of work, as each timer's history runs on from one process to the next. */
 static bool summarize_rank(void *context, size_t rank, wattspan_error *error) {
     const ws_summarizer *summarizer = context;
@@ -59,8 +91,10 @@ static bool summarize_rank(void *context, size_t rank, wattspan_error *error) {
     /* By node. Its series are borrowed from the summaries. */
     ws_call_history *earlier = end - first > 1 ? calloc(run->tree.count, sizeof *earlier) : NULL;
     bool ok = end - first == 1 || earlier || ws_fail_memory(error);
+    const ws_process *resolved = process_to_resolve(summarizer, rank);
     for (size_t i = first; ok && i < end; i++) {
-        ok = summarize_process(summarizer, run->processes[i], earlier, error);
+        const ws_process *process = run->processes[i];
+        ok = summarize_process(summarizer, process, earlier, process == resolved, error);
         const ws_process_summary *summary = &state_at(summarizer, i)->summary;
         for (size_t at = 0; earlier && at < summary->timer_count; at++)
             earlier[summary->timers[at].node] = summary->timers[at].history;
@@ -109,12 +143,13 @@ bool ws_summarizer_update(ws_summarizer *summarizer, ws_summary_visitor *visit, 
     return ok;
 }
 
-ws_summarizer *ws_summarizer_open(const ws_run *run, bool follow, wattspan_error *error) {
+ws_summarizer *ws_summarizer_open(const ws_run *run, int64_t resolved_rank, bool follow,
+                                  wattspan_error *error) {
     if (!ws_run_check_indexed(run, error))
         return NULL;
     ws_summarizer *summarizer = malloc(sizeof *summarizer);
     if (summarizer)
-        *summarizer = (ws_summarizer){.run = run, .follow = follow};
+        *summarizer = (ws_summarizer){.run = run, .resolved_rank = resolved_rank, .follow = follow};
     else
         (void)ws_fail_memory(error);
     return summarizer;

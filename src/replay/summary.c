@@ -129,4 +129,5 @@ void ws_summary_transfer(ws_transfer *transfer, ws_process_summary *summary) {
     WS_TRANSFER_ARRAY(transfer, summary->slots, summary->slot_capacity, summary->slot_capacity,
                       NULL);
     WS_TRANSFER_ARRAY(transfer, summary->open, summary->open_count, summary->open_capacity, NULL);
+    WS_TRANSFER_POINTER(transfer, summary->resolution, NULL);
 }

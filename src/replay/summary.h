@@ -8,6 +8,7 @@
  * status, end or total joules, which change as a run grows. */
 #pragma once
 
+#include "replay/excerpts.h"
 #include "replay/span.h"
 #include "stats/timer_stats.h"
 
@@ -42,6 +43,8 @@ typedef struct ws_process_summary {
     size_t open_capacity;
     double timed;     /* seconds with any span open */
     uint64_t damaged; /* bytes in sound frames that made no sense */
+
+    ws_process_resolution *resolution; /* of its short timers; NULL if it is not examined */
 } ws_process_summary;
 
 ws_process_summary ws_summary_empty(const ws_run *run, const ws_process *process);

@@ -175,7 +175,7 @@ static void assign_phases(ws_activity *activity) {
     }
     size_t count = 0;
     for (size_t key = 0; key < PHASE_KEYS; key++)
-        if (candidates[key].sum.count >= WS_FEWEST_CALLS)
+        if (candidates[key].sum.count >= WS_FEWEST_FITTED)
             candidates[count++] = (candidate){key, candidates[key].sum};
     qsort(candidates, count, sizeof *candidates, by_phase_time);
     activity->phase_count = WS_MIN(count, WS_MOST_PHASES);

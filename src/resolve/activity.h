@@ -3,16 +3,14 @@
  * each phase its watts: a leaf timer's calls, or what a parent does after one of its children. */
 #pragma once
 
-#include "resolve/refusal.h"
+#include "resolve/resolution.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    WS_MOST_RESOLVED = 30, /* timers; those with the most time are taken */
     WS_MOST_PHASES = 32,
-    WS_FEWEST_CALLS = 8,
     /* Owners of segments, beside the timers. */
     WS_OWNER_UNTIMED = WS_MOST_RESOLVED,
     WS_OWNER_UNKNOWN, /* folded, or outside the excerpts */
@@ -20,7 +18,6 @@ enum {
     /* The phase of a segment that is too rare, or too long for its kind, to be fitted. */
     WS_ODD = WS_MOST_PHASES,
 };
-#define WS_SHORTEST_MEAN_CALL 2.0 /* milliseconds */
 #define WS_FOLD_NODE UINT32_MAX
 
 /* Where calls overlap, the instant goes to the one of the later class. */

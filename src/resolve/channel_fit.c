@@ -105,10 +105,19 @@ static ws_fit scan_far_delays(ws_regression *work, ws_response response) {
     return best;
 }
 
-static void converge(ws_regression *work, ws_fit *fit, size_t stride) {
-    for (int step = 0; step < MOST_STEPS; step++)
-        if (ws_fit_refine(work, fit, stride) < SETTLED && step > 0)
+/* Gives up on a fit whose squares stay over `hopeless`. */
+static void converge(ws_regression *work, ws_fit *fit, size_t stride, double hopeless) {
+    for (int step = 0; step < MOST_STEPS; step++) {
+        double move = ws_fit_refine(work, fit, stride);
+        if (step > 0 ? move < SETTLED || fit->squares > hopeless : fit->squares > 3 * hopeless)
             return;
+    }
+}
+
+static int by_squares(const void *left, const void *right) {
+    const ws_fit *a = left;
+    const ws_fit *b = right;
+    return (a->squares > b->squares) - (a->squares < b->squares);
 }
 
 static bool has_usual_delay(const ws_fit *fit) {
@@ -126,7 +135,8 @@ static bool are_alike(const ws_response *a, const ws_response *b) {
 static bool keep_best(ws_regression *work, ws_responses *found) {
     const ws_fit *closest = found->fits;
     for (ws_fit *fit = found->fits; fit < found->fits + found->count; fit++) {
-        converge(work, fit, stride_for(work->design, SEARCH_TICKS));
+        converge(work, fit, stride_for(work->design, SEARCH_TICKS),
+                 fit == closest ? INFINITY : 2 * closest->squares);
         closest = fit->squares < closest->squares ? fit : closest;
     }
     double independent = closest->freedom / closest->redundancy;
@@ -162,7 +172,7 @@ static double measure_rise(ws_regression *work, ws_fit fit) {
     fit.response.lag_spread = 10;
     parameters[WS_LAG] = fmin(parameters[WS_LAG] + 4, WS_LONGEST_LAG);
     parameters[WS_DELAY] -= 3;
-    converge(work, &fit, stride_for(work->design, 2 * SEARCH_TICKS));
+    converge(work, &fit, stride_for(work->design, 2 * SEARCH_TICKS), INFINITY);
     double excess = pow(parameters[WS_LAG], 2) + 1.5 * pow(parameters[WS_BLUR], 2) -
                     pow(most_lag, 2) - pow(USUAL_SPREAD, 2);
     return 2 * sqrt(fmax(excess, 0));
@@ -175,16 +185,14 @@ static ws_refusal search(ws_regression *work, ws_responses *found) {
     *found = (ws_responses){.period = period};
     for (size_t i = 0; i < WS_COUNT(families); i++)
         scan_delays(work, families[i], found);
+    qsort(found->fits, found->count, sizeof *found->fits, by_squares);
     ws_fit best = found->fits[0];
-    for (size_t i = 1; i < found->count; i++)
-        best = found->fits[i].squares < best.squares ? found->fits[i] : best;
     if (is_long_mean(work, &best))
         return WS_REFUSED_SLOW_SENSOR;
     ws_fit far = scan_far_delays(work, best.response);
     if (far.squares < 1.5 * best.squares)
         found->fits[found->count++] = far;
     if (fmax(far.explained, best.explained) < LEAST_EXPLAINED / 4) {
-        found->fits[0] = best;
         found->count = 1;
         return WS_REFUSED_POOR_FIT;
     }

@@ -1,7 +1,9 @@
 #include "resolve/design.h"
 
 #include "support/buffer.h"
+#include "support/cpu.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { BLOCK_TICKS = 32 };
@@ -111,74 +113,80 @@ void ws_design_short_row(const ws_design *design, const ws_response_table *table
 
 /* The repeated integrals of the response and its derivatives, up to one age. */
 typedef struct integrals {
-    double of[WS_INTEGRALS][WS_VARIANTS];
+    ws_variants of[WS_INTEGRALS];
 } integrals;
 
-WS_INLINE void integrals_at(const ws_response_table *table, double age, integrals *restrict at) {
+WS_INLINE void integrals_at(const ws_response_table *table, double age, integrals *at) {
     double x;
-    const double(*restrict bin)[WS_VARIANTS] = table->bins[ws_response_bin(table, age, &x)];
+    const ws_variants *bin = table->bins[ws_response_bin(table, age, &x)];
     double x2 = x * x / 2;
     double x3 = x2 * x * (1.0 / 3);
     double x4 = x2 * x2 * (1.0 / 6);
-    for (size_t v = 0; v < WS_VARIANTS; v++) {
-        at->of[0][v] = bin[1][v] + bin[0][v] * x;
-        at->of[1][v] = bin[2][v] + bin[1][v] * x + bin[0][v] * x2;
-        at->of[2][v] = bin[3][v] + bin[2][v] * x + bin[1][v] * x2 + bin[0][v] * x3;
-        at->of[3][v] = bin[4][v] + bin[3][v] * x + bin[2][v] * x2 + bin[1][v] * x3 + bin[0][v] * x4;
-    }
+    at->of[0] = bin[1] + bin[0] * x;
+    at->of[1] = bin[2] + bin[1] * x + bin[0] * x2;
+    at->of[2] = bin[3] + bin[2] * x + bin[1] * x2 + bin[0] * x3;
+    at->of[3] = bin[4] + bin[3] * x + bin[2] * x2 + bin[1] * x3 + bin[0] * x4;
 }
 
 /* Integration by parts gives a polynomial against the response from the segment's two ends alone.
  * The factors scale each polynomial to a variance of 1. */
-WS_INLINE void weigh_shapes(const integrals *restrict start, const integrals *restrict end,
-                            double length, double shapes[restrict WS_SHAPES][WS_VARIANTS]) {
+WS_INLINE void weigh_shapes(const integrals *start, const integrals *end, double length,
+                            ws_variants *shapes) {
     double h = 2 / length;
-    for (size_t v = 0; v < WS_VARIANTS; v++) {
-        double sum0 = start->of[0][v] + end->of[0][v];
-        double gap0 = start->of[0][v] - end->of[0][v];
-        double sum1 = (start->of[1][v] + end->of[1][v]) * h;
-        double gap1 = (start->of[1][v] - end->of[1][v]) * h;
-        double sum2 = (start->of[2][v] + end->of[2][v]) * (h * h);
-        double gap2 = (start->of[2][v] - end->of[2][v]) * (h * h);
-        double gap3 = (start->of[3][v] - end->of[3][v]) * (h * h * h);
-        shapes[0][v] = 1.7320508075688772 * (gap1 - sum0);
-        shapes[1][v] = 2.23606797749979 * (gap0 + 3 * (gap2 - sum1));
-        shapes[2][v] = 2.6457513110645907 * (6 * gap1 - sum0 + 15 * (gap3 - sum2));
-    }
+    ws_variants sum0 = start->of[0] + end->of[0];
+    ws_variants gap0 = start->of[0] - end->of[0];
+    ws_variants sum1 = (start->of[1] + end->of[1]) * h;
+    ws_variants gap1 = (start->of[1] - end->of[1]) * h;
+    ws_variants sum2 = (start->of[2] + end->of[2]) * (h * h);
+    ws_variants gap2 = (start->of[2] - end->of[2]) * (h * h);
+    ws_variants gap3 = (start->of[3] - end->of[3]) * (h * h * h);
+    shapes[0] = sqrt(3) * (gap1 - sum0);
+    shapes[1] = sqrt(5) * (gap0 + 3 * (gap2 - sum1));
+    shapes[2] = sqrt(7) * (6 * gap1 - sum0 + 15 * (gap3 - sum2));
 }
 
-void ws_design_row(const ws_design *design, const ws_response_table *table,
-                   const double *coefficients, double time, size_t *cursor, double *row) {
+WS_INLINE void add_row(const ws_design *design, const ws_response_table *table,
+                       const double *coefficients, double time, size_t *cursor, double *row) {
     size_t phase_count = design->activity->phase_count;
     const ws_segment *each = oldest_seen(design, table, time, cursor);
-    double predicted[WS_VARIANTS] = {0};
-    integrals edges[2];
-    integrals *start = &edges[0];
-    integrals *end = &edges[1];
-    for (integrals_at(table, time - each->start, end); time - each->start > table->first_age;
-         each++) {
-        integrals *free_edge = start;
-        start = end;
-        integrals_at(table, time - each[1].start, end = free_edge);
+    ws_variants predicted = {0};
+    integrals start;
+    integrals end;
+    for (integrals_at(table, time - each->start, &start); time - each->start > table->first_age;
+         each++, start = end) {
+        integrals_at(table, time - each[1].start, &end);
         size_t phase = each->phase;
         if (phase == WS_ODD)
             continue;
-        double watts = coefficients[phase] + coefficients[phase_count + phase] * each->slowness;
-        for (size_t v = 0; v < WS_VARIANTS; v++)
-            predicted[v] += watts * (start->of[0][v] - end->of[0][v]);
-        row[phase] += start->of[0][0] - end->of[0][0];
-        row[phase_count + phase] += (start->of[0][0] - end->of[0][0]) * each->slowness;
+        ws_variants seen = start.of[0] - end.of[0];
+        predicted +=
+            (coefficients[phase] + coefficients[phase_count + phase] * each->slowness) * seen;
+        row[phase] += seen[0];
+        row[phase_count + phase] += seen[0] * each->slowness;
         size_t column = design->shape_columns[phase];
         if (!column)
             continue;
-        double shapes[WS_SHAPES][WS_VARIANTS];
-        weigh_shapes(start, end, ws_segment_length(each), shapes);
+        ws_variants shapes[WS_SHAPES];
+        weigh_shapes(&start, &end, ws_segment_length(each), shapes);
         for (size_t k = 0; k < WS_SHAPES; k++) {
             row[column + k] += shapes[k][0];
-            for (size_t v = 0; v < WS_VARIANTS; v++)
-                predicted[v] += coefficients[column + k] * shapes[k][v];
+            predicted += coefficients[column + k] * shapes[k];
         }
     }
     for (size_t by = 0; by < WS_PARAMETERS; by++)
         row[design->column_count - WS_PARAMETERS + by] = predicted[1 + by];
+}
+
+WS_WIDE_VECTORS static void add_row_faster(const ws_design *design, const ws_response_table *table,
+                                           const double *coefficients, double time, size_t *cursor,
+                                           double *row) {
+    add_row(design, table, coefficients, time, cursor, row);
+}
+
+void ws_design_row(const ws_design *design, const ws_response_table *table,
+                   const double *coefficients, double time, size_t *cursor, double *row) {
+    if (ws_cpu_has_wide_vectors())
+        add_row_faster(design, table, coefficients, time, cursor, row);
+    else
+        add_row(design, table, coefficients, time, cursor, row);
 }

@@ -1,11 +1,6 @@
 /* Why a timer's watts could not be resolved, and what the user can do about it. */
 #pragma once
 
-/* As parts of the mean watts. No margin is under the first, and a figure is given only if its
- * margin is under the second. */
-#define WS_MARGIN_FLOOR 0.025
-#define WS_WIDEST_MARGIN 0.15
-
 typedef enum ws_refusal {
     WS_NOT_REFUSED,
 

@@ -1,6 +1,7 @@
 #include "resolve/regression.h"
 
 #include "support/buffer.h"
+#include "support/cpu.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,10 +20,12 @@
 #define BLUR_SPREAD 1.5
 #define LONGEST_MOVE 6.0
 
+typedef double four __attribute__((vector_size(4 * sizeof(double)), aligned(8), may_alias));
+
 ws_regression *ws_regression_new(const ws_design *design) {
     size_t width = design->column_count + 1;
     ws_regression *work = malloc(sizeof *work);
-    double *rows = malloc((design->regular_count + design->block_count) * width * sizeof *rows);
+    double *rows = calloc((design->regular_count + design->block_count) * width, sizeof *rows);
     if (!work || !rows) {
         free(work);
         free(rows);
@@ -51,20 +54,28 @@ static double dot(const double *a, const double *b, size_t count) {
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* Four rows at a time, so that the sums are loaded and stored a quarter as often. */
-static void add_products(ws_matrix sums, const double *rows, size_t count, size_t width) {
+/* Four rows at a time, so that the sums are loaded and stored a quarter as often; and four columns,
+ * which reads a little past a row's end and sums a little above the diagonal. */
+WS_INLINE void add_products(ws_matrix sums, const double *rows, size_t count, size_t width) {
     static const double zeros[WS_MATRIX_SIDE];
     for (size_t first = 0; first < count; first += 4) {
-        const double *restrict a = rows + first * width;
-        const double *restrict b = first + 1 < count ? a + width : zeros;
-        const double *restrict c = first + 2 < count ? b + width : zeros;
-        const double *restrict d = first + 3 < count ? c + width : zeros;
+        const double *a = rows + first * width;
+        const double *b = first + 1 < count ? a + width : zeros;
+        const double *c = first + 2 < count ? b + width : zeros;
+        const double *d = first + 3 < count ? c + width : zeros;
         for (size_t i = 0; i < width; i++) {
-            double *restrict sum = sums[i];
-            for (size_t j = 0; j <= i; j++)
-                sum[j] += (a[i] * a[j] + b[i] * b[j]) + (c[i] * c[j] + d[i] * d[j]);
+            const double of[] = {a[i], b[i], c[i], d[i]};
+            for (size_t j = 0; j <= i; j += 4)
+                *(four *)&sums[i][j] +=
+                    (of[0] * *(const four *)&a[j] + of[1] * *(const four *)&b[j]) +
+                    (of[2] * *(const four *)&c[j] + of[3] * *(const four *)&d[j]);
         }
     }
+}
+
+WS_WIDE_VECTORS static void add_products_faster(ws_matrix sums, const double *rows, size_t count,
+                                                size_t width) {
+    add_products(sums, rows, count, width);
 }
 
 /* With no `coefficients`, of the first signals alone. Returns the degrees of freedom. */
@@ -74,7 +85,7 @@ static double sum_rows(ws_regression *work, const double *coefficients, size_t s
     work->width = width;
     work->stride = stride;
     for (size_t i = 0; i < width; i++)
-        memset(work->sums[i], 0, width * sizeof(double));
+        memset(work->sums[i], 0, (i + 4) * sizeof(double));
     size_t cursor = 0;
     size_t freedom = 0;
     for (size_t number = 0; number < design->block_count; number += stride) {
@@ -98,7 +109,10 @@ static double sum_rows(ws_regression *work, const double *coefficients, size_t s
         for (size_t k = 0; k < block->count; k++)
             for (size_t i = 0; i < width; i++)
                 rows[k * width + i] -= means[i];
-        add_products(work->sums, rows, block->count, width);
+        if (ws_cpu_has_wide_vectors())
+            add_products_faster(work->sums, rows, block->count, width);
+        else
+            add_products(work->sums, rows, block->count, width);
         freedom += block->count - 1;
     }
     return (double)WS_MAX(freedom, 1);

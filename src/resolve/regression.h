@@ -15,7 +15,7 @@ typedef struct ws_fit {
     double penalty;      /* -2 log of the priors of the response and the shapes */
 } ws_fit;
 
-enum { WS_MATRIX_SIDE = WS_MOST_COLUMNS + 1 };
+enum { WS_MATRIX_SIDE = WS_MOST_COLUMNS + 4 };
 typedef double ws_matrix[WS_MATRIX_SIDE][WS_MATRIX_SIDE];
 
 /* Working space, which describes the last fit made in it. */

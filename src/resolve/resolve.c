@@ -29,7 +29,7 @@ ws_refusal ws_refuse_channels(const ws_ticked_channel *channels, size_t count) {
 static ws_refusal refuse_timer(const ws_active_timer *timer, bool has_gpu) {
     if (has_gpu && !ws_is_synchronised(timer) && timer->anchored <= timer->milliseconds / 2)
         return WS_REFUSED_UNSYNCHRONISED;
-    if (timer->calls < WS_FEWEST_CALLS)
+    if (timer->calls < WS_FEWEST_FITTED)
         return WS_REFUSED_FEW_CALLS;
     return timer->own < 0.85 * timer->milliseconds ? WS_REFUSED_OVERLAP : WS_NOT_REFUSED;
 }

@@ -6,25 +6,6 @@
 #include "resolve/activity.h"
 #include "resolve/ticks.h"
 
-/* Of the timer's calls in the excerpts. */
-typedef struct ws_resolved_timer {
-    uint32_t node;
-    ws_refusal refusal;
-    double calls;
-    double seconds;
-    double shared_joules; /* as shared by time */
-    double watts;
-    double margin; /* half of the 95% interval */
-} ws_resolved_timer;
-
-/* Plain data of a fixed size. */
-typedef struct ws_resolution {
-    ws_refusal refusal; /* of all timers; there are then none here */
-    uint32_t count;
-    double mean_watts;
-    ws_resolved_timer timers[WS_MOST_RESOLVED];
-} ws_resolution;
-
 /* A process's counted channel. */
 typedef struct ws_ticked_channel {
     ws_channel_kind kind;

@@ -26,11 +26,14 @@ enum {
 #define WS_LONGEST_LAG 40.0
 #define WS_WIDEST_BLUR 10.0
 
+/* One number for each variant, which the compiler works on together. */
+typedef double ws_variants __attribute__((vector_size(WS_VARIANTS * sizeof(double)), aligned(16)));
+
 /* A response in bins of 1 ms. Each holds the weight, and its repeated integrals up to the bin. */
 typedef struct ws_response_table {
     double first_age; /* of the first bin: how long before the tick it is */
     size_t count;
-    double bins[WS_RESPONSE_BINS + 1][1 + WS_INTEGRALS][WS_VARIANTS];
+    ws_variants bins[WS_RESPONSE_BINS + 1][1 + WS_INTEGRALS];
 } ws_response_table;
 
 /* With `variants` of 1, the derivatives are left out. */

@@ -23,10 +23,27 @@ static bool find_bit_instructions(void) {
 #endif
 }
 
-bool ws_cpu_has_bit_instructions(void) {
+static bool find_wide_vectors(void) {
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx");
+#else
+    return false;
+#endif
+}
+
+static bool find_once(atomic_int *answer, bool find(void)) {
     enum { UNKNOWN, ABSENT, PRESENT };
+    if (*answer == UNKNOWN)
+        *answer = !ws_cpu_portable_only() && find() ? PRESENT : ABSENT;
+    return *answer == PRESENT;
+}
+
+bool ws_cpu_has_bit_instructions(void) {
     static atomic_int answer;
-    if (answer == UNKNOWN)
-        answer = !ws_cpu_portable_only() && find_bit_instructions() ? PRESENT : ABSENT;
-    return answer == PRESENT;
+    return find_once(&answer, find_bit_instructions);
+}
+
+bool ws_cpu_has_wide_vectors(void) {
+    static atomic_int answer;
+    return find_once(&answer, find_wide_vectors);
 }

@@ -15,3 +15,12 @@ bool ws_cpu_portable_only(void);
 #endif
 
 bool ws_cpu_has_bit_instructions(void);
+
+/* The same for a twin that works on four doubles at once. It rounds as the portable one does. */
+#if defined(__x86_64__)
+#define WS_WIDE_VECTORS __attribute__((target("avx")))
+#else
+#define WS_WIDE_VECTORS
+#endif
+
+bool ws_cpu_has_wide_vectors(void);

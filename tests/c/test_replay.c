@@ -114,7 +114,7 @@ static char *describe_replay(const char *folder, ws_read_options options) {
     ws_buffer out = {0};
     uint64_t hash = 0;
     ws_run *run = ws_run_open_with(folder, options, NULL);
-    ws_summarizer *summarizer = ws_summarizer_open(run, false, NULL);
+    ws_summarizer *summarizer = ws_summarizer_open(run, WS_ALL_RANKS, false, NULL);
     assert_true(ws_summarizer_update(summarizer, describe_summary, &out, NULL));
     assert_true(ws_stream_spans(run, (ws_stream_options){.rank = WS_ALL_RANKS},
                                 &(ws_span_visitor){&hash, .spans = hash_spans}, 1, NULL));

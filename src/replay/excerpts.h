@@ -1,0 +1,28 @@
+/* Reads what src/resolve needs of a process: its calls and energy samples in a few stretches. A
+ * short process is read whole, and a long one in a fixed number of excerpts spread over it, so
+ * neither time nor memory grows with its length. */
+#pragma once
+
+#include "reader/stored_run.h"
+#include "resolve/resolution.h"
+
+/* All that a resolution depends on, but for spans and samples, which never change. */
+typedef struct ws_excerpt_plan {
+    int64_t from;
+    int64_t to;
+    uint64_t sources;   /* a hash of the channels and their shares in that range */
+    ws_refusal refusal; /* if there is nothing to read */
+    bool has_gpu;
+} ws_excerpt_plan;
+
+/* Plain data. Zeroed is not yet made. */
+typedef struct ws_process_resolution {
+    bool made;
+    ws_excerpt_plan plan;
+    ws_resolution result;
+} ws_process_resolution;
+
+/* Makes it anew only if the plan has changed. That of a running or long process changes whenever
+ * the process has grown by about a tenth. */
+bool ws_process_resolution_update(const ws_run *run, const ws_process *process,
+                                  ws_process_resolution *resolution, wattspan_error *error);

@@ -1,0 +1,36 @@
+/* What resolving one process gives, and the limits within which it answers. */
+#pragma once
+
+#include "resolve/refusal.h"
+
+#include <stdint.h>
+
+enum {
+    WS_MOST_RESOLVED = 30, /* timers; those with the most time are taken */
+    WS_FEWEST_FITTED = 8,  /* calls */
+};
+#define WS_SHORTEST_MEAN_CALL 2.0 /* milliseconds */
+
+/* As parts of the mean watts. No margin is under the first, and a figure is given only if its
+ * margin is under the second. */
+#define WS_MARGIN_FLOOR 0.025
+#define WS_WIDEST_MARGIN 0.15
+
+/* Of the timer's calls in the excerpts. */
+typedef struct ws_resolved_timer {
+    uint32_t node;
+    ws_refusal refusal;
+    double calls;
+    double seconds;
+    double shared_joules; /* as shared by time */
+    double watts;
+    double margin; /* half of the 95% interval */
+} ws_resolved_timer;
+
+/* Plain data of a fixed size. */
+typedef struct ws_resolution {
+    ws_refusal refusal; /* of all timers; there are then none here */
+    uint32_t count;
+    double mean_watts;
+    ws_resolved_timer timers[WS_MOST_RESOLVED];
+} ws_resolution;
