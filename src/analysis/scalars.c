@@ -1,10 +1,13 @@
 #include "analysis/scalars.h"
 
+#include "analysis/system_points.h"
+#include "format/limits.h"
 #include "reader/file_index.h"
 #include "replay/span_stream.h"
 #include "support/clock.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { UNSEEN = 0, UNWANTED = 1, FIRST_KEY = 2 };
@@ -31,8 +34,7 @@ typedef struct key_map {
 /* How far one process has been read. Zeroed is at its start. */
 typedef struct progress {
     uint64_t offset;
-    ws_sample_record *samples; /* each channel's last; its `channel` is 0 until there is one */
-    size_t sample_capacity;
+    ws_system_progress system;
     ws_span_stream *spans;
 } progress;
 
@@ -51,7 +53,7 @@ typedef struct ws_scalar_stream {
     size_t later_capacity;
     bool scanning_ahead; /* the later attempts, before anything is delivered */
     const ws_process *process;
-    key_map maps[4]; /* by the bit of the point's kind */
+    key_map maps[5]; /* by the bit of the point's kind */
     ws_buffer name;
     progress *processes; /* by index */
     size_t process_capacity;
@@ -116,6 +118,8 @@ static void name_key(scalar_stream *stream, ws_point_kind kind, const char *name
     ws_buffer_truncate(&stream->name, 0);
     if (kind == WS_POINT_POWER)
         ws_buffer_printf(&stream->name, "%s/power/", header->system_prefix);
+    else if (kind == WS_POINT_GAUGE)
+        ws_buffer_printf(&stream->name, "%s/", header->system_prefix);
     else if (kind != WS_POINT_LOGGED)
         ws_buffer_printf(&stream->name, "%s/", header->timing_prefix);
     ws_buffer_text(&stream->name, name);
@@ -159,27 +163,23 @@ static bool logs_timer(const scalar_stream *stream, uint64_t flags) {
     return stream->process->rank == 0 || flags & WS_TIMER_ALL_RANKS;
 }
 
-static bool offer_power(scalar_stream *stream, const ws_sample_record *sample,
-                        ws_sample_record *before) {
-    const ws_channel_record *channel = ws_file_channel(stream->process->file, sample->channel);
-    ws_sample_record last = *before;
-    *before = *sample;
-    before->channel = 1;
-    int64_t missed = sample->missed > last.missed ? (int64_t)(sample->missed - last.missed) : 0;
-    int64_t known = (int64_t)sample->time - (int64_t)last.time - missed;
-    if (!channel || !last.channel || known <= 0 || sample->microjoules < last.microjoules)
+static bool offer_system_point(void *context, const ws_system_point *system) {
+    scalar_stream *stream = context;
+    ws_point point = {.kind = system->gauge ? WS_POINT_GAUGE : WS_POINT_POWER,
+                      .step = system->step,
+                      .wall = system->time,
+                      .value = system->value,
+                      .joules = NAN};
+    if (!(stream->kinds & point.kind))
         return true;
-    double watts = (double)(sample->microjoules - last.microjoules) * 1e3 / (double)known;
-    return offer(stream, sample->channel, channel->name,
-                 (ws_point){.kind = WS_POINT_POWER,
-                            .step = sample->step,
-                            .wall = (int64_t)sample->time,
-                            .value = watts,
-                            .joules = NAN});
+    if (!system->gauge)
+        return offer(stream, system->id, system->source, point);
+    char name[WS_MAX_NAME_BYTES];
+    snprintf(name, sizeof name, "%s/%s", system->source, system->gauge);
+    return offer(stream, system->id, name, point);
 }
 
-static bool offer_record(scalar_stream *stream, const ws_record *record,
-                         ws_sample_record *samples) {
+static bool offer_record(scalar_stream *stream, const ws_record *record) {
     const ws_file *file = stream->process->file;
     if (record->kind == WS_RECORD_SCALAR && stream->kinds & WS_POINT_LOGGED) {
         const ws_scalar_record *scalar = &record->scalar;
@@ -202,8 +202,7 @@ static bool offer_record(scalar_stream *stream, const ws_record *record,
                                 .calls = sum->calls,
                                 .joules = NAN});
     }
-    return record->kind != WS_RECORD_SAMPLE || record->sample.channel >= file->channel_capacity ||
-           offer_power(stream, &record->sample, &samples[record->sample.channel]);
+    return true;
 }
 
 static bool is_under(const char *key, const char *prefix) {
@@ -213,22 +212,18 @@ static bool is_under(const char *key, const char *prefix) {
 
 static bool offer_records(scalar_stream *stream, progress *read) {
     const ws_file *file = stream->process->file;
-    bool power = stream->kinds & WS_POINT_POWER &&
-                 is_under(stream->wanted, stream->process->header->system_prefix);
-    unsigned wanted = WS_FRAME_BIT(WS_FRAME_POINTS) | (power ? WS_FRAME_BIT(WS_FRAME_ENERGY) : 0);
     ws_frame_file frames;
     if (!ws_file_open_frames(file, &frames, stream->error))
         return false;
     frames.read_ahead = WS_SKIMMING_READ;
     frames.offset = read->offset;
     read->offset = frames.size;
-    bool going = WS_RESERVE(read->samples, read->sample_capacity, file->channel_capacity) ||
-                 ws_fail_memory(stream->error);
+    bool going = true;
     ws_frame frame;
     ws_record record;
-    while (going && ws_frame_file_next(&frames, wanted, &frame))
+    while (going && ws_frame_file_next(&frames, WS_FRAME_BIT(WS_FRAME_POINTS), &frame))
         while (going && ws_record_next(&frame.payload, &record) == WS_DECODED)
-            going = offer_record(stream, &record, read->samples);
+            going = offer_record(stream, &record);
     return ws_file_close_frames(file, &frames, going ? stream->error : NULL) && going;
 }
 
@@ -281,7 +276,7 @@ static bool needs_spans(scalar_stream *stream) {
 }
 
 static void forget(progress *read) {
-    free(read->samples);
+    ws_system_progress_free(&read->system);
     ws_span_stream_close(read->spans);
     *read = (progress){0};
 }
@@ -295,6 +290,10 @@ static bool offer_process(scalar_stream *stream, const ws_process *process) {
     ws_stream_options options = {.rank = process->rank, .only = process, .follow = stream->follow};
     ws_span_visitor calls = {.context = stream, .spans = offer_calls};
     bool going = offer_records(stream, read);
+    if (going && stream->kinds & (WS_POINT_POWER | WS_POINT_GAUGE) &&
+        is_under(stream->wanted, process->header->system_prefix))
+        going = ws_visit_system_points(&read->system, process, offer_system_point, stream,
+                                       stream->error);
     if (going && needs_spans(stream))
         going = (read->spans ||
                  (read->spans = ws_span_stream_open(stream->run, options, stream->error))) &&

@@ -1,4 +1,4 @@
-/* A rank's scalars: those that it logged, its timers, and its power. */
+/* A rank's scalars: those that it logged, its timers, its power and its gauges. */
 #pragma once
 
 #include "reader/stored_run.h"
@@ -8,7 +8,8 @@ typedef enum ws_point_kind {
     WS_POINT_CALL = 2, /* a timer's span; the only kind that needs a stream over the spans */
     WS_POINT_SUM = 4,  /* an accumulating timer's flush */
     WS_POINT_POWER = 8,
-    WS_ALL_POINTS = 15
+    WS_POINT_GAUGE = 16,
+    WS_ALL_POINTS = 31
 } ws_point_kind;
 
 typedef struct ws_point {

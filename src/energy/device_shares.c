@@ -38,8 +38,16 @@ static int by_time(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* A slow sensor's samples are stored that much later. */
+static int64_t unwritten(const ws_channel_use *use) {
+    const ws_channel_record *record = ws_file_channel(use->file, use->channel);
+    bool waits = use->being_stored && record->group;
+    return UNWRITTEN + (waits ? (int64_t)WS_MIN(record->resolution, WS_LONGEST_RUN) : 0);
+}
+
 static bool is_being_read(const ws_process *process, const ws_channel_use *use) {
-    return process->status == WS_STATUS_RUNNING && process->end - use->to <= UNWRITTEN;
+    return process->status == WS_STATUS_RUNNING && !use->continued &&
+           process->end - use->to <= unwritten(use);
 }
 
 static size_t count_users(const channel_user *users, size_t count, user_count_change *changes) {
@@ -47,7 +55,7 @@ static size_t count_users(const channel_user *users, size_t count, user_count_ch
         const ws_process *process = users[i].process;
         const ws_channel_use *use = users[i].use;
         int64_t origin = ws_process_origin(process);
-        int64_t to = use->to + (is_being_read(process, use) ? 2 * UNWRITTEN : 0);
+        int64_t to = use->to + (is_being_read(process, use) ? 2 * unwritten(use) : 0);
         int wraps = process->rank < 0;
         changes[2 * i] = (user_count_change){origin + use->from, !wraps, wraps};
         changes[2 * i + 1] = (user_count_change){origin + to, -!wraps, -wraps};
@@ -68,7 +76,9 @@ static double beyond_rounding(double seconds) { return seconds > 1e-7 ? seconds 
 static bool add_share(ws_sample_reader *samples, channel_user user, ws_channel_share share) {
     ws_sample first = ws_sample_at(samples, share.file, share.channel, share.from + share.shift);
     ws_sample last = ws_sample_at(samples, share.file, share.channel, share.to + share.shift);
-    double seconds = (double)(last.time - first.time) / 1e9 - (last.missed - first.missed);
+    /* Only a log's use reaches past its samples by more than the rounding between two clocks. */
+    int64_t length = user.use->is_log ? last.time - first.time : share.to - share.from;
+    double seconds = (double)length / 1e9 - (last.missed - first.missed);
     seconds = last.missed > first.missed ? beyond_rounding(seconds) : seconds;
     share.base = first.joules;
     share.joules = (last.joules - first.joules) * share.weight;
@@ -84,16 +94,13 @@ static bool add_share(ws_sample_reader *samples, channel_user user, ws_channel_s
     return true;
 }
 
-/* A log keeps wall time, so its shift changes wherever the process's wall clock did. */
 static bool add_shares(ws_sample_reader *samples, channel_user user, int64_t from, int64_t to,
                        double weight) {
     const ws_channel_use *use = user.use;
     ws_channel_share share = {.file = use->file, .channel = use->channel, .weight = weight};
     for (share.from = from; share.from < to; share.from = share.to) {
         share.to = to;
-        share.shift = user.process->header->start_wall - use->file->header->process.start_wall;
-        if (use->is_log)
-            share.shift += ws_wall_clock_drift(&user.process->file->clock, share.from, &share.to);
+        share.shift = ws_use_shift(user.process, use, share.from, &share.to);
         share.to = WS_MIN(share.to, to);
         if (!add_share(samples, user, share))
             return false;
@@ -151,6 +158,7 @@ static bool share_channels(ws_run *run, ws_sample_reader *samples) {
 static double missing_recorded(const ws_process *process, const ws_channel_use *use) {
     double seconds = 0;
     int64_t to = 0;
+    int64_t slack = process->file->pulse.state == WS_RUNNING ? UNWRITTEN : CLOSING;
     for (size_t i = 0; i < process->energy->use_count; i++) {
         const ws_channel_use *other = &process->energy->uses[i];
         if (other->is_log || !other->counted || other->stands_for != use->stands_for ||
@@ -158,9 +166,10 @@ static double missing_recorded(const ws_process *process, const ws_channel_use *
             continue;
         seconds += other->seconds;
         to = WS_MAX(to, other->to);
+        if (other->being_stored && ws_file_channel(other->file, other->channel)->group)
+            slack = WS_MAX(slack, unwritten(other));
     }
-    bool closed = process->file->pulse.state != WS_RUNNING;
-    bool prompt = seconds > 0 && process->end - to <= (closed ? CLOSING : UNWRITTEN);
+    bool prompt = seconds > 0 && process->end - to <= slack;
     return (double)(prompt ? to : process->end) / 1e9 - seconds;
 }
 
@@ -204,8 +213,9 @@ static void sum_process(const ws_run *run, ws_process *process) {
         ws_channel_use *use = &process->energy->uses[i];
         if (!use->counted)
             continue;
-        use->missing =
-            beyond_rounding(use->is_log ? life - use->seconds : missing_recorded(process, use));
+        if (!use->continued)
+            use->missing =
+                beyond_rounding(use->is_log ? life - use->seconds : missing_recorded(process, use));
         missing = use->is_log ? missing : fmax(missing, use->missing);
         logs |= use->is_log;
         if (use->seconds <= 0)
@@ -227,6 +237,27 @@ static ws_channel unread(const ws_channel *known, bool counted) {
                         known->source, counted,       .joules = NAN};
 }
 
+/* The part of a channel's stored samples that lies within a use. */
+static double samples_in(const ws_process *process, const ws_channel_use *use) {
+    const ws_sampled *sampled = ws_sample_index_channel(&use->file->samples, use->channel);
+    if (!sampled || !ws_file_channel(use->file, use->channel)->group)
+        return sampled && use->file == process->file ? (double)sampled->count : 0;
+    double part =
+        (double)(use->to - use->from) / (double)(sampled->last.time - sampled->first.time);
+    return (double)sampled->count * fmin(part, 1);
+}
+
+/* Gauges are summed up for a file as a whole, so a use takes a part of them by its length. */
+static void add_gauges(ws_channel *channel, const ws_channel_use *use, double weight) {
+    const ws_file *file = use->file;
+    const ws_channel_record *record = ws_file_channel(file, use->channel);
+    int64_t length = use->from < use->to ? use->to - use->from : file->end;
+    for (size_t id = 0; id < file->gauge_capacity; id++)
+        if (ws_are_one_device(record, ws_file_channel(file, id)))
+            ws_gauge_summary_add(&channel->gauges, &file->gauges[id],
+                                 weight * (double)length / (double)WS_MAX(file->end, 1));
+}
+
 /* Where a channel is counted for some of the time, its row tells of that time alone. */
 static void add_to_channel(ws_channel *channel, const ws_process *process,
                            const ws_channel_use *use, bool one_rank) {
@@ -234,17 +265,22 @@ static void add_to_channel(ws_channel *channel, const ws_process *process,
         *channel = unread(channel, true);
     if (use->counted != channel->counted)
         return;
+    const ws_channel_record *record = ws_file_channel(use->file, use->channel);
+    bool follows = record->flags & WS_CHANNEL_FOLLOWED;
     double weight = one_rank || use->seconds <= 0 ? 1 : use->shared_seconds / use->seconds;
     channel->seconds += use->seconds * weight;
-    channel->missing += use->missing * weight;
+    /* Those that follow one lost reader all miss the same time. */
+    channel->missing =
+        follows ? fmax(channel->missing, use->missing) : channel->missing + use->missing * weight;
     if (use->seconds > 0)
         channel->joules = (isnan(channel->joules) ? 0 : channel->joules) + use->joules;
-    const ws_channel_record *record = ws_file_channel(use->file, use->channel);
-    const ws_sampled *sampled = ws_sample_index_channel(&use->file->samples, use->channel);
+    if (record->counter_fault || (channel->record->flags & WS_CHANNEL_FOLLOWED && !follows))
+        channel->record = record;
+    add_gauges(channel, use, weight);
     if (use->is_log) {
         channel->samples = (double)WS_MIN(record->samples, WS_LONGEST_RUN);
-    } else if (use->file == process->file) {
-        channel->samples += sampled ? (double)sampled->count * weight : 0;
+    } else if (use->file == process->file || record->group) {
+        channel->samples += samples_in(process, use) * weight;
         channel->late = WS_MAX(channel->late, record->late);
         channel->failed = WS_MAX(channel->failed, record->failed);
     }
@@ -298,6 +334,7 @@ bool ws_share_energy(ws_run *run, wattspan_error *error) {
 void ws_process_energy_free(ws_process_energy *energy) {
     if (!energy)
         return;
+    free(energy->sources.items);
     free(energy->shares);
     free(energy->uses);
     free(energy);

@@ -25,10 +25,19 @@ typedef struct assignment {
     ws_buffer key;
     ws_process **host; /* the processes of the host in hand */
     size_t host_count;
+    ws_group_channels shared; /* of that host */
+    bool has_module;
     const ws_file **logs; /* in use */
     size_t log_count;
     bool recorded;
 } assignment;
+
+/* A log keeps wall time, so its shift changes wherever the process's wall clock did. */
+int64_t ws_use_shift(const ws_process *process, const ws_channel_use *use, int64_t time,
+                     int64_t *until) {
+    return use->is_log ? use->link.shift + ws_wall_clock_drift(&process->file->clock, time, until)
+                       : ws_clock_link_shift(use->link, time, until);
+}
 
 static const char *device_of(const ws_channel_record *record) {
     return *record->device ? record->device : record->name;
@@ -65,48 +74,111 @@ static bool add_use(assignment *work, ws_process *process, ws_channel_use use) {
     return true;
 }
 
-/* The use that `process` can make of what `reader` recorded. */
-static ws_channel_use use_of(const ws_process *process, const ws_process *reader, size_t channel) {
-    const ws_sampled *sampled = ws_sample_index_channel(&reader->file->samples, channel);
-    int64_t ahead = reader->header->start_wall - process->header->start_wall;
-    ws_channel_use use = {
-        .file = reader->file,
-        .channel = (uint32_t)channel,
-        .stands_for = (uint32_t)channel,
-        .counted = !(ws_file_channel(reader->file, channel)->flags & WS_CHANNEL_UNCOUNTED)};
-    if (sampled) {
-        use.from = WS_MIN(WS_MAX(sampled->first.time + ahead, 0), process->end);
-        use.to = WS_MIN(WS_MIN(sampled->last.time, reader->end) + ahead, process->end);
-        use.to = WS_MAX(use.from, use.to);
-    }
-    return use;
+/* The time in which `process` can use one of the channels of `owner`, which may be itself. */
+typedef struct channel_view {
+    const ws_process *owner; /* NULL for none */
+    uint32_t channel;
+    uint32_t stands_for;
+    bool counted;
+    int64_t from;
+    int64_t to;
+} channel_view;
+
+static int64_t lead_of(const ws_process *owner, const ws_process *process) {
+    return owner->header->start_wall - process->header->start_wall;
 }
 
-/* The counted readings of `device` that last longest beside the process; `file` is NULL if none. */
-static ws_channel_use find_reader(const assignment *work, const ws_process *process,
-                                  const char *device) {
-    ws_channel_use best = {0};
-    for (size_t i = 0; *device && i < work->host_count; i++) {
-        const ws_process *reader = work->host[i];
-        for (size_t channel = 0; channel < reader->file->channel_capacity; channel++) {
-            const ws_channel_record *record = ws_file_channel(reader->file, channel);
-            if (!record || strcmp(device_of(record), device) != 0)
+static const ws_channel_record *record_of(channel_view view) {
+    return ws_file_channel(view.owner->file, view.channel);
+}
+
+/* Sources come by channel, so this visits each channel once. */
+static bool begins_channel(const ws_sample_sources *sources, size_t at) {
+    return at == 0 || sources->items[at].own_channel != sources->items[at - 1].own_channel;
+}
+
+static channel_view view_of(const ws_process *process, const ws_process *owner, uint32_t channel) {
+    channel_view view = {owner, channel, channel};
+    view.counted = !(record_of(view)->flags & WS_CHANNEL_UNCOUNTED);
+    const ws_sample_sources *sources = &owner->energy->sources;
+    bool found = false;
+    for (size_t i = 0; i < sources->count; i++) {
+        const ws_sample_source *source = &sources->items[i];
+        if (source->own_channel != channel || source->from == source->to)
+            continue;
+        int64_t lead = lead_of(owner, process);
+        if (!found)
+            view.from = WS_MIN(WS_MAX(source->from + lead, 0), process->end);
+        view.to = WS_MAX(view.from, WS_MIN(source->to + lead, process->end));
+        found = true;
+    }
+    return view;
+}
+
+/* One use for each source of samples in the view's time, or an empty one if there is none. */
+static bool add_view(assignment *work, ws_process *process, channel_view view) {
+    ws_process_energy *energy = process->energy;
+    const ws_sample_sources *sources = &view.owner->energy->sources;
+    int64_t lead = lead_of(view.owner, process);
+    size_t first = energy->use_count;
+    ws_channel_use use = {.stands_for = view.stands_for, .counted = view.counted};
+    for (size_t i = 0; i < sources->count; i++) {
+        const ws_sample_source *source = &sources->items[i];
+        use.from = WS_MAX(source->from + lead, view.from);
+        use.to = WS_MIN(source->to + lead, view.to);
+        if (source->own_channel != view.channel || use.from >= use.to)
+            continue;
+        use.file = source->reader->file;
+        use.channel = source->channel;
+        use.being_stored = source->reader->status == WS_STATUS_RUNNING;
+        use.link = (ws_clock_link){source->link.shift - lead -
+                                       (int64_t)(source->link.drift * (double)lead),
+                                   source->link.drift};
+        if (energy->use_count > first)
+            energy->uses[energy->use_count - 1].continued = true;
+        if (!add_use(work, process, use))
+            return false;
+    }
+    return energy->use_count > first || add_use(work, process,
+                                                (ws_channel_use){.file = view.owner->file,
+                                                                 .channel = view.channel,
+                                                                 .stands_for = view.stands_for,
+                                                                 .counted = view.counted,
+                                                                 .from = view.from,
+                                                                 .to = view.from});
+}
+
+/* The counted readings that last longest beside the process, of `device` or else of any channel
+ * with `flag`. */
+static channel_view find_reader(const assignment *work, const ws_process *process,
+                                const char *device, uint64_t flag) {
+    channel_view best = {0};
+    for (size_t i = 0; (*device || flag) && i < work->host_count; i++) {
+        const ws_process *owner = work->host[i];
+        const ws_sample_sources *sources = &owner->energy->sources;
+        for (size_t at = 0; at < sources->count; at++) {
+            uint32_t channel = sources->items[at].own_channel;
+            const ws_channel_record *record = ws_file_channel(owner->file, channel);
+            if (!begins_channel(sources, at) ||
+                !(*device ? strcmp(device_of(record), device) == 0 : record->flags & flag))
                 continue;
-            ws_channel_use use = use_of(process, reader, channel);
-            if (use.counted && use.to - use.from > best.to - best.from)
-                best = use;
+            channel_view view = view_of(process, owner, channel);
+            if (view.counted && view.to - view.from > best.to - best.from)
+                best = view;
         }
     }
     return best;
 }
 
-static ws_channel_use find_outermost(const assignment *work, const ws_process *process,
-                                     ws_channel_use own) {
-    ws_channel_use outermost = own;
+static channel_view find_outermost(const assignment *work, const ws_process *process,
+                                   channel_view own) {
+    channel_view outermost = own;
     for (int depth = 0; depth < DEEPEST_NESTING; depth++) {
-        const char *inside = ws_file_channel(outermost.file, outermost.channel)->inside;
-        ws_channel_use outer = find_reader(work, process, inside);
-        if (!outer.file)
+        const ws_channel_record *record = record_of(outermost);
+        bool in_module = work->has_module && record->flags & WS_CHANNEL_IN_MODULE;
+        channel_view outer =
+            find_reader(work, process, record->inside, in_module ? WS_CHANNEL_MODULE : 0);
+        if (!outer.owner)
             break;
         outermost = outer;
     }
@@ -114,38 +186,40 @@ static ws_channel_use find_outermost(const assignment *work, const ws_process *p
 }
 
 /* While a channel that includes its own is being read, the process shares that one instead. */
-static bool add_own(assignment *work, ws_process *process, size_t channel) {
-    ws_channel_use own = use_of(process, process, channel);
-    ws_channel_use outer = own.counted ? find_outermost(work, process, own) : own;
-    if (outer.file == own.file && outer.channel == own.channel)
-        return add_use(work, process, own);
-    ws_channel_use before = own;
-    ws_channel_use after = own;
+static bool add_own(assignment *work, ws_process *process, uint32_t channel) {
+    channel_view own = view_of(process, process, channel);
+    channel_view outer = own.counted ? find_outermost(work, process, own) : own;
+    if (outer.owner == own.owner && outer.channel == own.channel)
+        return add_view(work, process, own);
+    channel_view before = own;
+    channel_view after = own;
     before.to = WS_MIN(own.to, outer.from);
     after.from = WS_MAX(own.from, outer.to);
     outer.stands_for = own.channel;
     own.counted = false;
-    bool apart = outer.file != own.file;
+    bool apart = outer.owner != own.owner;
     bool outlives = apart && (before.from < before.to || after.from < after.to);
-    return (!apart || add_use(work, process, outer)) &&
-           (outlives ? add_use(work, process, before) && add_use(work, process, after)
-                     : add_use(work, process, own));
+    return (!apart || add_view(work, process, outer)) &&
+           (outlives ? add_view(work, process, before) && add_view(work, process, after)
+                     : add_view(work, process, own));
 }
 
 static bool borrow(assignment *work, ws_process *process, const ws_process *wrapper) {
-    for (size_t channel = 0; channel < wrapper->file->channel_capacity; channel++) {
-        if (!ws_file_channel(wrapper->file, channel))
+    const ws_sample_sources *sources = &wrapper->energy->sources;
+    for (size_t at = 0; at < sources->count; at++) {
+        if (!begins_channel(sources, at))
             continue;
-        ws_channel_use use = use_of(process, wrapper, channel);
-        if (use.counted && use.from < use.to && !add_use(work, process, use))
+        channel_view view = view_of(process, wrapper, sources->items[at].own_channel);
+        if (view.counted && view.from < view.to && !add_view(work, process, view))
             return false;
     }
     return true;
 }
 
 static bool add_recorded(assignment *work, ws_process *process) {
-    for (size_t channel = 0; channel < process->file->channel_capacity; channel++)
-        if (ws_file_channel(process->file, channel) && !add_own(work, process, channel))
+    const ws_sample_sources *sources = &process->energy->sources;
+    for (size_t at = 0; at < sources->count; at++)
+        if (begins_channel(sources, at) && !add_own(work, process, sources->items[at].own_channel))
             return false;
     for (size_t i = 0; !process->energy->use_count && i < work->host_count; i++)
         if (work->host[i]->rank < 0 && process->rank >= 0 && !borrow(work, process, work->host[i]))
@@ -161,23 +235,41 @@ static bool add_log(assignment *work, ws_process *process, const ws_file *log) {
         const ws_channel_record *record = ws_file_channel(log, channel);
         if (!record)
             continue;
-        bool repeats = work->recorded && find_reader(work, process, record->device).file;
-        ws_channel_use use = {.file = log,
-                              .channel = channel,
-                              .is_log = true,
-                              .counted = !(record->flags & WS_CHANNEL_UNCOUNTED) && !repeats,
-                              .to = ws_sample_index_channel(&log->samples, channel) ? process->end
-                                                                                    : 0};
+        bool repeats = work->recorded && find_reader(work, process, record->device, 0).owner;
+        ws_channel_use use = {
+            .file = log,
+            .channel = channel,
+            .is_log = true,
+            .link = {process->header->start_wall - log->header->process.start_wall},
+            .counted = !(record->flags & WS_CHANNEL_UNCOUNTED) && !repeats,
+            .to = ws_sample_index_channel(&log->samples, channel) ? process->end : 0};
         if (!add_use(work, process, use))
             return false;
     }
     return true;
 }
 
-static bool assign(assignment *work, ws_process *process) {
-    if (!process->energy && !(process->energy = calloc(1, sizeof *process->energy)))
+static bool find_sources(assignment *work) {
+    if (!ws_group_channels_list(&work->shared, work->host, work->host_count))
         return false;
+    work->has_module = false;
+    for (size_t i = 0; i < work->host_count; i++) {
+        ws_process *process = work->host[i];
+        if ((!process->energy && !(process->energy = calloc(1, sizeof *process->energy))) ||
+            !ws_find_sample_sources(&work->shared, process, &process->energy->sources))
+            return false;
+        for (size_t id = 0; id < process->file->channel_capacity; id++) {
+            const ws_channel_record *record = ws_file_channel(process->file, id);
+            work->has_module |= record && record->flags & WS_CHANNEL_MODULE;
+        }
+    }
+    return true;
+}
+
+static bool assign(assignment *work, ws_process *process) {
     process->energy->share_count = process->energy->use_count = 0;
+    if (process->rank < 0 && process->end == 0) /* a wrapper that only lends its samples */
+        return true;
     if (work->recorded && !add_recorded(work, process))
         return false;
     for (size_t i = 0; i < work->log_count; i++)
@@ -218,11 +310,13 @@ bool ws_assign_channels(ws_run *run) {
         for (work.host_count = 1; first + work.host_count < run->process_count; work.host_count++)
             if (strcmp(work.host[0]->header->host, work.host[work.host_count]->header->host) != 0)
                 break;
+        ok = find_sources(&work);
         for (size_t i = 0; ok && i < work.host_count; i++)
             ok = assign(&work, work.host[i]);
     }
     ws_names_free(&work.rows);
     ws_buffer_free(&work.key);
+    free(work.shared.items);
     free(work.logs);
     free(sorted);
     return ok;

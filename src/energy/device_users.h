@@ -1,7 +1,7 @@
 /* Finds each device once among all files, and which processes use it. */
 #pragma once
 
-#include "reader/stored_run.h"
+#include "energy/sample_sources.h"
 
 /* A stretch in which a process gets a constant part of a counted channel. */
 typedef struct ws_channel_share {
@@ -18,12 +18,15 @@ typedef struct ws_channel_share {
 /* A process's use of one of the run's channels. */
 typedef struct ws_channel_use {
     size_t row;          /* in the run's channels */
-    const ws_file *file; /* its own, a log, or that of a process whose readings include it */
+    const ws_file *file; /* its own, a log, or that of a process which reads the device */
     uint32_t channel;
     uint32_t stands_for; /* its own channel that this one includes, or else `channel` */
     bool is_log;
     bool counted;
-    int64_t from; /* on the process's clock; an empty range if there are no readings */
+    bool continued;     /* the next use is of the same device, from another file or channel id */
+    bool being_stored;  /* its file is still being written */
+    ws_clock_link link; /* to its file's clock */
+    int64_t from;       /* on the process's clock; an empty range if there are no readings */
     int64_t to;
     double joules;
     double seconds;        /* with readings */
@@ -31,7 +34,13 @@ typedef struct ws_channel_use {
     double missing;
 } ws_channel_use;
 
+/* What to add to a time of the process to get that of the use's file. It holds until `*until`, if
+ * that is given. */
+int64_t ws_use_shift(const ws_process *process, const ws_channel_use *use, int64_t time,
+                     int64_t *until);
+
 typedef struct ws_process_energy {
+    ws_sample_sources sources; /* of its own channels, even where a log replaces them */
     ws_channel_share *shares;
     size_t share_count;
     size_t share_capacity;

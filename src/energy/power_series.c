@@ -17,14 +17,11 @@ static int64_t use_start(const ws_process *process, const ws_channel_use *use) {
 
 static bool deliver(request *wanted, const ws_process *process, const ws_channel_use *use,
                     int64_t delivered, wattspan_error *error) {
-    int64_t ahead = process->header->start_wall - use->file->header->process.start_wall;
     int64_t least = WS_MAX(use->from, ws_process_time(process, delivered));
     int64_t time = WS_MAX(least, ws_process_time(process, wanted->from));
     int64_t last = WS_MIN(use->to, ws_process_time(process, wanted->to));
     while (time < last) {
-        int64_t shift = ahead;
-        if (use->is_log)
-            shift += ws_wall_clock_drift(&process->file->clock, time, NULL);
+        int64_t shift = ws_use_shift(process, use, time, NULL);
         ws_sample pair[2];
         ws_samples_around(&wanted->samples, use->file, use->channel, time + shift, pair);
         if (pair[1].time > WS_LONGEST_RUN)

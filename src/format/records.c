@@ -58,7 +58,10 @@ static const field *const layouts[] = {
         NUMBER(channel, flags), DOUBLE(channel, limit_watts), DOUBLE(channel, max_limit_watts),
         TIME(channel, resolution), NUMBER(channel, samples), NUMBER(channel, late),
         NUMBER(channel, failed), DOUBLE(channel, counter_joules), DOUBLE(channel, power_joules),
-        {END}},
+        NUMBER(channel, group), FIELD(channel, first_tick, SIGNED, UINT64_C(1) << 63),
+        DOUBLE(channel, tick_nanoseconds), TIME(channel, since),
+        BELOW(channel, counter_fault, WS_COUNTER_LOW + 1), DOUBLE(channel, fast_ratio),
+        DOUBLE(channel, rare_ratio), {END}},
     [WS_RECORD_SAMPLE] = (const field[]){
         BELOW(sample, channel, WS_MAX_CHANNELS), TIME(sample, time), NUMBER(sample, microjoules),
         TIME(sample, missed), STEP(sample, step), {END}},
@@ -67,6 +70,12 @@ static const field *const layouts[] = {
         TIME(pulse, time), FIELD(pulse, wall_drift, SIGNED, UINT64_C(1) << 62), TIME(pulse, lag),
         BELOW(pulse, state, WS_FAILED + 1), STEP(pulse, next_step), NUMBER(pulse, steps),
         NUMBER(pulse, lost_points), {END}},
+    [WS_RECORD_GAUGES] = (const field[]){
+        BELOW(gauge, source, WS_MAX_CHANNELS + 1), TIME(gauge, time), STEP(gauge, step),
+        NUMBER(gauge, known), NUMBER(gauge, values[WS_GAUGE_UTILIZATION]),
+        NUMBER(gauge, values[WS_GAUGE_MEMORY]), NUMBER(gauge, values[WS_GAUGE_CLOCK]),
+        NUMBER(gauge, values[WS_GAUGE_TEMPERATURE]), NUMBER(gauge, values[WS_GAUGE_THROTTLE]),
+        NUMBER(gauge, values[WS_GAUGE_CORES]), {END}},
     [WS_RECORD_UNIT] = (const field[]){
         BELOW(name, id, WS_MAX_UNITS), NUMBER(name, flags), TEXT(name, name), {END}},
     [WS_RECORD_WORK] = (const field[]){

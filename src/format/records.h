@@ -2,6 +2,7 @@
  * Strings are never NULL once decoded, and point into the frame. */
 #pragma once
 
+#include "format/gauges.h"
 #include "support/varint.h"
 
 typedef enum ws_record_kind {
@@ -16,6 +17,7 @@ typedef enum ws_record_kind {
     WS_RECORD_SAMPLE,
     WS_RECORD_NOTE,
     WS_RECORD_PULSE,
+    WS_RECORD_GAUGES,
     /* From here on, kinds that earlier releases skip. */
     WS_RECORD_UNIT = 0x80,
     WS_RECORD_WORK,
@@ -155,10 +157,19 @@ typedef enum ws_channel_kind {
 
 enum ws_channel_flag {
     WS_CHANNEL_ESTIMATED = 1,
-    WS_CHANNEL_UNCOUNTED = 2,  /* another channel includes or repeats it */
-    WS_CHANNEL_COUNTER = 4,    /* from an energy counter rather than integrated power */
-    WS_CHANNEL_PER_PROCESS = 8 /* the energy of this process and its children, not of a device */
+    WS_CHANNEL_UNCOUNTED = 2,   /* another channel includes or repeats it */
+    WS_CHANNEL_COUNTER = 4,     /* from an energy counter rather than integrated power */
+    WS_CHANNEL_PER_PROCESS = 8, /* the energy of this process and its children, not of a device */
+    WS_CHANNEL_FOLLOWED = 16,   /* another process of its group reads it, and stores the samples */
+    WS_CHANNEL_MODULE = 32,     /* a GPU whose readings include the Grace CPU beside it */
+    WS_CHANNEL_IN_MODULE = 64   /* any such GPU includes it */
 };
+
+typedef enum ws_counter_fault {
+    WS_COUNTER_SOUND,
+    WS_COUNTER_DISTURBED, /* fast reading lowered it: it gave the total, and the power the shape */
+    WS_COUNTER_LOW        /* over 10% below the power, which was used instead */
+} ws_counter_fault;
 
 /* A source of readings, numbered from 0. Written again as its figures change; the last holds. */
 typedef struct ws_channel_record {
@@ -178,6 +189,17 @@ typedef struct ws_channel_record {
     uint64_t failed;
     double counter_joules; /* these two, over the same stretches, where the device offers both */
     double power_joules;
+    /* Alike for the processes of a host that read each device once between them. 0 for a log, an
+     * estimate, and in format 1. */
+    uint64_t group;
+    int64_t first_tick;      /* the host's cycle counter, or its monotonic clock, at time 0 */
+    double tick_nanoseconds; /* these two relate the times of a group's processes */
+    /* The time of its first sample, if it goes on from another reader's or mends a stretch. From
+     * then on it replaces the channels of its device that have a lower id in the same file. */
+    uint64_t since;
+    uint64_t counter_fault; /* ws_counter_fault */
+    double fast_ratio;      /* with a fault: counter over power, while it was read fast */
+    double rare_ratio;      /* and while it was read rarely; 0 if unknown */
 } ws_channel_record;
 
 /* Running totals since the channel's first sample, so a lost sample costs detail and no energy.
@@ -226,6 +248,7 @@ typedef struct ws_record {
         ws_sample_record sample;
         ws_note_record note;
         ws_pulse_record pulse;
+        ws_gauge_record gauges;
     };
 } ws_record;
 

@@ -61,6 +61,14 @@ static void put_energy(ws_json *json, double joules, unsigned sources, double co
     ws_json_number(json, "energy_coverage", coverage);
 }
 
+static const char *method_of(const ws_channel *channel) {
+    if (channel->source != WS_MEASURED || isnan(channel->joules))
+        return NULL;
+    if (channel->record->counter_fault == WS_COUNTER_DISTURBED)
+        return "counter+power";
+    return channel->record->flags & WS_CHANNEL_COUNTER ? "counter" : "power";
+}
+
 static void put_channel(ws_json *json, const ws_channel *channel) {
     static const char *const kinds[] = {"other", "gpu", "cpu", "memory", "platform"};
     const ws_channel_record *record = channel->record;
@@ -84,6 +92,9 @@ static void put_channel(ws_json *json, const ws_channel *channel) {
     ws_json_number(json, "max_limit_watts",
                    record->max_limit_watts > 0 ? record->max_limit_watts : NAN);
     ws_json_string(json, "log", channel->log);
+    ws_json_string(json, "method", method_of(channel));
+    ws_json_number(json, "utilization", ws_gauge_summary_utilization(&channel->gauges));
+    ws_json_number(json, "peak_memory_bytes", ws_gauge_summary_peak_memory(&channel->gauges));
     ws_json_object_end(json);
 }
 

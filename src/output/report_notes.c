@@ -1,5 +1,6 @@
 #include "output/report_notes.h"
 
+#include "energy/device_users.h"
 #include "reader/file_index.h"
 #include "support/clock.h"
 #include "support/units.h"
@@ -8,7 +9,7 @@
 #include <math.h>
 
 /* Of one kind, so that a thousand hosts do not give a thousand lines. */
-enum { MOST_ALIKE = 6 };
+enum { MOST_ALIKE = 6, MOST_NAMED = 8 };
 
 typedef struct writer {
     const ws_report *report;
@@ -90,8 +91,11 @@ static bool note_missing(writer *w, const ws_channel *channel) {
     if (channel->log && w->report->coverage >= 1 && channel->missing < w->run->seconds / 100)
         return false;
     name_channel(w, channel);
-    WARN(w, " has no readings for %s; that energy is missing.",
-         ws_show_seconds(channel->missing).text);
+    WARN(w, " has no readings for %s; that energy is missing.%s",
+         ws_show_seconds(channel->missing).text,
+         channel->record->flags & WS_CHANNEL_FOLLOWED
+             ? " Another process of the run read it, whose file may be missing or damaged."
+             : "");
     return true;
 }
 
@@ -119,6 +123,33 @@ static bool note_disagreement(writer *w, const ws_channel *channel) {
     return true;
 }
 
+/* One sentence for all the channels with this fault, with the figures of the first. */
+static void note_counter_fault(writer *w, ws_counter_fault fault) {
+    const ws_channel_record *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < w->report->channel_count; i++) {
+        const ws_channel *channel = &w->report->channels[i];
+        if (channel->record->counter_fault != fault || ++count > MOST_NAMED)
+            continue;
+        ws_buffer_text(&w->text, first ? ", " : "");
+        name_channel(w, channel);
+        first = first ? first : channel->record;
+    }
+    if (count > MOST_NAMED)
+        ws_buffer_printf(&w->text, " and %zu more", count - MOST_NAMED);
+    if (first && fault == WS_COUNTER_DISTURBED)
+        WARN(w,
+             ": reading the energy counter fast disturbed it. It ran at %s of the power readings "
+             "then, and at %s when left alone. So the counter was read rarely, for the total, and "
+             "the power readings gave the shape.",
+             ws_show_percent(first->fast_ratio).text, ws_show_percent(first->rare_ratio).text);
+    else if (first)
+        WARN(w,
+             ": the energy counter ran at %s of the power readings, over 10%% below them, as it "
+             "does when frequent reads by any program disturb it. The power was used instead.",
+             ws_show_percent(first->rare_ratio > 0 ? first->rare_ratio : first->fast_ratio).text);
+}
+
 static void note_channels(writer *w, bool note(writer *, const ws_channel *)) {
     size_t count = 0;
     for (size_t i = 0; i < w->report->channel_count; i++) {
@@ -136,6 +167,8 @@ static void note_sources(writer *w) {
         if (channel->counted && channel->source == WS_ESTIMATED)
             REMARK(w, "~ estimated, not measured: %s.",
                    *channel->record->model ? channel->record->model : channel->record->name);
+        if (channel->counted && channel->record->flags & WS_CHANNEL_MODULE)
+            REMARK(w, "GH200: a GPU's joules are its whole module's, the Grace CPU included.");
         for (size_t note = 0; channel->log && note < channel->notes->count; note++)
             WARN(w, "%s: %s", channel->log, channel->notes->texts[note]);
         if (channel->log && w->many_hosts && !*channel->host)
@@ -146,20 +179,29 @@ static void note_sources(writer *w) {
     }
 }
 
+static void repeat_notes(writer *w, const ws_process *process, ws_names *seen) {
+    const ws_names *notes = &process->file->notes;
+    for (size_t note = 0; note < notes->count; note++) {
+        size_t count = seen->count;
+        if (count == 2 * (size_t)MOST_ALIKE || ws_names_add(seen, notes->texts[note]) != count)
+            continue;
+        if (w->many_hosts)
+            ws_buffer_printf(&w->text, "First on %s: ", process->header->host);
+        WARN(w, "%s", notes->texts[note]);
+    }
+}
+
+/* A device's faults are noted by the process that reads it, which may be of another rank. */
 static void note_sensors(writer *w) {
     ws_names seen = {0};
     for (size_t i = 0; !w->run->recorded_replaced && i < w->run->process_count; i++) {
         const ws_process *process = w->run->processes[i];
-        const ws_names *notes = &process->file->notes;
-        for (size_t note = 0; ws_process_in(process, w->report->rank) && note < notes->count;
-             note++) {
-            size_t count = seen.count;
-            if (count == 2 * (size_t)MOST_ALIKE || ws_names_add(&seen, notes->texts[note]) != count)
-                continue;
-            if (w->many_hosts)
-                ws_buffer_printf(&w->text, "First on %s: ", process->header->host);
-            WARN(w, "%s", notes->texts[note]);
-        }
+        if (!ws_process_in(process, w->report->rank))
+            continue;
+        repeat_notes(w, process, &seen);
+        const ws_sample_sources *sources = &process->energy->sources;
+        for (size_t at = 0; w->report->rank != WS_ALL_RANKS && at < sources->count; at++)
+            repeat_notes(w, sources->items[at].reader, &seen);
     }
     ws_names_free(&seen);
 }
@@ -276,6 +318,8 @@ bool ws_notes_make(const ws_report *report, ws_notes *notes) {
     note_channels(&w, note_missing);
     note_channels(&w, note_samples);
     note_channels(&w, note_disagreement);
+    note_counter_fault(&w, WS_COUNTER_DISTURBED);
+    note_counter_fault(&w, WS_COUNTER_LOW);
     note_sensors(&w);
     note_sources(&w);
     note_timers(&w);

@@ -261,6 +261,10 @@ static void add_channel(page *p, ws_table *table, const ws_channel *channel, boo
     ws_table_cell(table, style, format(p, "%s%s", about, ws_show_joules(channel->joules).text));
     ws_table_cell(table, style,
                   format(p, "%s%s", about, ws_show_watts(channel->joules / channel->seconds).text));
+    double busy = ws_gauge_summary_utilization(&channel->gauges);
+    double memory = ws_gauge_summary_peak_memory(&channel->gauges);
+    ws_table_cell(table, style, isnan(busy) ? "" : ws_show_percent(busy).text);
+    ws_table_cell(table, style, isnan(memory) ? "" : ws_show_bytes(memory).text);
     ws_table_cell(table, style,
                   format(p, "%s%s", ws_source_name(channel->source),
                          channel->counted ? "" : ", not counted"));
@@ -291,6 +295,7 @@ static size_t add_summed_channels(page *p, ws_table *table) {
         } else if (!isnan(each->joules)) {
             sums[at].joules = fmax(sums[at].joules, 0) + each->joules;
             sums[at].seconds += each->seconds;
+            ws_gauge_summary_add(&sums[at].gauges, &each->gauges, 1);
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -303,8 +308,9 @@ static size_t add_summed_channels(page *p, ws_table *table) {
 }
 
 static void print_channels(page *p) {
-    static const ws_column columns[] = {{"channel"},    {"host"},   {"energy", true},
-                                        {"mean", true}, {"source"}, {"", false, 1}};
+    static const ws_column columns[] = {
+        {"channel"},           {"host"},   {"energy", true}, {"mean", true}, {"utilisation", true},
+        {"peak memory", true}, {"source"}, {"", false, 1}};
     const ws_report *report = p->report;
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
     bool with_host = false;

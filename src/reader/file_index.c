@@ -29,6 +29,7 @@ void ws_file_free(ws_file *file) {
         close(file->descriptor);
     for (size_t i = 0; i < file->channel_capacity; i++)
         free(file->channels[i]);
+    free(file->gauges);
     ws_names_free(&file->notes);
     ws_site_table_free(&file->sites);
     while (file->fact_count)
@@ -100,6 +101,14 @@ static bool take_tally(ws_file *file, const ws_tally_record *record) {
     place->tally_time = (int64_t)WS_MIN(record->time, WS_LONGEST_RUN);
     place->tally_calls += record->calls;
     place->tally_total = WS_MIN(place->tally_total + record->total, WS_MAX_TIME);
+    return true;
+}
+
+static bool take_gauges(ws_file *file, const ws_gauge_record *record) {
+    if (!WS_RESERVE(file->gauges, file->gauge_capacity, record->source))
+        return false;
+    if (record->source)
+        ws_gauge_summary_take(&file->gauges[record->source - 1], record);
     return true;
 }
 
@@ -183,6 +192,8 @@ static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, u
     case WS_RECORD_SAMPLE:
         live_until(file, record->sample.time);
         return ws_sample_index_add(&file->samples, offset, &record->sample, &scan->sample_room);
+    case WS_RECORD_GAUGES:
+        return take_gauges(file, &record->gauges);
     case WS_RECORD_NOTE:
         return ws_names_add(&file->notes, record->note.text) != WS_NO_NAME;
     case WS_RECORD_SITE:

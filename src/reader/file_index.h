@@ -3,6 +3,7 @@
 
 #include "format/site_table.h"
 #include "reader/call_tree.h"
+#include "reader/gauge_summary.h"
 #include "reader/sample_index.h"
 #include "reader/span_index.h"
 #include "reader/wall_clock.h"
@@ -58,6 +59,8 @@ typedef struct ws_file {
     bool names_changed;
     ws_record **channels;
     size_t channel_capacity;
+    ws_gauge_summary *gauges; /* by channel */
+    size_t gauge_capacity;
     ws_names notes;
     ws_site_table sites; /* an outline has none of these two */
     ws_record **facts;

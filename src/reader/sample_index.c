@@ -9,10 +9,6 @@
 
 enum { FIRST_PAGE_BYTES = 16 << 10 };
 
-/* Sensors take a moment to open. A first sample this early is put at the start, which adds no
- * energy, and gives the first spans their share of the first reading. */
-#define PROMPT (150 * WS_MILLISECOND)
-
 /* The sample after `last`, with a time and totals that never go back. False to pass it over. */
 static bool follow(const ws_sampled *channel, const ws_sample *last, const ws_sample_record *record,
                    ws_sample *next) {
@@ -87,7 +83,7 @@ bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sampl
         /* Energy in the first sample tells that earlier ones were lost to damage. */
         channel->first_read = record->microjoules ? 0 : (int64_t)record->time;
         channel->first.missed = record->microjoules ? 0 : ws_seconds((int64_t)record->missed);
-        channel->first.time = channel->first_read > PROMPT ? channel->first_read : 0;
+        channel->first.time = channel->first_read > WS_PROMPT_START ? channel->first_read : 0;
         channel->last = channel->first;
         keep_last(channel, room);
     }

@@ -3,8 +3,13 @@
 #pragma once
 
 #include "format/records.h"
+#include "support/clock.h"
 
 struct ws_file;
+
+/* Sensors take a moment to open. A first sample this early is put at the start, which adds no
+ * energy, and gives the first spans their share of the first reading. */
+#define WS_PROMPT_START (150 * WS_MILLISECOND)
 
 /* Running totals. */
 typedef struct ws_sample {

@@ -76,6 +76,7 @@ typedef struct ws_channel {
     double seconds; /* that have readings */
     double missing; /* seconds without, while a process that uses it was alive */
     double joules;  /* NAN with no readings. Those of the counted channels add up to the run's */
+    ws_gauge_summary gauges;
 } ws_channel;
 
 typedef enum ws_depth {

@@ -66,7 +66,7 @@ static ws_journal_result put_locked(ws_journal *journal, const ws_record *record
         return result;
     }
     default:
-        if (record->kind != WS_RECORD_SAMPLE)
+        if (record->kind == WS_RECORD_CHANNEL || record->kind == WS_RECORD_NOTE)
             remember_sensor(journal, record);
         return append(journal, &journal->energy, MOST_ENERGY_BYTES, record);
     }

@@ -5,7 +5,7 @@
 #include "format/records.h"
 #include "sensors/settings.h"
 
-enum { WS_DEVICE_BYTES = 96, WS_SENTENCE_BYTES = 1024 };
+enum { WS_DEVICE_BYTES = 96, WS_MODEL_BYTES = 96, WS_SENTENCE_BYTES = 1024 };
 
 typedef struct ws_backend ws_backend;
 
@@ -13,7 +13,7 @@ typedef struct ws_sensor {
     char name[48];
     char device[WS_DEVICE_BYTES];
     char inside[WS_DEVICE_BYTES];
-    char model[96];
+    char model[WS_MODEL_BYTES];
     ws_channel_kind kind;
     unsigned flags;              /* of a channel; UNCOUNTED only where it never counts */
     const ws_backend *yields_to; /* it overlaps that back end's sensors, which count instead */
@@ -22,7 +22,24 @@ typedef struct ws_sensor {
     double max_limit_watts;
     uint64_t range; /* microjoules at which the counter wraps; 0 if unknown */
     int64_t window; /* over which the power is a mean; 0 if none is known */
+    bool is_module; /* it measures a GPU together with the Grace CPU beside it */
+    bool is_split;  /* by MIG */
+    unsigned mode;  /* the back end's own note of how it reads this sensor */
 } ws_sensor;
+
+/* The fields of a sensor that `describe` may change. Plain data, for other processes. */
+typedef struct ws_sensor_details {
+    char model[WS_MODEL_BYTES];
+    double limit_watts;
+    double max_limit_watts;
+    int64_t window;
+    bool is_module;
+    bool is_split;
+    unsigned mode;
+} ws_sensor_details;
+
+ws_sensor_details ws_sensor_details_of(const ws_sensor *sensor);
+void ws_sensor_set_details(ws_sensor *sensor, const ws_sensor_details *details);
 
 typedef struct ws_reading {
     bool has_counter;
@@ -30,7 +47,6 @@ typedef struct ws_reading {
     uint64_t microjoules;
     double watts;
     const char *failure; /* with neither: why, in words that outlast the call */
-    bool hopeless;       /* trying again will not help */
 } ws_reading;
 
 /* What a reading is to fetch. A back end may give more where that costs and disturbs nothing. */
@@ -69,8 +85,13 @@ struct ws_backend {
     bool estimates; /* runs only on request, and only where no sensor covers the CPU */
     void (*search)(ws_search *search);
     ws_reading (*read)(void *state, unsigned wanted);
-    /* Optional: fills in what may change or may hang. Called first, last, and now and then. */
+    /* Optional: fills in what may change or may hang. Called early, last, and now and then. */
     void (*describe)(void *state, ws_sensor *sensor);
+    /* Optional: takes what another process has found out, in place of a first `describe`. It must
+     * not call the driver. */
+    void (*adopt)(void *state, const ws_sensor_details *details);
+    /* Optional: sets the gauges that it can read. */
+    void (*read_gauges)(void *state, ws_gauge_record *gauges);
     void (*close)(void *shared);
 };
 

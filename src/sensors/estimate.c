@@ -33,7 +33,8 @@ static void start_estimate(ws_search *search) {
     ws_sensor sensor = {.name = "cpu-estimate",
                         .kind = WS_CHANNEL_CPU,
                         .yields_to = &ws_backend_rapl, /* should that answer late */
-                        .flags = WS_CHANNEL_ESTIMATED | WS_CHANNEL_PER_PROCESS};
+                        .flags =
+                            WS_CHANNEL_ESTIMATED | WS_CHANNEL_PER_PROCESS | WS_CHANNEL_IN_MODULE};
     snprintf(sensor.device, sizeof sensor.device, "process-%d", (int)getpid());
     name_model(state.watts_per_core, &sensor);
     ws_search_found(search, &sensor, &state, sizeof state);

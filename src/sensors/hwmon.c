@@ -149,7 +149,9 @@ static void add_grace_meter(hwmon_search *hwmon, const char *folder) {
             continue;
         const char *socket = label + strlen(meter->label);
         uint64_t window_ms = WS_MIN(ws_sysfs_setting(folder, "power1_average_interval"), 60000);
-        ws_sensor sensor = {.kind = meter->kind, .window = (int64_t)window_ms * WS_MILLISECOND};
+        ws_sensor sensor = {.kind = meter->kind,
+                            .flags = WS_CHANNEL_IN_MODULE,
+                            .window = (int64_t)window_ms * WS_MILLISECOND};
         snprintf(sensor.name, sizeof sensor.name, "%s-%s", meter->name, socket);
         snprintf(sensor.device, sizeof sensor.device, "%s", sensor.name);
         snprintf(sensor.model, sizeof sensor.model, "%s", label);

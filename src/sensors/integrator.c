@@ -4,19 +4,20 @@
 
 #include <math.h>
 
-/* No CPU or GPU draws as much as the first, and no sensor of any kind sees the second. */
+/* A counter that fell has wrapped only if that means less power than this, which no CPU draws. */
 #define MOST_WATTS_OVER_A_WRAP 2e3
+/* A counter that grew faster than this has glitched. */
 #define MOST_WATTS 1e5
 
 static double microjoules_of(double watts, int64_t time) { return watts * (double)time * 1e-3; }
 
-static void emit_last(ws_integrator *integrator) {
+void ws_integrator_flush(ws_integrator *integrator) {
     if (integrator->last.time > integrator->emitted_at)
         integrator->emit(integrator->context, integrator->last);
     integrator->emitted_at = integrator->last.time;
 }
 
-static int64_t longest_gap(const ws_integrator *integrator) {
+int64_t ws_integrator_longest_gap(const ws_integrator *integrator) {
     return WS_MAX(WS_SECOND / 2, 4 * integrator->period) + integrator->window / 2;
 }
 
@@ -29,7 +30,7 @@ static double power_integral_at(const ws_integrator *integrator, int64_t time) {
 static double power_since_last(const ws_integrator *integrator, int64_t time) {
     const ws_integrator_power *power = &integrator->power;
     if (!power->since || power->since > integrator->last.time ||
-        time - power->time > longest_gap(integrator))
+        time - power->time > ws_integrator_longest_gap(integrator))
         return NAN;
     return fmax(0, power_integral_at(integrator, time) - power->at_last_point);
 }
@@ -37,7 +38,7 @@ static double power_since_last(const ws_integrator *integrator, int64_t time) {
 /* `microjoules` is NAN where they are unknown. */
 static void advance(ws_integrator *integrator, int64_t time, double microjoules) {
     if (time > integrator->last.time) {
-        emit_last(integrator);
+        ws_integrator_flush(integrator);
         integrator->last.missed += isnan(microjoules) ? time - integrator->last.time : 0;
         integrator->last.time = time;
         integrator->power.at_last_point = power_integral_at(integrator, time);
@@ -51,7 +52,7 @@ static void advance_by_power(ws_integrator *integrator, int64_t time) {
 
 static void take_power(ws_integrator *integrator, int64_t time, double watts) {
     ws_integrator_power *power = &integrator->power;
-    if (!power->since || time - power->time > longest_gap(integrator)) {
+    if (!power->since || time - power->time > ws_integrator_longest_gap(integrator)) {
         power->since = time;
         ws_cadence_interrupt(&power->cadence);
     } else {
@@ -77,6 +78,7 @@ static void rebase_counter(ws_integrator *integrator, int64_t time, uint64_t val
     counter->value = value;
     counter->read_at = counter->moved_at = time;
     counter->overtaken = false;
+    counter->ahead = 0;
     counter->suspect_at = 0;
     ws_cadence_interrupt(&counter->cadence);
 }
@@ -103,7 +105,7 @@ static double counter_growth(const ws_integrator *integrator, int64_t time, uint
 
 static bool may_have_lapped(const ws_integrator *integrator, int64_t time) {
     int64_t unread = time - integrator->counter.read_at;
-    return integrator->range && unread > longest_gap(integrator) &&
+    return integrator->range && unread > ws_integrator_longest_gap(integrator) &&
            microjoules_of(2 * integrator->counter.watts, unread) > (double)integrator->range;
 }
 
@@ -128,6 +130,9 @@ static void add_step(ws_integrator *integrator, int64_t time, double growth) {
     ws_integrator_counter *counter = &integrator->counter;
     if (time - counter->read_at > 2 * integrator->period)
         ws_cadence_interrupt(&counter->cadence);
+    double counted = fmin(growth, counter->ahead);
+    counter->ahead -= counted;
+    growth -= counted;
     int64_t stepped = time_of_step(integrator, time);
     int64_t length = stepped - integrator->last.time;
     double by_power = power_since_last(integrator, stepped);
@@ -147,7 +152,7 @@ static void add_step(ws_integrator *integrator, int64_t time, double growth) {
     ws_cadence_changed(&counter->cadence, time);
 }
 
-/* After a standstill it goes on as if no time had passed. */
+/* True if the counter stood still and now moves again, without the energy of the standstill. */
 static bool skipped_standstill(const ws_integrator *integrator, int64_t time, double growth) {
     const ws_integrator_counter *counter = &integrator->counter;
     return counter_is_frozen(integrator, counter->read_at) &&
@@ -199,7 +204,8 @@ void ws_integrator_take(ws_integrator *integrator, int64_t time, const ws_readin
 void ws_integrator_finish(ws_integrator *integrator, int64_t time) {
     if (!integrator->last.time)
         return;
-    const ws_integrator_counter *counter = &integrator->counter;
+    ws_integrator_counter *counter = &integrator->counter;
+    ws_integrator_point before = integrator->last;
     bool stepping = counter->read_at >= time && !counter_is_frozen(integrator, time) &&
                     integrator->last.time > integrator->emitted_at && counter->steps > 0;
     if (integrator->read_at < time)
@@ -209,7 +215,43 @@ void ws_integrator_finish(ws_integrator *integrator, int64_t time) {
             integrator->read_at; /* the last step also stands for the one under way */
     else
         advance_by_power(integrator, integrator->read_at);
-    emit_last(integrator);
+    counter->ahead += integrator->last.microjoules - before.microjoules;
+    counter->gave_gap = integrator->last.missed > before.missed;
+    ws_integrator_flush(integrator);
+}
+
+ws_integrator_handover ws_integrator_hand_over(const ws_integrator *integrator) {
+    const ws_integrator_counter *counter = &integrator->counter;
+    return (ws_integrator_handover){.has_counter = counter->read_at && !counter->overtaken &&
+                                                   !counter->gave_gap,
+                                    .counter = counter->value,
+                                    .ahead = counter->ahead,
+                                    .watts = integrator->power.watts};
+}
+
+static void forget_readings(ws_integrator *integrator, double watts) {
+    int64_t time = watts > 0 ? integrator->last.time : 0;
+    integrator->counter = (ws_integrator_counter){0};
+    integrator->power = (ws_integrator_power){
+        .since = time, .time = time, .watts = watts, .least_watts = watts, .most_watts = watts};
+}
+
+void ws_integrator_drop_counter(ws_integrator *integrator) {
+    forget_readings(integrator, integrator->power.watts);
+}
+
+void ws_integrator_resume(ws_integrator *integrator, ws_integrator_point point,
+                          const ws_integrator_handover *handover) {
+    integrator->last = point;
+    integrator->read_at = point.time;
+    integrator->emitted_at = 0;
+    forget_readings(integrator, handover->watts);
+    if (handover->has_counter)
+        integrator->counter = (ws_integrator_counter){.value = handover->counter,
+                                                      .read_at = point.time,
+                                                      .moved_at = point.time,
+                                                      .ahead = handover->ahead,
+                                                      .steps = 1};
 }
 
 static int64_t resolution_of(const ws_integrator *integrator, bool counting) {

@@ -26,10 +26,12 @@ typedef struct ws_integrator_counter {
     uint64_t value;
     int64_t read_at;  /* 0 before any reading */
     int64_t moved_at; /* when it was first seen at `value` */
-    bool overtaken;   /* the total went on without it, so its next growth is not to be added */
+    bool overtaken; /* the total has gone on by power, so the counter's next growth is not added */
     uint64_t suspect; /* a value that cannot follow: a glitch, or a reset if the next agrees */
     int64_t suspect_at;
-    double watts; /* of its last step */
+    double watts;  /* of its last step */
+    double ahead;  /* microjoules that the total has already, and `value` has not */
+    bool gave_gap; /* the finish has counted the time since `value` as missing */
     uint64_t steps;
     ws_cadence cadence;
 } ws_integrator_counter;
@@ -58,6 +60,29 @@ typedef struct ws_integrator {
 
 /* `reading` has a counter, a power or both. */
 void ws_integrator_take(ws_integrator *integrator, int64_t time, const ws_reading *reading);
+
+/* What another integrator needs in order to go on from the last point with no gap. */
+typedef struct ws_integrator_handover {
+    bool has_counter;
+    uint64_t counter;
+    double ahead; /* microjoules that the last point has, and `counter` has not */
+    double watts; /* 0 if there is no power reading */
+} ws_integrator_handover;
+
+ws_integrator_handover ws_integrator_hand_over(const ws_integrator *integrator);
+
+/* Forgets all readings, and goes on from `point`, which it will emit. */
+void ws_integrator_resume(ws_integrator *integrator, ws_integrator_point point,
+                          const ws_integrator_handover *handover);
+
+/* Goes on from the last point by power readings, until it is given a counter again. */
+void ws_integrator_drop_counter(ws_integrator *integrator);
+
+/* Emits the point that is held back. */
+void ws_integrator_flush(ws_integrator *integrator);
+
+/* Energy is unknown between power readings that are further apart than this. */
+int64_t ws_integrator_longest_gap(const ws_integrator *integrator);
 
 /* Brings the total up to `time`. A last reading, if there was one, is no earlier than that. */
 void ws_integrator_finish(ws_integrator *integrator, int64_t time);

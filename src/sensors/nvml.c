@@ -8,44 +8,82 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Where the power comes from. */
+typedef enum power_source {
+    POWER_USAGE,
+    INSTANT_FIELD, /* reading it lowers the counter, so it is only for cards that have none */
+    MODULE_FIELD
+} power_source;
+
 typedef struct gpu {
     const ws_nvml *nvml;
     ws_nvml_device device;
     bool identified;
-    bool use_instant_power;
+    bool has_counter; /* it has answered */
+    power_source source;
 } gpu;
 
-static bool read_field(const gpu *self, unsigned id, unsigned *value) {
-    ws_nvml_field_value field = {.id = id, .result = WS_NVML_ERROR_NOT_SUPPORTED};
-    if (WS_NVML(self->nvml, fields, self->device, 1, &field) || field.result ||
-        field.type != WS_NVML_VALUE_TYPE_UNSIGNED_INT)
-        return false;
+static ws_nvml_result read_field(const gpu *self, unsigned id, unsigned scope, unsigned *value) {
+    ws_nvml_field_value field = {.id = id, .scope = scope, .result = WS_NVML_ERROR_NOT_SUPPORTED};
+    ws_nvml_result result = WS_NVML(self->nvml, fields, self->device, 1, &field);
+    if (result || field.result)
+        return result ? result : field.result;
     *value = field.value.as_unsigned;
-    return true;
+    return field.type == WS_NVML_VALUE_TYPE_UNSIGNED_INT ? WS_NVML_SUCCESS
+                                                         : WS_NVML_ERROR_NOT_SUPPORTED;
+}
+
+static bool has_field(const gpu *self, unsigned id) {
+    return read_field(self, id, WS_NVML_POWER_SCOPE_GPU, &(unsigned){0}) == WS_NVML_SUCCESS;
+}
+
+/* On a GH200 the counter covers the whole module, and the usual power only the GPU. Later modules
+ * have two GPUs, and what their counters cover is not known, so they are read as plain GPUs. */
+static bool is_gh200(const gpu *self, const char *model, unsigned architecture) {
+    if (strstr(model, "GH200"))
+        return true;
+    unsigned module = 0;
+    unsigned alone = 0;
+    const unsigned id = WS_NVML_FI_DEV_POWER_AVERAGE;
+    return (architecture <= WS_NVML_DEVICE_ARCH_HOPPER || architecture == UINT_MAX) &&
+           read_field(self, id, WS_NVML_POWER_SCOPE_MODULE, &module) == WS_NVML_SUCCESS &&
+           module > 0 && (read_field(self, id, WS_NVML_POWER_SCOPE_GPU, &alone) || module > alone);
 }
 
 /* From Ampere on, but for the cards with a GA100 chip, the usual power is a 1 s mean. */
-static bool power_is_mean(const gpu *self, const char *model) {
-    unsigned value = 0;
-    if (WS_NVML(self->nvml, architecture, self->device, &value))
-        return read_field(self, WS_NVML_FI_DEV_POWER_AVERAGE, &value);
+static bool power_is_mean(const gpu *self, const char *model, unsigned architecture) {
+    if (architecture == UINT_MAX)
+        return has_field(self, WS_NVML_FI_DEV_POWER_AVERAGE);
     bool ga100 = !strstr(model, "RTX") &&
                  (strstr(model, "A100") || strstr(model, "A800") || strstr(model, "A30"));
-    return value > WS_NVML_DEVICE_ARCH_AMPERE || (value == WS_NVML_DEVICE_ARCH_AMPERE && !ga100);
+    return architecture > WS_NVML_DEVICE_ARCH_AMPERE ||
+           (architecture == WS_NVML_DEVICE_ARCH_AMPERE && !ga100);
 }
 
 static void identify(gpu *self, ws_sensor *sensor) {
-    unsigned least = 0;
-    unsigned milliwatts = 0;
-    unsigned long long millijoules = 0;
-    if (WS_NVML(self->nvml, name, self->device, sensor->model, sizeof sensor->model))
+    const ws_nvml *nvml = self->nvml;
+    unsigned unused = 0;
+    unsigned value = 0;
+    unsigned architecture = 0;
+    if (WS_NVML(nvml, name, self->device, sensor->model, sizeof sensor->model))
         sensor->model[0] = 0;
-    if (WS_NVML(self->nvml, limit_range, self->device, &least, &milliwatts) == WS_NVML_SUCCESS)
-        sensor->max_limit_watts = milliwatts / 1e3;
-    if (power_is_mean(self, sensor->model)) {
-        self->use_instant_power = WS_NVML(self->nvml, energy, self->device, &millijoules) &&
-                                  read_field(self, WS_NVML_FI_DEV_POWER_INSTANT, &milliwatts);
-        sensor->window = self->use_instant_power ? 0 : WS_SECOND;
+    if (WS_NVML(nvml, limit_range, self->device, &unused, &value) == WS_NVML_SUCCESS)
+        sensor->max_limit_watts = value / 1e3;
+    if (WS_NVML(nvml, mig_mode, self->device, &value, &unused) == WS_NVML_SUCCESS)
+        sensor->is_split |= value == WS_NVML_DEVICE_MIG_ENABLE;
+    if (WS_NVML(nvml, architecture, self->device, &architecture))
+        architecture = UINT_MAX;
+    sensor->is_module = is_gh200(self, sensor->model, architecture);
+    if (sensor->is_module) {
+        self->source = MODULE_FIELD;
+        sensor->window = WS_SECOND;
+    } else if (power_is_mean(self, sensor->model, architecture)) {
+        sensor->window = WS_SECOND;
+        if (!self->has_counter && WS_NVML(nvml, energy, self->device, &(unsigned long long){0}) &&
+            has_field(self, WS_NVML_FI_DEV_POWER_INSTANT)) {
+            self->source = INSTANT_FIELD;
+            sensor->window = 0;
+        }
     }
     self->identified = true;
 }
@@ -55,19 +93,32 @@ static void describe_gpu(void *state, ws_sensor *sensor) {
     unsigned milliwatts = 0;
     if (!self->identified)
         identify(self, sensor);
+    else if (sensor->mode == INSTANT_FIELD && self->source != INSTANT_FIELD)
+        sensor->window = WS_SECOND;
+    sensor->mode = self->source;
     if (WS_NVML(self->nvml, enforced_limit, self->device, &milliwatts) == WS_NVML_SUCCESS ||
         WS_NVML(self->nvml, set_limit, self->device, &milliwatts) == WS_NVML_SUCCESS)
         sensor->limit_watts = milliwatts / 1e3;
 }
 
+static void adopt_gpu(void *state, const ws_sensor_details *details) {
+    gpu *self = state;
+    self->identified = true;
+    self->source = details->mode;
+}
+
 static ws_nvml_result read_power(const gpu *self, unsigned *milliwatts) {
-    return self->use_instant_power && read_field(self, WS_NVML_FI_DEV_POWER_INSTANT, milliwatts)
-               ? WS_NVML_SUCCESS
-               : WS_NVML(self->nvml, power, self->device, milliwatts);
+    if (self->source == MODULE_FIELD)
+        return read_field(self, WS_NVML_FI_DEV_POWER_AVERAGE, WS_NVML_POWER_SCOPE_MODULE,
+                          milliwatts);
+    if (self->source == INSTANT_FIELD &&
+        !read_field(self, WS_NVML_FI_DEV_POWER_INSTANT, WS_NVML_POWER_SCOPE_GPU, milliwatts))
+        return WS_NVML_SUCCESS;
+    return WS_NVML(self->nvml, power, self->device, milliwatts);
 }
 
 static ws_reading read_gpu(void *state, unsigned wanted) {
-    const gpu *self = state;
+    gpu *self = state;
     unsigned milliwatts = 0;
     unsigned long long millijoules = 0;
     ws_nvml_result power = WS_NVML_ERROR_NOT_SUPPORTED;
@@ -76,6 +127,11 @@ static ws_reading read_gpu(void *state, unsigned wanted) {
         power = read_power(self, &milliwatts);
     if (wanted & WS_READ_COUNTER)
         energy = WS_NVML(self->nvml, energy, self->device, &millijoules);
+    if (energy == WS_NVML_SUCCESS) {
+        self->has_counter = true;
+        if (self->source == INSTANT_FIELD) /* the counter had only failed for a moment */
+            self->source = POWER_USAGE;
+    }
     ws_nvml_result failure = power == WS_NVML_ERROR_NOT_SUPPORTED ? energy : power;
     return (ws_reading){
         .has_counter = energy == WS_NVML_SUCCESS,
@@ -83,9 +139,35 @@ static ws_reading read_gpu(void *state, unsigned wanted) {
         .microjoules = millijoules * 1000,
         .watts = milliwatts / 1e3,
         .failure = failure ? ws_nvml_explain(failure) : "it reads 0 W",
-        .hopeless = failure == WS_NVML_ERROR_NOT_SUPPORTED ||
-                    failure == WS_NVML_ERROR_NO_PERMISSION || failure == WS_NVML_ERROR_GPU_IS_LOST,
     };
+}
+
+/* NVML 13 deprecates the first call for the second. */
+static bool read_temperature(const gpu *self, unsigned *celsius) {
+    if (self->nvml->temperature)
+        return !self->nvml->temperature(self->device, WS_NVML_TEMPERATURE_GPU, celsius);
+    ws_nvml_temperature asked = {WS_NVML_DEGREES_VERSION, WS_NVML_TEMPERATURE_GPU};
+    bool known = !WS_NVML(self->nvml, newer_temperature, self->device, &asked);
+    *celsius = (unsigned)WS_MAX(asked.celsius, 0);
+    return known;
+}
+
+static void read_gpu_gauges(void *state, ws_gauge_record *gauges) {
+    const gpu *self = state;
+    ws_nvml_utilization percent = {0};
+    ws_nvml_memory bytes = {0};
+    unsigned value = 0;
+    unsigned long long reasons = 0;
+    if (!WS_NVML(self->nvml, utilization, self->device, &percent) && percent.gpu <= 100)
+        ws_gauge_set(gauges, WS_GAUGE_UTILIZATION, 10 * (uint64_t)percent.gpu);
+    if (!WS_NVML(self->nvml, memory, self->device, &bytes))
+        ws_gauge_set(gauges, WS_GAUGE_MEMORY, bytes.used);
+    if (!WS_NVML(self->nvml, clock, self->device, WS_NVML_CLOCK_SM, &value))
+        ws_gauge_set(gauges, WS_GAUGE_CLOCK, value);
+    if (read_temperature(self, &value))
+        ws_gauge_set(gauges, WS_GAUGE_TEMPERATURE, value);
+    if (!WS_NVML(self->nvml, throttle_reasons, self->device, &reasons))
+        ws_gauge_set(gauges, WS_GAUGE_THROTTLE, reasons);
 }
 
 static bool start_nvml(ws_search *search, ws_nvml *nvml) {
@@ -111,7 +193,7 @@ static bool start_nvml(ws_search *search, ws_nvml *nvml) {
 }
 
 static void add_card(ws_search *search, const ws_nvml *nvml, const ws_nvml_card *card) {
-    ws_sensor sensor = {.kind = WS_CHANNEL_GPU};
+    ws_sensor sensor = {.kind = WS_CHANNEL_GPU, .is_split = card->split};
     snprintf(sensor.name, sizeof sensor.name, "gpu%u", card->index);
     snprintf(sensor.device, sizeof sensor.device, "%s", card->uuid);
     if (card->reached)
@@ -151,4 +233,6 @@ const ws_backend ws_backend_nvml = {.name = "nvml",
                                     .search = search_gpus,
                                     .read = read_gpu,
                                     .describe = describe_gpu,
+                                    .adopt = adopt_gpu,
+                                    .read_gauges = read_gpu_gauges,
                                     .close = close_nvml};

@@ -7,6 +7,11 @@
 typedef struct nvmlDevice_st *ws_nvml_device;
 typedef unsigned ws_nvml_result;
 typedef struct ws_nvml_field ws_nvml_field_value;
+typedef struct ws_nvml_percentages ws_nvml_utilization;
+typedef struct ws_nvml_bytes ws_nvml_memory;
+typedef struct ws_nvml_degrees ws_nvml_temperature;
+typedef unsigned ws_nvml_clock_type;
+typedef unsigned ws_nvml_temperature_sensor;
 #endif
 
 enum {
@@ -18,6 +23,12 @@ enum {
     WS_NVML_ERROR_OPERATING_SYSTEM = 17,
     WS_NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
     WS_NVML_DEVICE_ARCH_AMPERE = 7,
+    WS_NVML_DEVICE_ARCH_HOPPER = 9,
+    WS_NVML_DEVICE_MIG_ENABLE = 1,
+    WS_NVML_POWER_SCOPE_GPU = 0,
+    WS_NVML_POWER_SCOPE_MODULE = 1,
+    WS_NVML_CLOCK_SM = 1,
+    WS_NVML_TEMPERATURE_GPU = 0,
     WS_NVML_FI_DEV_POWER_AVERAGE = 185,
     WS_NVML_FI_DEV_POWER_INSTANT = 186,
     WS_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
@@ -36,6 +47,25 @@ struct ws_nvml_field {
         double widest;
     } value;
 };
+
+struct ws_nvml_percentages {
+    unsigned gpu;
+    unsigned memory;
+};
+
+struct ws_nvml_bytes {
+    unsigned long long total;
+    unsigned long long free;
+    unsigned long long used;
+};
+
+struct ws_nvml_degrees {
+    unsigned version;
+    unsigned sensor;
+    int celsius;
+};
+
+#define WS_NVML_DEGREES_VERSION ((unsigned)sizeof(struct ws_nvml_degrees) | 1U << 24)
 
 /* Our name, NVIDIA's, its older one, and the parameters. */
 #define WS_NVML_FUNCTIONS(F) \
@@ -56,7 +86,16 @@ struct ws_nvml_field {
     F(enforced_limit, nvmlDeviceGetEnforcedPowerLimit, NULL, ws_nvml_device, unsigned *) \
     F(set_limit, nvmlDeviceGetPowerManagementLimit, NULL, ws_nvml_device, unsigned *) \
     F(limit_range, nvmlDeviceGetPowerManagementLimitConstraints, NULL, ws_nvml_device, unsigned *, \
-      unsigned *)
+      unsigned *) \
+    F(mig_mode, nvmlDeviceGetMigMode, NULL, ws_nvml_device, unsigned *, unsigned *) \
+    F(utilization, nvmlDeviceGetUtilizationRates, NULL, ws_nvml_device, ws_nvml_utilization *) \
+    F(memory, nvmlDeviceGetMemoryInfo, NULL, ws_nvml_device, ws_nvml_memory *) \
+    F(clock, nvmlDeviceGetClockInfo, NULL, ws_nvml_device, ws_nvml_clock_type, unsigned *) \
+    F(temperature, nvmlDeviceGetTemperature, NULL, ws_nvml_device, ws_nvml_temperature_sensor, \
+      unsigned *) \
+    F(newer_temperature, nvmlDeviceGetTemperatureV, NULL, ws_nvml_device, ws_nvml_temperature *) \
+    F(throttle_reasons, nvmlDeviceGetCurrentClocksEventReasons, \
+      "nvmlDeviceGetCurrentClocksThrottleReasons", ws_nvml_device, unsigned long long *)
 
 /* Any function but `init`, `count` and `by_index` may be NULL: call them through WS_NVML. */
 typedef struct ws_nvml {

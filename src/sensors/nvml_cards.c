@@ -65,10 +65,8 @@ static bool apply_visible_list(const ws_nvml *nvml, ws_search *search, ws_nvml_c
             card = card_by_prefix(cards, entry, strlen(entry));
         } else if (strncmp(entry, "MIG-", 4) == 0) {
             card = card_of_instance(nvml, cards, entry);
-            if (card && !card->visible)
-                ws_search_problem(search, "",
-                                  "gpu%u is split by MIG, and its energy is the whole card's",
-                                  card->index);
+            if (card)
+                card->split = true;
         } else if (entry[0] >= '0' && entry[0] <= '9' && strtoul(entry, NULL, 10) < cards->count) {
             card = &cards->items[strtoul(entry, NULL, 10)];
             by_index = true;

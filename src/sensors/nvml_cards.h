@@ -11,6 +11,7 @@ typedef struct ws_nvml_card {
     ws_nvml_device device; /* if it was reached */
     char uuid[WS_NVML_DEVICE_UUID_V2_BUFFER_SIZE];
     bool visible;
+    bool split; /* it was named by a MIG instance on it */
 } ws_nvml_card;
 
 typedef struct ws_nvml_cards {

@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MOST_PIDS_TO_PROBE = 2048, PID_BITS = 24 };
+enum { MOST_PIDS_TO_PROBE = 2048, PID_BITS = 24, TIME_PER_WEIGHING_TIME = 2000 };
 #define LOOK_AT_REAPED_EVERY (WS_SECOND / 2)
 /* A parent that ignores SIGCHLD never takes over its children's time. */
 #define CREDIT_LASTS (2 * WS_SECOND)
@@ -29,6 +29,8 @@ typedef struct member {
     int64_t reaped_growth;
     int64_t credit; /* counted for children that have gone, and due to appear again in `reaped` */
     int64_t credit_until;
+    uint64_t shared_bytes; /* of its resident memory, at `weighed_at` */
+    int64_t weighed_at;    /* 0 before that is known */
     bool left_out;
     bool gone;
 } member;
@@ -43,6 +45,8 @@ struct ws_process_tree {
     int64_t scanned_at; /* all of /proc */
     int64_t looked_at_reaped;
     int64_t total;
+    int64_t next_weighing;
+    uint64_t last_shared_bytes; /* stands in for members that are yet to be weighed */
 };
 
 /* A process claims its own time with a shared lock on one byte. Nobody ever waits for it, it leaves
@@ -208,6 +212,47 @@ int64_t ws_process_tree_cpu_time(ws_process_tree *tree) {
             tree->total += process->own_growth + process->reaped_growth - counted_before;
     }
     return tree->total;
+}
+
+static uint64_t resident_bytes(pid_t pid) {
+    char path[48];
+    char line[128];
+    snprintf(path, sizeof path, "/proc/%d/statm", (int)pid);
+    const char *second = ws_read_small_file(path, line, sizeof line) ? strchr(line, ' ') : NULL;
+    return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+/* The kernel walks all of the process's pages for this, so it is done for one member at a time, and
+ * the more rarely the longer it takes. */
+static void weigh_shared_pages(ws_process_tree *tree, member *process) {
+    char path[48];
+    char text[2048];
+    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", (int)process->pid);
+    int64_t began = ws_system_time(CLOCK_THREAD_CPUTIME_ID);
+    process->shared_bytes = 0;
+    if (ws_read_small_file(path, text, sizeof text))
+        for (const char *line = text; (line = strstr(line + 1, "\nShared_"));)
+            process->shared_bytes += 1024 * strtoull(line + strcspn(line, " "), NULL, 10);
+    int64_t cost = ws_system_time(CLOCK_THREAD_CPUTIME_ID) - began;
+    process->weighed_at = ws_now();
+    tree->next_weighing = process->weighed_at + cost * TIME_PER_WEIGHING_TIME;
+    tree->last_shared_bytes = process->shared_bytes;
+}
+
+uint64_t ws_process_tree_memory(ws_process_tree *tree) {
+    member *stalest = NULL;
+    for (member *process = tree->members + 1; process < tree->members + tree->count; process++)
+        if (!process->left_out && (!stalest || process->weighed_at < stalest->weighed_at))
+            stalest = process;
+    if (stalest && ws_now() >= tree->next_weighing)
+        weigh_shared_pages(tree, stalest);
+    uint64_t bytes = resident_bytes(tree->members[0].pid);
+    for (member *process = tree->members + 1; process < tree->members + tree->count; process++) {
+        uint64_t resident = process->left_out ? 0 : resident_bytes(process->pid);
+        uint64_t shared = process->weighed_at ? process->shared_bytes : tree->last_shared_bytes;
+        bytes += resident - WS_MIN(shared, resident);
+    }
+    return bytes;
 }
 
 ws_process_tree *ws_process_tree_open(uint64_t key) {

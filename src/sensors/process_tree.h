@@ -1,4 +1,4 @@
-/* The CPU time of this process and its descendants, living and dead. */
+/* The CPU time and the memory of this process and its descendants, living and dead. */
 #pragma once
 
 #include <stdint.h>
@@ -11,5 +11,9 @@ ws_process_tree *ws_process_tree_open(uint64_t key);
 
 /* Nanoseconds since it was opened; never less than before. */
 int64_t ws_process_tree_cpu_time(ws_process_tree *tree);
+
+/* Resident bytes of the processes that the last ws_process_tree_cpu_time counted; 0 if unknown.
+ * Pages that a descendant shares with another process, as a forked worker does, are left out. */
+uint64_t ws_process_tree_memory(ws_process_tree *tree);
 
 void ws_process_tree_close(ws_process_tree *tree);

@@ -3,18 +3,20 @@
  * the last one to let go frees the sampler. */
 #include "sensors/sampler.h"
 
-#include "sensors/channel_records.h"
+#include "sensors/channel_sharing.h"
+#include "sensors/process_gauges.h"
+#include "sensors/schedule.h"
 #include "support/clock.h"
 #include "support/system.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define START_PATIENCE WS_SECOND
 #define STOP_PATIENCE (WS_SECOND / 2)
-#define HANG_TIME WS_SECOND
+#define MOST_FOR_LAST_READINGS (10 * WS_SECOND)
 #define HELP_AFTER (5 * WS_MILLISECOND)
-#define DESCRIBE_EVERY (5 * WS_SECOND)
 enum { TURN_TAKERS = 2 };
 
 typedef enum search_stage { SEARCH_DUE, SEARCH_BUSY, SEARCH_DONE } search_stage;
@@ -22,20 +24,24 @@ typedef enum search_stage { SEARCH_DUE, SEARCH_BUSY, SEARCH_DONE } search_stage;
 typedef struct backend_search {
     ws_search search; /* first, so that a back end's pointer to it leads here */
     ws_sampler *sampler;
-    const ws_backend *backend;
     search_stage stage;
 } backend_search;
 
 struct ws_sampler {
     ws_sensor_settings settings;
     pthread_mutex_t lock;
-    pthread_cond_t stop_asked;
+    pthread_cond_t replan; /* the rounds have changed their pace, or are over */
     pthread_cond_t progress;
     ws_channel_set channels;
+    ws_schedule schedule;
     backend_search searches[WS_BACKEND_COUNT];
+    ws_process_gauges process;
+    int64_t process_due; /* INT64_MAX while a thread is at it, or if there are no gauges */
+    int64_t tended_at;
     int64_t started_at;
     int64_t next_deadline; /* on CLOCK_MONOTONIC; the first that no thread waits for */
-    uint64_t round;
+    uint64_t plan;         /* counts the changes of pace */
+    double joules;         /* the most that ws_sampler_joules has returned */
     int threads;
     int waiting; /* threads that wait for a deadline, or are about to */
     int helpers; /* threads that were started to work and have not begun */
@@ -62,7 +68,8 @@ static void unlock_or_free(ws_sampler *sampler) {
     if (!last)
         return;
     ws_channel_set_free(&sampler->channels);
-    pthread_cond_destroy(&sampler->stop_asked);
+    ws_process_gauges_close(&sampler->process);
+    pthread_cond_destroy(&sampler->replan);
     pthread_cond_destroy(&sampler->progress);
     pthread_mutex_destroy(&sampler->lock);
     free(sampler);
@@ -76,11 +83,17 @@ static void *end_thread(ws_sampler *sampler) {
 }
 
 static bool needs_rounds(const ws_sampler *sampler) {
-    WS_EACH_CHANNEL(channel, &sampler->channels) {
-        if (!channel->retired)
-            return !sampler->stopping;
-    }
-    return false;
+    return sampler->schedule.round_gap && !sampler->stopping;
+}
+
+static void revise_schedule(ws_sampler *sampler) {
+    int64_t gap = sampler->schedule.round_gap;
+    ws_schedule_revise(&sampler->schedule, ws_now());
+    if (sampler->schedule.round_gap == gap)
+        return;
+    sampler->next_deadline = ws_system_time(CLOCK_MONOTONIC) + sampler->schedule.round_gap;
+    sampler->plan++;
+    pthread_cond_broadcast(&sampler->replan);
 }
 
 /* Call before anything that may hang. */
@@ -89,71 +102,96 @@ static void cover_next_round(ws_sampler *sampler) {
         sampler->waiting++;
 }
 
-/* What never counts, or is no measurement, is read half as often. */
-static uint64_t rounds_between_readings(const ws_sensor *sensor) {
-    return sensor->flags & (WS_CHANNEL_UNCOUNTED | WS_CHANNEL_ESTIMATED) ? 2 : 1;
-}
-
-static bool is_due(const ws_sampler *sampler, const ws_sampled_channel *channel) {
-    bool at_once = sampler->stopping || channel->round == 0;
-    uint64_t rounds = at_once ? 1 : rounds_between_readings(&channel->sensor);
-    return !channel->busy_since && !channel->retired && !sampler->channels.closed &&
-           channel->round + rounds <= sampler->round;
-}
-
 static bool cpu_sensors_are_known(const ws_sampler *sampler) {
     bool known = true;
     for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         known &= !ws_backends[i]->may_cover_cpu || sampler->searches[i].stage == SEARCH_DONE;
     WS_EACH_CHANNEL(channel, &sampler->channels) {
-        known &= !channel->backend->may_cover_cpu || channel->tried_at;
+        known &= !channel->backend->may_cover_cpu || channel->tried_at || channel->follows;
+    }
+    /* A GPU's module may include the CPU. */
+    WS_EACH_CHANNEL(channel, &sampler->channels) {
+        known &= channel->news.described || channel->follows;
     }
     return known || ws_now() - sampler->started_at > START_PATIENCE / 2;
 }
 
 static bool search_is_due(const ws_sampler *sampler, const backend_search *search) {
     return search->stage == SEARCH_DUE && !sampler->stopping &&
-           (!search->backend->estimates || cpu_sensors_are_known(sampler));
+           (!search->search.backend->estimates || cpu_sensors_are_known(sampler));
+}
+
+static size_t number_of(const backend_search *search) {
+    return (size_t)(search - search->sampler->searches);
 }
 
 static void run_search(ws_sampler *sampler, backend_search *search) {
-    if (!search->backend->estimates || !ws_channel_set_covers_cpu(&sampler->channels)) {
+    const ws_backend *backend = search->search.backend;
+    if (!backend->estimates || !ws_channel_set_covers_cpu(&sampler->channels)) {
         search->stage = SEARCH_BUSY;
+        int64_t began = ws_now();
         pthread_mutex_unlock(&sampler->lock);
-        search->backend->search(&search->search);
+        backend->search(&search->search);
         pthread_mutex_lock(&sampler->lock);
+        ws_schedule_count_startup(&sampler->schedule, number_of(search), ws_now() - began);
     }
     search->stage = SEARCH_DONE;
 }
 
-static void read_channel(ws_sampler *sampler, ws_sampled_channel *channel) {
-    channel->round = sampler->round;
-    channel->busy_since = ws_now();
-    bool describe = channel->backend->describe &&
-                    (sampler->stopping || !channel->described_at ||
-                     channel->busy_since - channel->described_at > DESCRIBE_EVERY);
-    ws_sensor sensor = channel->sensor;
+static void run_job(ws_sampler *sampler, ws_scheduled_job job, int64_t now) {
+    ws_sampled_channel *channel = job.channel;
+    const ws_backend *backend = channel->backend;
+    bool slowed = ws_schedule_begin_job(&sampler->schedule, job, now);
+    unsigned wanted = ws_counter_check_wants(&channel->check, now);
+    ws_reading reading = {0};
+    ws_gauge_record gauges = {0};
+    ws_sensor sensor;
+    if (job.kind == WS_JOB_DESCRIBE) {
+        sensor = channel->sensor;
+        ws_sensor_set_details(&sensor, &channel->news.details);
+    }
     pthread_mutex_unlock(&sampler->lock);
-    if (describe)
-        channel->backend->describe(channel->state, &sensor);
-    ws_reading reading = channel->backend->read(channel->state, WS_READ_COUNTER | WS_READ_POWER);
+    if (job.kind == WS_JOB_READ)
+        reading = backend->read(channel->state, wanted);
+    else if (job.kind == WS_JOB_DESCRIBE)
+        backend->describe(channel->state, &sensor);
+    else
+        backend->read_gauges(channel->state, &gauges);
     int64_t time = ws_now();
     pthread_mutex_lock(&sampler->lock);
-    if (describe) {
-        channel->sensor = sensor;
-        channel->described_at = time;
+    ws_schedule_end_job(&sampler->schedule, job, time);
+    if (sampler->channels.closed)
+        return;
+    if (job.kind == WS_JOB_READ) {
+        ws_sampled_channel_take(channel, time, &reading, slowed);
+    } else if (job.kind == WS_JOB_DESCRIBE) {
+        channel->news.details = ws_sensor_details_of(&sensor);
+        channel->news.described = true;
+        ws_sampled_channel_update(channel, time);
+    } else {
+        ws_sampled_channel_take_gauges(channel, time, gauges);
     }
-    channel->busy_since = 0;
-    ws_sampled_channel_take(channel, time, &reading);
+    ws_sharing_publish(channel);
+}
+
+static void read_process_gauges(ws_sampler *sampler) {
+    const ws_schedule *schedule = &sampler->schedule;
+    int64_t next = schedule->round_at + WS_GAUGES_EVERY - schedule->round_gap / 2;
+    sampler->process_due = INT64_MAX;
+    pthread_mutex_unlock(&sampler->lock);
+    ws_gauge_record gauges = ws_process_gauges_read(&sampler->process, sampler->settings.run_key);
+    pthread_mutex_lock(&sampler->lock);
+    sampler->process_due = next;
+    ws_channel_set_put_gauges(&sampler->channels, sampler->process.read_at, gauges);
 }
 
 static bool do_one_job(ws_sampler *sampler) {
-    WS_EACH_CHANNEL(channel, &sampler->channels) {
-        if (is_due(sampler, channel)) {
-            cover_next_round(sampler);
-            read_channel(sampler, channel);
-            return true;
-        }
+    int64_t now = ws_now();
+    ws_scheduled_job job = ws_schedule_next(&sampler->schedule, WS_BACKEND_COUNT, now);
+    if (job.channel) {
+        cover_next_round(sampler);
+        run_job(sampler, job, now);
+        return true;
     }
     for (size_t i = 0; i < WS_BACKEND_COUNT; i++) {
         if (search_is_due(sampler, &sampler->searches[i])) {
@@ -162,7 +200,11 @@ static bool do_one_job(ws_sampler *sampler) {
             return true;
         }
     }
-    return false;
+    if (sampler->process_due > sampler->schedule.round_at || sampler->stopping)
+        return false;
+    cover_next_round(sampler);
+    read_process_gauges(sampler);
+    return true;
 }
 
 static void work(ws_sampler *sampler) {
@@ -170,39 +212,50 @@ static void work(ws_sampler *sampler) {
         pthread_cond_broadcast(&sampler->progress);
 }
 
-/* One thread for each job that nobody has taken up, as any of them may hang. */
+/* One thread for each back end with work that nobody has taken up, as any of them may hang. */
 static void call_for_help(ws_sampler *sampler) {
     int jobs = 0;
-    WS_EACH_CHANNEL(channel, &sampler->channels) { jobs += is_due(sampler, channel); }
     for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
-        jobs += search_is_due(sampler, &sampler->searches[i]);
+        jobs += search_is_due(sampler, &sampler->searches[i]) ||
+                ws_schedule_next(&sampler->schedule, i, ws_now()).channel;
     while (sampler->helpers < jobs && spawn(sampler, help))
         sampler->helpers++;
 }
 
-static bool hangs(const ws_sampled_channel *channel) {
-    return channel->busy_since && ws_now() - channel->busy_since > HANG_TIME;
+static void begin_round(ws_sampler *sampler) {
+    int64_t now = ws_now();
+    if (now + sampler->schedule.round_gap - sampler->tended_at > WS_GROUP_TENDING) {
+        sampler->tended_at = now;
+        ws_sharing_tend(&sampler->channels, now, false);
+        revise_schedule(sampler);
+        WS_EACH_CHANNEL(channel, &sampler->channels) {
+            if (ws_schedule_hangs(channel, now))
+                ws_sampled_channel_hangs(channel);
+        }
+    }
+    ws_schedule_begin_round(&sampler->schedule, now);
+}
+
+/* False if the plan changed before the deadline came. */
+static bool await_deadline(ws_sampler *sampler) {
+    int64_t gap = sampler->schedule.round_gap;
+    int64_t behind = ws_system_time(CLOCK_MONOTONIC) - sampler->next_deadline;
+    if (behind >= 0)
+        sampler->next_deadline += (behind / gap + 1) * gap;
+    struct timespec deadline = ws_timespec(sampler->next_deadline);
+    sampler->next_deadline += gap;
+    for (uint64_t plan = sampler->plan; plan == sampler->plan;)
+        if (pthread_cond_timedwait(&sampler->replan, &sampler->lock, &deadline) != 0)
+            return true;
+    return false;
 }
 
 static void await_round(ws_sampler *sampler) {
-    int64_t period = sampler->settings.period;
-    int64_t behind = ws_system_time(CLOCK_MONOTONIC) - sampler->next_deadline;
-    if (behind >= 0)
-        sampler->next_deadline += (behind / period + 1) * period;
-    struct timespec deadline = ws_timespec(sampler->next_deadline);
-    sampler->next_deadline += period;
-    while (!sampler->stopping &&
-           pthread_cond_timedwait(&sampler->stop_asked, &sampler->lock, &deadline) == 0)
+    while (needs_rounds(sampler) && !await_deadline(sampler))
         continue;
     sampler->waiting--;
-    if (sampler->stopping)
-        return;
-    call_for_help(sampler); /* with what the last round has left undone */
-    WS_EACH_CHANNEL(channel, &sampler->channels) {
-        if (hangs(channel))
-            ws_sampled_channel_hangs(channel);
-    }
-    sampler->round++;
+    if (!sampler->stopping)
+        begin_round(sampler);
 }
 
 static void *work_rounds(ws_sampler *sampler) {
@@ -257,19 +310,14 @@ static void await(ws_sampler *sampler, bool (*reached)(const ws_sampler *), int6
 }
 
 static bool has_first_readings(const ws_sampler *sampler) {
-    bool has = true;
+    bool has = ws_schedule_has_first_readings(&sampler->schedule);
     for (size_t i = 0; i < WS_BACKEND_COUNT; i++)
         has &= sampler->searches[i].stage == SEARCH_DONE;
-    WS_EACH_CHANNEL(channel, &sampler->channels) { has &= channel->tried_at != 0; }
     return has;
 }
 
 static bool has_last_readings(const ws_sampler *sampler) {
-    WS_EACH_CHANNEL(channel, &sampler->channels) {
-        if (is_due(sampler, channel) || (channel->busy_since && !hangs(channel)))
-            return false;
-    }
-    return true;
+    return ws_schedule_has_last_readings(&sampler->schedule, ws_now());
 }
 
 static bool has_backends_to_close(const ws_sampler *sampler) {
@@ -285,9 +333,16 @@ static void take_sensor(ws_search *search, const ws_sensor *sensor, const void *
                         size_t size) {
     const backend_search *found_by = (backend_search *)search;
     ws_sampler *sampler = found_by->sampler;
-    int64_t period = sampler->settings.period * (int64_t)rounds_between_readings(sensor);
     pthread_mutex_lock(&sampler->lock);
-    ws_channel_set_add(&sampler->channels, found_by->backend, sensor, period, state, size);
+    ws_sampled_channel *channel =
+        sampler->stopping
+            ? NULL
+            : ws_channel_set_add(&sampler->channels, number_of(found_by), sensor,
+                                 ws_schedule_period_of(&sampler->schedule, sensor), state, size);
+    if (channel) {
+        ws_sharing_add(channel, ws_now());
+        revise_schedule(sampler);
+    }
     cover_next_round(sampler);
     pthread_mutex_unlock(&sampler->lock);
 }
@@ -319,23 +374,24 @@ static ws_sampler *new_sampler(const ws_sampler_options *options) {
     if (!sampler)
         return NULL;
     ws_sensor_settings_read(&sampler->settings, options->watts_per_core, options->run_id);
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&sampler->stop_asked, &monotonic);
-    pthread_cond_init(&sampler->progress, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    ws_condition_init(&sampler->replan);
+    ws_condition_init(&sampler->progress);
     pthread_mutex_init(&sampler->lock, NULL);
     sampler->channels.options = *options;
     sampler->started_at = ws_now();
-    sampler->next_deadline = ws_system_time(CLOCK_MONOTONIC) + sampler->settings.period;
-    sampler->round = 1;
+    sampler->joules = NAN;
+    sampler->process_due = options->gauges ? 0 : INT64_MAX;
+    ws_sharing_start(&sampler->channels);
+    sampler->schedule =
+        (ws_schedule){.channels = &sampler->channels, .period = sampler->settings.period};
+    ws_schedule_begin_round(&sampler->schedule, sampler->started_at);
+    revise_schedule(sampler);
     for (size_t i = 0; i < WS_BACKEND_COUNT; i++) {
         bool wanted = !ws_backends[i]->estimates || options->energy == WATTSPAN_ENERGY_ESTIMATE;
         sampler->searches[i] = (backend_search){
             .search = {ws_backends[i], &sampler->settings, take_sensor, take_problem},
             .sampler = sampler,
-            .backend = ws_backends[i],
+
             .stage = wanted ? SEARCH_DUE : SEARCH_DONE};
     }
     return sampler;
@@ -362,21 +418,51 @@ ws_sampler *ws_sampler_start(const ws_sampler_options *options) {
     return sampler;
 }
 
-void ws_sampler_stop(ws_sampler *sampler) {
+static double joules_until(ws_sampler *sampler, int64_t time) {
+    sampler->joules = fmax(sampler->joules, ws_sharing_joules(&sampler->channels, time));
+    return sampler->joules;
+}
+
+double ws_sampler_joules(ws_sampler *sampler) {
     if (!sampler)
-        return;
+        return NAN;
+    pthread_mutex_lock(&sampler->lock);
+    double joules = joules_until(sampler, ws_now());
+    pthread_mutex_unlock(&sampler->lock);
+    return joules;
+}
+
+/* Returns whether any call is still under way. */
+static bool take_last_readings(ws_sampler *sampler, int64_t end) {
+    ws_sharing_tend(&sampler->channels, end, true);
+    sampler->stopping = true;
+    sampler->plan++;
+    pthread_cond_broadcast(&sampler->replan);
+    int64_t cost = ws_schedule_begin_last_round(&sampler->schedule, end);
+    await(sampler, has_last_readings, STOP_PATIENCE + WS_MIN(2 * cost, MOST_FOR_LAST_READINGS));
+    bool hung = tell_of_unfinished_searches(sampler, "hung, so their energy is missing");
+    WS_EACH_CHANNEL(channel, &sampler->channels) {
+        hung |= channel->busy_since != 0;
+        if (channel->busy_since && ws_now() - channel->busy_since > STOP_PATIENCE / 2)
+            ws_sampled_channel_hangs(channel);
+    }
+    return hung;
+}
+
+double ws_sampler_stop(ws_sampler *sampler) {
+    if (!sampler)
+        return NAN;
     pthread_mutex_lock(&sampler->lock);
     int64_t end = ws_now();
-    sampler->stopping = true;
-    sampler->round++;
-    pthread_cond_broadcast(&sampler->stop_asked);
-    await(sampler, has_last_readings, STOP_PATIENCE);
-    bool hung = tell_of_unfinished_searches(sampler, "hung, so their energy is missing");
-    WS_EACH_CHANNEL(channel, &sampler->channels) { hung |= channel->busy_since != 0; }
-    ws_channel_set_close(&sampler->channels, end);
+    bool hung = take_last_readings(sampler, end);
+    ws_channel_set_finish(&sampler->channels, end);
+    double joules = joules_until(sampler, end);
+    ws_sharing_leave(&sampler->channels, end);
+    sampler->channels.closed = true;
     /* The process may exit next, which a driver that is shutting down would not survive. */
     if ((hung || has_backends_to_close(sampler)) && spawn(sampler, close_backends) && !hung)
         await(sampler, is_closed, STOP_PATIENCE);
     sampler->given_up = true;
     unlock_or_free(sampler);
+    return joules;
 }

@@ -10,7 +10,13 @@ typedef struct ws_sampler_options {
     double watts_per_core; /* 0: $WATTSPAN_WATTS_PER_CORE, else the default */
     int64_t origin;        /* the ws_now() that is time 0 in records */
     const char *run_id;    /* an estimate leaves out children that estimate for the same run */
-    /* Takes channel, sample and note records, from any thread, and fills in a sample's step. A
+    /* Samplers of one host with the same key read each device once between them. 0: none do. */
+    uint64_t group_key;
+    bool wraps;  /* `wattspan run`, which takes no share of a device that a rank uses */
+    bool gauges; /* also sample utilisation, memory and the like */
+    /* If set, the next channel id. It lets a later sampler of the same file go on counting. */
+    uint64_t *channel_count;
+    /* Takes channel, sample, gauge and note records, from any thread, and fills in their step. A
      * channel comes before its samples. Never called once ws_sampler_stop has returned. */
     void (*put)(void *context, const ws_record *record);
     /* If set, takes the problems that would be note records, and those of absent hardware. */
@@ -21,5 +27,11 @@ typedef struct ws_sampler_options {
 /* Takes the first readings. Waits only a bounded time for any sensor. NULL if it cannot start. */
 ws_sampler *ws_sampler_start(const ws_sampler_options *options);
 
-/* Takes the last readings, with a bounded wait, and gives up the sampler. Not after a fork. */
-void ws_sampler_stop(ws_sampler *sampler);
+/* This process's part of the counted devices' joules from its origin until now, divided as a report
+ * would. It never falls, and is NAN while nothing is measured. It calls no driver and waits for no
+ * other process. Any thread may call it, but not during or after ws_sampler_stop. */
+double ws_sampler_joules(ws_sampler *sampler);
+
+/* Takes the last readings, with a bounded wait, and gives up the sampler. Not after a fork. Returns
+ * the final value of ws_sampler_joules. */
+double ws_sampler_stop(ws_sampler *sampler);

@@ -63,6 +63,15 @@ void ws_clock_init(void) {
     pthread_once(&once, calibrate);
 }
 
+double ws_clock_tick_nanoseconds(void) {
+    return ws_clock_counts_cycles() ? (double)ws_clock.nanoseconds_per_tick * 0x1p-32 : 1;
+}
+
+int64_t ws_clock_tick_at(int64_t time) {
+    return (int64_t)ws_clock.first_tick +
+           (int64_t)((double)(time - ws_clock.first_time) / ws_clock_tick_nanoseconds());
+}
+
 ws_clock_pair ws_clock_pair_now(void) {
     ws_clock_pair best = {0};
     int64_t tightest = INT64_MAX;

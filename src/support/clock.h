@@ -55,6 +55,11 @@ static inline int64_t ws_now(void) {
     return ws_clock_counts_cycles() ? ws_now_by_cycles() : ws_system_time(CLOCK_MONOTONIC);
 }
 
+/* The clock as a straight function of ticks that all processes of a host share: the cycle counter,
+ * or else CLOCK_MONOTONIC. */
+int64_t ws_clock_tick_at(int64_t time);
+double ws_clock_tick_nanoseconds(void);
+
 /* One instant on both clocks; `wall` is Unix nanoseconds. */
 typedef struct ws_clock_pair {
     int64_t time;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,6 +58,13 @@ ws_shown ws_show_joules(double joules) {
 
 ws_shown ws_show_watts(double watts) {
     return scaled(watts, (const char *const[]){" mW", " W", " kW", " MW", NULL}, 1);
+}
+
+/* In powers of 1024, as GPUs' memory is sold and as nvidia-smi shows it. */
+ws_shown ws_show_bytes(double bytes) {
+    bool large = bytes >= 999.5 * 0x1p20;
+    return scaled(bytes / (large ? 0x1p30 : 0x1p20),
+                  (const char *const[]){large ? " GiB" : " MiB", NULL}, 0);
 }
 
 ws_shown ws_show_percent(double fraction) {

@@ -11,5 +11,6 @@ typedef struct ws_shown {
 ws_shown ws_show_seconds(double seconds);
 ws_shown ws_show_joules(double joules);
 ws_shown ws_show_watts(double watts);
+ws_shown ws_show_bytes(double bytes);
 ws_shown ws_show_percent(double fraction);
 ws_shown ws_show_count(uint64_t count);

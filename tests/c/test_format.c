@@ -42,8 +42,8 @@ static void records_can_grow(void **state) {
     assert_int_equal(decode("\x04\x05\x0b\x05", 4, &record), WS_DECODED);
     assert_int_equal(record.place.timer, 0);
     assert_int_equal(decode("\x70\x01", 2, &record), WS_DECODE_NEWER);
-    assert_int_equal(decode("\x01\x03\x05", 3, &record), WS_DECODE_NEWER);
-    assert_int_equal(record.process.version, 2);
+    assert_int_equal(decode("\x01\x03\xc7", 3, &record), WS_DECODE_NEWER);
+    assert_int_equal(record.process.version, 99);
     /* A place cannot be its own parent. */
     assert_int_equal(decode("\x04\x05\x0b\x0b", 4, &record), WS_DECODE_DAMAGED);
 }

@@ -107,7 +107,7 @@ def test_what_a_later_release_adds(runs_dir, addition, refused):
 
 
 def test_a_newer_version_is_refused(runs_dir):
-    path = write(runs_dir, version=2)
+    path = write(runs_dir, version=99)
     assert str(path) in cli("report", status=2).stderr
     with pytest.raises(ValueError, match="newer"):
         RunReader(path.parent)

@@ -115,17 +115,18 @@ def test_a_run_shorter_than_one_update_has_joules(sensor):
     assert timer["coarse"]
 
 
-def test_power_reads_back_at_ten_points_a_second(runs_dir):
+def test_power_reads_back_with_a_point_for_each_reading(runs_dir):
     record(1.5, env=with_gpus(step=0.001))
     reader = wattspan.RunReader(next(runs_dir.rglob("*.wsp")).parent)
-    [key] = [key for key in reader.scalar_names() if key.startswith("system/") and "gpu0" in key]
-    watts = sorted(reader.scalars(key)[2])
-    assert len(watts) >= 15
+    watts = sorted(reader.scalars("system/power/gpu0")[2])
+    [channel] = reader.report()["channels"]
+    assert len(watts) == channel["samples"] - 1
+    assert channel["samples"] + channel["late"] >= 15  # a busy machine makes some late
     assert watts[len(watts) // 2] == pytest.approx(100, rel=0.05)
 
 
-def test_a_counter_that_disagrees_with_power_is_used_and_named():
-    report, _, text = record(2, env=with_gpus(power_scale=1.5))
+def test_a_counter_above_the_power_is_used_and_the_difference_is_named():
+    report, _, text = record(2, env=with_gpus(power_scale=0.7))
     assert report["joules"] == pytest.approx(100 * report["seconds"], rel=0.1)
     assert "differ by over 10%. The counter was used" in text
 

@@ -13,7 +13,13 @@ NVML = """
 typedef nvmlDevice_t ws_nvml_device;
 typedef nvmlReturn_t ws_nvml_result;
 typedef nvmlFieldValue_t ws_nvml_field_value;
+typedef nvmlUtilization_t ws_nvml_utilization;
+typedef nvmlMemory_t ws_nvml_memory;
+typedef nvmlTemperature_t ws_nvml_temperature;
+typedef nvmlClockType_t ws_nvml_clock_type;
+typedef nvmlTemperatureSensors_t ws_nvml_temperature_sensor;
 #include "sensors/nvml_api.h"
+#include "format/gauges.h"
 #define CHECK(member, symbol, ...) SAME(((ws_nvml *)0)->member, &symbol);
 WS_NVML_FUNCTIONS(CHECK)
 SAME((nvmlReturn_t)0, 0U);
@@ -26,6 +32,18 @@ FIELD(type, valueType);
 FIELD(result, nvmlReturn);
 FIELD(value.as_unsigned, value.uiVal);
 HOLDS(sizeof(struct ws_nvml_field) == sizeof(nvmlFieldValue_t));
+#define USED_FIELD(ours, field, theirs, their_field) \\
+    HOLDS(offsetof(struct ours, field) == offsetof(theirs, their_field)); \\
+    HOLDS(sizeof(struct ours) == sizeof(theirs))
+USED_FIELD(ws_nvml_percentages, gpu, nvmlUtilization_t, gpu);
+USED_FIELD(ws_nvml_bytes, used, nvmlMemory_t, used);
+USED_FIELD(ws_nvml_degrees, celsius, nvmlTemperature_t, temperature);
+HOLDS(WS_NVML_DEGREES_VERSION == nvmlTemperature_v1);
+HOLDS(WS_THROTTLE_POWER_LIMIT == nvmlClocksEventReasonSwPowerCap);
+HOLDS(WS_THROTTLE_HEAT ==
+      (nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown));
+HOLDS(WS_THROTTLE_HARDWARE ==
+      (nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown));
 """
 
 CUDA = """

@@ -1,0 +1,49 @@
+#include "sensors/live_share.h"
+
+#include "support/clock.h"
+
+#define UNSETTLED (15 * WS_SECOND)
+#define SETTLE_EVERY (5 * WS_SECOND)
+#define LATEST_POWER_OVER (250 * WS_MILLISECOND)
+
+static double total_at(const ws_history *totals, int64_t time) {
+    if (totals->end - totals->first < 2)
+        return ws_history_at(totals, time);
+    ws_history_point last = ws_history_get(totals, totals->end - 1);
+    if (time <= last.time)
+        return ws_history_at(totals, time);
+    uint64_t after = ws_history_after(totals, last.time - LATEST_POWER_OVER);
+    ws_history_point earlier = ws_history_get(totals, WS_MAX(after, totals->first + 1) - 1);
+    int64_t interval = last.time - earlier.time;
+    int64_t ahead = WS_MIN(time - last.time, WS_SECOND / 2 + 2 * interval);
+    return last.total + (last.total - earlier.total) * (double)ahead / (double)interval;
+}
+
+static ws_live_share advanced(ws_live_share share, ws_shared_totals device, int64_t time) {
+    if (!share.has_total)
+        share.total = total_at(device.totals, share.settled_at);
+    share.has_total = true;
+    while (share.settled_at < time) {
+        int64_t until = time;
+        int users = 1;
+        if (device.slot)
+            users = ws_device_slot_users(device.group, device.slot, share.settled_at, &until);
+        share.settled_at = WS_MIN(until, time);
+        double total = total_at(device.totals, share.settled_at);
+        share.share += (total - share.total) / WS_MAX(users, 1);
+        share.total = total;
+    }
+    return share;
+}
+
+bool ws_live_share_is_due(const ws_live_share *share, int64_t now) {
+    return now - share->settled_at > UNSETTLED + SETTLE_EVERY;
+}
+
+void ws_live_share_settle(ws_live_share *share, ws_shared_totals device, int64_t now) {
+    *share = advanced(*share, device, now - UNSETTLED);
+}
+
+double ws_live_share_at(const ws_live_share *share, ws_shared_totals device, int64_t time) {
+    return advanced(*share, device, time).share;
+}
