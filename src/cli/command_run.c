@@ -9,9 +9,11 @@
 #include "output/report_text.h"
 #include "output/terminal.h"
 #include "record/run.h"
+#include "store/folder.h"
 #include "support/system.h"
 #include "support/units.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,26 +118,57 @@ static void print_report(const char *folder) {
     ws_run_close(run);
 }
 
-static void summarise(const char *folder, ws_child_ending ending) {
+/* With `named`, the line says which run it is. False if the run cannot be read. */
+static bool put_run(ws_terminal *terminal, const char *folder, bool named) {
     ws_run *run = ws_run_open(folder, WS_OUTLINE, NULL);
     if (!run)
-        return;
-    ws_buffer out = {0};
-    ws_terminal terminal = ws_terminal_for(STDERR_FILENO, &out);
-    ws_terminal_put(&terminal, WS_BOLD, "wattspan: ");
-    ws_terminal_put(&terminal, WS_PLAIN, ws_show_seconds(run->seconds).text);
-    put_energy(&terminal, run);
+        return false;
+    ws_terminal_put(terminal, WS_BOLD, "wattspan: ");
+    if (named)
+        ws_terminal_printf(terminal, WS_PLAIN, "%s: ", run->header.run_id);
+    ws_terminal_put(terminal, WS_PLAIN, ws_show_seconds(run->seconds).text);
+    put_energy(terminal, run);
+    ws_run_close(run);
+    return true;
+}
+
+static void put_ending(ws_terminal *terminal, ws_child_ending ending) {
     if (ending.signal)
-        ws_terminal_printf(&terminal, WS_RED, "; ended by signal %d (%s)", ending.signal,
+        ws_terminal_printf(terminal, WS_RED, "; ended by signal %d (%s)", ending.signal,
                            strsignal(ending.signal));
     else if (ending.status)
-        ws_terminal_printf(&terminal, WS_RED, "; exit status %d", ending.status);
-    ws_terminal_line(&terminal);
-    ws_terminal_printf(&terminal, WS_DIM, "wattspan: for more: wattspan report %s", folder);
-    ws_terminal_line(&terminal);
-    fputs(ws_buffer_string(&out), stderr);
+        ws_terminal_printf(terminal, WS_RED, "; exit status %d", ending.status);
+    ws_terminal_line(terminal);
+}
+
+static void put_siblings(ws_terminal *terminal, const ws_paths *siblings) {
+    enum { MOST_SHOWN = 20 };
+    char folder[PATH_MAX];
+    for (size_t i = 0; i < WS_MIN(siblings->count, (size_t)MOST_SHOWN); i++)
+        if (ws_read_small_file(siblings->items[i], folder, sizeof folder) &&
+            put_run(terminal, folder, true))
+            ws_terminal_line(terminal);
+}
+
+static void summarise(const char *folder, ws_child_ending ending) {
+    ws_paths siblings = {0};
+    ws_list_folder(folder, WS_SIBLING_SUFFIX, &siblings, NULL);
+    ws_buffer out = {0};
+    ws_terminal terminal = ws_terminal_for(STDERR_FILENO, &out);
+    if (put_run(&terminal, folder, siblings.count > 0)) {
+        if (siblings.count) {
+            ws_terminal_line(&terminal);
+            put_siblings(&terminal, &siblings);
+            ws_terminal_put(&terminal, WS_BOLD, "wattspan: ");
+            ws_terminal_printf(&terminal, WS_PLAIN, "%zu runs", siblings.count + 1);
+        }
+        put_ending(&terminal, ending);
+        ws_terminal_printf(&terminal, WS_DIM, "wattspan: for more: wattspan report %s", folder);
+        ws_terminal_line(&terminal);
+        fputs(ws_buffer_string(&out), stderr);
+    }
     ws_buffer_free(&out);
-    ws_run_close(run);
+    ws_paths_free(&siblings);
 }
 
 /* Where each task of a job has a wrapper, all would read every file and say the same. */
@@ -184,14 +217,15 @@ const ws_command ws_command_run = {
         "usage: wattspan run [OPTIONS] -- COMMAND [ARGUMENTS]\n\n"
         "Runs the command and records it as a run. Its input, output, signals and exit status\n"
         "pass through; a summary goes to standard error. A wattspan.init inside joins the run,\n"
-        "and gives it its project, name and config.\n\n"
+        "and gives it its project, name and config. If the command opens several runs, each has\n"
+        "only its own time and energy.\n\n"
         "  --auto           time a Python script that has no timers: PyTorch's data loading,\n"
         "                   forward, backward, optimizer and checkpoints, and by sampling all the\n"
         "                   rest. It ends by printing the report\n"
         "  --project NAME   by default the command's name; with --auto, the script's\n"
         "  --name NAME      the run's name\n"
         "  --dir DIR        where runs live; by default $WATTSPAN_DIR, else ./wattspan-runs\n"
-        "  --energy MODE    auto (the default), off or estimate\n"
+        "  --energy MODE    auto (the default), off or estimate; also for the runs inside\n"
         "  --resume         continue the run $WATTSPAN_RUN_ID, if it exists\n"
         "  --quiet          print no summary or report\n\n"
         "examples:\n"

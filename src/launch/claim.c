@@ -4,6 +4,7 @@
 #include "launch/header.h"
 #include "launch/options.h"
 #include "launch/run_id.h"
+#include "launch/wrapper.h"
 #include "store/create.h"
 #include "store/folder.h"
 #include "support/system.h"
@@ -240,10 +241,13 @@ static bool wraps_one_host_of_several(const claim_state *state) {
     return alone;
 }
 
-/* Inside `wattspan run`, the first launch joins its run; any other is a run of its own. */
+/* Inside `wattspan run`, the first launch joins its run; any other is a run of its own beside it.
+ */
 static bool enter_wrapped_run(claim_state *state, const char *folder, wattspan_error *error) {
     snprintf(state->folder, sizeof state->folder, "%s", folder);
     state->id = strrchr(folder, '/') + 1;
+    if (!state->options->dir)
+        snprintf(state->dir, sizeof state->dir, "%.*s", (int)(state->id - 1 - folder), folder);
     if (state->options->job || state->options->resume == WATTSPAN_RESUME_MUST)
         return add_to_run(state, error);
     bool named = ws_env("WATTSPAN_RUN_ID") != NULL;
@@ -261,8 +265,8 @@ static bool enter_wrapped_run(claim_state *state, const char *folder, wattspan_e
 static bool enter_run(claim_state *state, wattspan_error *error) {
     const wattspan_options *options = state->options;
     bool inherits_id = !options->run_id && (options->job || !ws_env_flag("WATTSPAN_STANDALONE"));
-    const char *wrapped = inherits_id ? ws_env(WS_WRAPPER_VARIABLE) : NULL;
-    if (wrapped && wrapped[0] == '/' && state->header.process.role != WS_ROLE_WRAPPER)
+    const char *wrapped = inherits_id ? ws_wrapper_folder() : NULL;
+    if (wrapped && state->header.process.role != WS_ROLE_WRAPPER)
         return enter_wrapped_run(state, wrapped, error);
     state->id = inherits_id ? ws_env("WATTSPAN_RUN_ID") : options->run_id;
     if (state->id)
@@ -331,6 +335,8 @@ static bool complete(claim_state *state, wattspan_error *error) {
     }
     if (claim->descriptor >= 0)
         write_header(claim);
+    if (!state->disabled && state->header.process.role == WS_ROLE_RANK)
+        ws_wrapper_add_sibling(claim->folder);
     return true;
 }
 
@@ -352,6 +358,8 @@ bool ws_claim_run_since(int64_t age, const char *project, const wattspan_options
     claim->start = (ws_clock_pair){now.time - age, now.wall - age};
     ws_launch_detect(options, &state.launch);
     ws_header_begin(&state.header, project, options, role, claim);
+    if (options->energy == WATTSPAN_ENERGY_AUTO && !state.disabled)
+        state.header.process.energy = (uint64_t)ws_wrapper_energy();
     ws_header_set_launch(&state.header, &state.launch);
     if (options->job)
         snprintf(state.kind, sizeof state.kind, "job-%s", options->job);

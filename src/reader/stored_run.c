@@ -117,6 +117,24 @@ static bool add_process(ws_run *run, ws_run_entry *entry) {
     return true;
 }
 
+/* A wrapper lives as long as its command. If that made other runs too, the wrapper's time, energy
+ * and exit status are not this run's, and its file only supplies readings to the ranks. */
+static bool wraps_other_runs(const ws_run *run, const ws_process *process) {
+    if (process->file->header->process.role != WS_ROLE_WRAPPER)
+        return false;
+    bool has_ranks = false;
+    for (size_t i = 0; !has_ranks && i < run->files->paths.count; i++) {
+        const ws_run_entry *entry = &run->files->entries[i];
+        const ws_record *header = entry->file->header;
+        has_ranks = header && !entry->is_log && header->process.role == WS_ROLE_RANK;
+    }
+    ws_paths siblings = {0};
+    bool found = has_ranks && ws_list_folder(run->folder, WS_SIBLING_SUFFIX, &siblings, NULL) &&
+                 siblings.count > 0;
+    ws_paths_free(&siblings);
+    return found;
+}
+
 static bool update_process(ws_run *run, ws_process *process, bool *changed, wattspan_error *error) {
     ws_status status = status_of(run->files, process->file);
     if (status == WS_STATUS_CRASHED) {
@@ -125,10 +143,15 @@ static bool update_process(ws_run *run, ws_process *process, bool *changed, watt
             return false;
         status = status_of(run->files, process->file);
     }
-    *changed |= status != process->status;
+    int64_t end = process->file->end;
+    if (wraps_other_runs(run, process)) {
+        status = WS_STATUS_FINISHED;
+        end = 0;
+    }
+    *changed |= status != process->status || end != process->end;
     process->status = status;
     process->header = &process->file->header->process;
-    process->end = process->file->end;
+    process->end = end;
     process->steps = process->file->pulse.steps;
     return true;
 }

@@ -4,6 +4,8 @@
 #include "format/records.h"
 
 #define WS_RUN_FILE_SUFFIX ".wsp"
+/* In the folder of a `wattspan run`, such a file holds the path of another run of its command. */
+#define WS_SIBLING_SUFFIX ".sibling"
 
 /* `dir`, else $WATTSPAN_DIR, else "wattspan-runs". */
 const char *ws_runs_dir(const char *dir);

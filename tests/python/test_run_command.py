@@ -1,5 +1,6 @@
 """`wattspan run -- COMMAND`."""
 
+import json
 import os
 import pty
 import signal
@@ -21,6 +22,7 @@ from launching import (
     together,
 )
 from programs import WATTSPAN, checked, cli, cli_json
+from stand_ins import with_gpus
 
 
 def wrapped_python(source, **options):
@@ -127,6 +129,58 @@ def test_only_the_first_job_inside_joins(runs_dir, tmp_path):
     job = f"{sys.executable} {script(tmp_path, TRAIN)}"
     cli("run", "--", "sh", "-c", f"{job}; {job} & {job}; wait")
     assert [calls(report) for report in reports(runs_dir)] == [{"step": 3}] * 3
+
+
+THREE_RUNS = """
+    import json, sys, time, wattspan
+
+    def spin(seconds):
+        until = time.process_time() + seconds
+        while time.process_time() < until:
+            pass
+
+    for seconds in (0.2, 0.4, 0.3):
+        spin(0.2)
+        before = time.monotonic(), time.process_time()
+        with wattspan.init("sweep") as run:
+            spin(seconds)
+        after = time.monotonic(), time.process_time()
+        print(json.dumps([str(run.path), seconds, after[0] - before[0], after[1] - before[1]]))
+    sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize("energy", ["estimate", "auto", "off"])
+def test_each_of_several_runs_has_its_own_time_and_joules(tmp_path, energy):
+    variables = environment() if energy == "estimate" else with_gpus("0")
+    command = [sys.executable, script(tmp_path, THREE_RUNS)]
+    folder = tmp_path / "elsewhere"
+    options = ["--energy", energy, "--dir", folder]
+    result = cli("run", *options, "--", *command, status=3, env=variables)
+    runs = [json.loads(line) for line in result.stdout.splitlines()]
+    assert sorted(path for path, *_ in runs) == sorted(map(str, folder.iterdir()))
+    for path, least, wall, cpu in runs:
+        report = cli_json("report", path)
+        assert report["status"] == "finished" and least <= report["seconds"] <= wall
+        assert report["id"] in result.stderr
+        if energy == "estimate":
+            assert 10 * least * 0.8 <= report["joules"] <= 10 * (cpu + 0.02)
+        elif energy == "auto":
+            assert 100 * report["seconds"] / 2 < report["joules"] < 100 * (wall + 0.1)
+        else:
+            assert report["joules"] is None
+    assert "3 runs; exit status 3" in result.stderr
+
+
+def test_continuing_the_wrappers_run_is_no_other_run(runs_dir):
+    source = """
+        import time, wattspan
+        (run := wattspan.init("job")).finish()
+        wattspan.init("job", run_id=run.id, resume="must").finish()
+        time.sleep(0.3)
+    """
+    cli("run", "--", sys.executable, "-c", textwrap.dedent(source))
+    assert only_report(runs_dir)["seconds"] >= 0.3
 
 
 def test_a_wrapper_on_each_host_with_one_id(runs_dir, tmp_path):
