@@ -9,6 +9,7 @@ Then `wattspan report` in a terminal, or `wattspan.RunReader(run.path)`.
 
 from __future__ import annotations
 
+from . import _compiled
 from ._record import VERSION as _VERSION
 from ._record import Timer, count, timer
 from ._run import Run, current_run, init
@@ -30,6 +31,8 @@ else:
 
 __all__ = ["Run", "RunReader", "Timer", "count", "current_run", "init", "timer"]
 __version__: str = _VERSION
+
+_compiled.watch_for_compiler()
 
 
 def __dir__() -> list[str]:

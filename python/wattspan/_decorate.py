@@ -54,6 +54,8 @@ def decorate(timer: Timer, function: Any, metadata: bytes | None) -> Any:
         wrapper = iterate
     elif inspect.isasyncgenfunction(function):
         wrapper = iterate_async
+    # torch.compile keeps what it has compiled, and a limit on that, with each code object.
+    wrapper.__code__ = wrapper.__code__.replace()
     return functools.wraps(function)(wrapper)
 
 

@@ -6,7 +6,7 @@ import atexit
 import os
 import sys
 
-from . import _record
+from . import _compiled, _record
 from ._interrupts import is_interrupt
 
 TYPE_CHECKING = False
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ._metrics import Metrics
 
 _RESUME = {None: 0, "auto": 1, "must": 2}
+_COMPILED = {"record": 0, "skip": 1}
 _ENERGY = {"auto": 0, "off": 1, "estimate": 2}
 # Taken so that a script written for NuBoard needs only its import changed.
 _NUBOARD_SWITCHES = {"capture_env", "capture_console", "system_metrics"}
@@ -304,6 +305,7 @@ def init(
     watts_per_core: float | None = None,
     nvtx: bool = False,
     reinit: bool = False,
+    compiled: Literal["record", "skip"] = "record",
     auto: bool = False,
     workers: bool = False,
     **nuboard_switches: bool,
@@ -323,6 +325,7 @@ def init(
         raise ValueError(f"world_size must be at least 1, not {world_size!r}")
     if watts_per_core is not None and not 0 < watts_per_core < float("inf"):
         raise ValueError(f"watts_per_core must be above 0, not {watts_per_core!r}")
+    skip_compiled = bool(_choice("compiled", compiled, _COMPILED))
     rank, world_size = _place_in_group(rank, world_size)
     options: dict[str, bytes | float | None] = {
         "project": _text("project", project),
@@ -353,6 +356,7 @@ def init(
             if not earlier._awaits_init:
                 earlier.finish()
     run = open_automatic(options, auto) if open_automatic else _open(options)
+    _compiled.choose(skip=skip_compiled)
     if workers:
         from ._workers import record_workers
 

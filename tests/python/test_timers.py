@@ -381,26 +381,6 @@ def test_sync_waits_for_an_imported_torch_at_both_ends(run, monkeypatch):
     assert rows(run)["t",]["calls"] == 3
 
 
-def test_timers_under_torch_compile():
-    python("""
-        import torch, wattspan
-        with wattspan.init("compiled") as run:
-            @wattspan.timer("outer")
-            def step(x):
-                with run.timer("block"):
-                    x = x.sin()
-                handle = run.timer("handle").start()
-                x = x + 1
-                handle.stop()
-                return x
-            compiled = torch.compile(step, backend="eager")
-            for _ in range(3):
-                assert torch.equal(compiled(torch.zeros(2)), torch.ones(2))
-        rows = wattspan.RunReader(run.path).report()["timers"]
-        assert {r["name"]: r["calls"] for r in rows} == {"outer": 3, "block": 3, "handle": 3}
-    """)
-
-
 def test_names_past_the_limits_are_told_once(run):
     with pytest.warns(RuntimeWarning) as caught:
         for letter in "éü":

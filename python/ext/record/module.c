@@ -1,6 +1,7 @@
 #include "ext/record/automatic.h"
 #include "ext/record/nested_timer.h"
 #include "ext/record/site_sampler.h"
+#include "support/system.h"
 
 static PyObject *current_run(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     ws_py_recorder *recorder = ws_py_current_recorder();
@@ -16,6 +17,18 @@ static PyObject *count(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
     return result;
 }
 
+static PyObject *is_disabled(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(ws_env_flag("WATTSPAN_DISABLE"));
+}
+
+static PyObject *queue_warning(PyObject *Py_UNUSED(module), PyObject *message) {
+    const char *text = PyUnicode_AsUTF8AndSize(message, NULL);
+    if (!text)
+        return NULL;
+    ws_py_queue_warning(text, NULL);
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
     {"count", WS_METHOD(count), METH_FASTCALL | METH_KEYWORDS,
      "count(**amounts)\n--\n\nRun.count() on current_run(). With no run it does nothing."},
@@ -24,6 +37,8 @@ static PyMethodDef functions[] = {
      "A timer that finds current_run() at each start. With no run it only measures."},
     {"current_run", current_run, METH_NOARGS, NULL},
     {"runs_of_this_thread", ws_py_runs_of_this_thread, METH_NOARGS, NULL},
+    {"is_disabled", is_disabled, METH_NOARGS, NULL},
+    {"queue_warning", queue_warning, METH_O, NULL},
     {"gpu_in_use", ws_py_gpu_in_use, METH_O, NULL},
     {"sample_sites", ws_py_sample_sites, METH_VARARGS, NULL},
     {"stop_sampling_sites", ws_py_stop_sampling_sites, METH_NOARGS, NULL},

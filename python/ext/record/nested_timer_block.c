@@ -82,6 +82,10 @@ static PyObject *leave(block *self, PyObject *const *Py_UNUSED(args), Py_ssize_t
     return ws_py_return(synchronized ? Py_NewRef(Py_None) : NULL);
 }
 
+static PyObject *get_nested(block *self, void *Py_UNUSED(unused)) {
+    return Py_NewRef((PyObject *)self->nested);
+}
+
 static void block_free(block *self) {
     Py_DECREF((PyObject *)self->nested);
     Py_XDECREF(self->name);
@@ -94,7 +98,9 @@ bool ws_py_add_nested_block_type(PyObject *module) {
     static PyMethodDef methods[] = {{"__enter__", WS_METHOD(enter), METH_NOARGS, NULL},
                                     {"__exit__", WS_METHOD(leave), METH_FASTCALL, NULL},
                                     {0}};
-    static PyType_Slot slots[] = {{Py_tp_methods, methods}, {Py_tp_dealloc, block_free}, {0}};
+    static PyGetSetDef attributes[] = {{"_nested", (getter)get_nested, NULL, NULL, NULL}, {0}};
+    static PyType_Slot slots[] = {
+        {Py_tp_methods, methods}, {Py_tp_getset, attributes}, {Py_tp_dealloc, block_free}, {0}};
     static PyType_Spec spec = {"wattspan._record.Block", sizeof(block), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     return (block_type = ws_py_add_type(module, &spec, NULL)) != NULL;
