@@ -110,14 +110,14 @@ static void put_window(const output *out, window outer, unsigned depth) {
     double between = ws_seconds(outer.end - outer.start - inner_time);
     double watts = between > 0 ? fmax(outer.joules - inner_joules, 0) / between : 0;
     watts = fmin(watts, HIGHEST_PEAK * mean_watts);
-    double scale = fmax(outer.joules - watts * between, 0) / inner_joules;
+    double joules_for_inner = fmax(outer.joules - watts * between, 0);
     int64_t now = outer.start;
     for (const ws_power_segment *next = outer.inner; next < outer.inner_end;) {
         inner = take_window(&next, outer.inner_end, now, out->slack);
         if (inner.start == inner.end)
             continue;
         put(out, now, inner.start, watts);
-        inner.joules *= scale;
+        inner.joules = inner.joules / inner_joules * joules_for_inner;
         put_window(out, inner, depth + 1);
         now = inner.end;
     }
