@@ -4,7 +4,7 @@
 #include "support/varint.h"
 
 enum {
-    WS_FORMAT_VERSION = 1,
+    WS_FORMAT_VERSION = 2,
     WS_FRAME_PREFIX = 14,
     WS_FRAME_MAX_BODY = (1 << 24) - 1,
     WS_FRAME_SYNC_BYTE = 0xf7,

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 pthread_mutex_t ws_names_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -86,17 +87,35 @@ static void put_reading(void *context, const ws_record *record) {
     ws_record stamped = *record;
     if (record->kind == WS_RECORD_SAMPLE)
         stamped.sample.step = run->latest_step;
+    if (record->kind == WS_RECORD_GAUGES)
+        stamped.gauges.step = run->latest_step;
     ws_journal_put(&run->journal, &stamped);
 }
 
+/* Alike for the processes that a report takes to be of one run and one host. Containers may have
+ * the folder under different paths. A process with no file must not read for the others. */
+static uint64_t reader_group_key(const wattspan_run *run) {
+    const ws_process_record *header = &run->claim.header->process;
+    struct stat folder;
+    if (run->claim.descriptor < 0 || stat(run->claim.folder, &folder) != 0)
+        return 0;
+    uint64_t parts[] = {folder.st_ino, ws_hash(header->run_id, strlen(header->run_id)),
+                        ws_hash(header->host, strlen(header->host))};
+    return ws_hash(parts, sizeof parts);
+}
+
 static void start_sampler(wattspan_run *run, const wattspan_options *options) {
-    run->sampler =
-        ws_sampler_start(&(ws_sampler_options){.energy = options->energy,
-                                               .watts_per_core = options->watts_per_core,
-                                               .origin = run->tracks.origin,
-                                               .run_id = run->claim.header->process.run_id,
-                                               .put = put_reading,
-                                               .context = run});
+    run->sampler = ws_sampler_start(
+        &(ws_sampler_options){.energy = options->energy,
+                              .watts_per_core = options->watts_per_core,
+                              .origin = run->tracks.origin,
+                              .run_id = run->claim.header->process.run_id,
+                              .group_key = reader_group_key(run),
+                              .wraps = run->claim.header->process.role == WS_ROLE_WRAPPER,
+                              .gauges = true,
+                              .channel_count = &run->channel_count,
+                              .put = put_reading,
+                              .context = run});
     if (!run->sampler)
         ws_notices_say(&run->notices, "the sampler could not start: this run has no energy");
 }

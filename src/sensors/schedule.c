@@ -184,6 +184,9 @@ void ws_schedule_end_job(ws_schedule *schedule, ws_scheduled_job job, int64_t no
     ws_driver *driver = &schedule->drivers[channel->backend_number];
     ws_driver_budget_spend(&driver->budget, job.kind != WS_JOB_READ, now - channel->busy_since,
                            &channel->usual_cost[job.kind]);
+    /* A reading that waits behind a slow job of another kind is put off, and not late. */
+    if (job.kind != WS_JOB_READ && now - channel->busy_since > schedule->period / 4)
+        driver->refused_at = now;
     driver->blocked_until = 0;
     channel->busy_since = 0;
 }

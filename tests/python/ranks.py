@@ -1,0 +1,56 @@
+"""Ranks of one run on one host, which begin and end when a test tells them to."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+# Evaluates each line of its input, and answers with a line of JSON.
+RANK = """
+import json, os, sys, time, wattspan
+scope = {"os": os, "time": time, "wattspan": wattspan}
+for line in sys.stdin:
+    print(json.dumps(eval(line, scope), default=str), flush=True)
+"""
+
+
+class Rank:
+    def __init__(self, number, world_size, environment):
+        launcher = {"RANK": str(number), "WORLD_SIZE": str(world_size), "WATTSPAN_RUN_ID": "ranks"}
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", RANK],
+            env=environment | launcher,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def ask(self, expression):
+        print(expression, file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def begin(self, options=""):
+        """The run's folder."""
+        return self.ask(f"(run := wattspan.init('ranks', {options})).path")
+
+    def finish(self):
+        self.ask("run.finish()")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@contextlib.contextmanager
+def ranks(*environments):
+    """One rank for each environment, with Python started and no run open."""
+    started = [Rank(number, len(environments), each) for number, each in enumerate(environments)]
+    try:
+        for rank in started:
+            rank.ask("0")
+        yield started
+    finally:
+        for rank in started:
+            rank.kill()
+            rank.process.stdin.close()
+            rank.process.stdout.close()
