@@ -88,3 +88,33 @@ def test_without_a_run_it_opens_one_only_for_a_project(runs_dir):
 def test_importing_loads_no_framework():
     modules = python("import sys, wattspan.integrations; print(*sys.modules)").stdout.split()
     assert not {"torch", "lightning", "pytorch_lightning", "transformers"} & set(modules)
+
+
+def test_no_exception_from_a_signal_handler_is_lost():
+    """Loops that break leave their last work to a finalizer, where Python would ignore one."""
+    source = """
+        import random, signal, wattspan
+        from wattspan.integrations import timed
+
+        def interrupt(*_):
+            global fired
+            fired = True
+            raise SystemExit
+
+        signal.signal(signal.SIGALRM, interrupt)
+        random.seed(0)
+        lost = 0
+        with wattspan.init("loop"):
+            for _ in range(2000):
+                fired = False
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 2e-4))
+                    while not fired:
+                        for _ in timed([1, 2]):
+                            break
+                    lost += 1
+                except SystemExit:
+                    pass
+        print(lost)
+    """
+    assert python(source).stdout == "0\n"

@@ -61,7 +61,7 @@ def test_it_shares_the_loaders_state_and_workers(runs_dir):
             assert isinstance(wrapper, DataLoader) and loader.timeout == 100 + epoch
             assert len(list(wrapper)) == len(wrapper) == 4
             assert wrapper._iterator is loader._iterator is not None
-    assert calls(only_report(runs_dir)) == {"data/wait": 8, "data/wait/start": 2}
+    assert calls(only_report(runs_dir)) == {"data/wait": 8, "data/wait_start": 2}
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ class _TimedLoader:
         if run is None:
             return iter(loader)
         if _works_in_iter(loader):
-            start = run.timer(f"{self._timer_name}/start", accumulate=True)
+            start = run.timer(f"{self._timer_name}_start", accumulate=True)
             with start:
                 iterator = iter(loader)
             start.flush(self._timer_step)

@@ -168,12 +168,12 @@ class Recording:
 
     def count(self, **amounts: int) -> None:
         if self.run is not None and self.active:
-            pass  # COUNT
+            self.run._count_automatic(**amounts)
 
     def metrics_to_log(self) -> dict[str, float]:
         if self.run is None or not self.active or not self.settings.log:
             return {}
-        return {}  # METRICS
+        return self.run.metrics()
 
     def flush(self, step: int) -> None:
         for timer in list(self._timers.values()):
