@@ -34,14 +34,14 @@ def train(seconds: float, state: Path | None) -> None:
     with wattspan.init("drivers") as run:
         os.write(1, (json.dumps({"path": str(run.path), "began": began}) + "\n").encode())
         while (elapsed := time.monotonic() - began) < seconds:
-            with run.timer("data"):
+            with run.timer("data", accumulate=True):
                 inputs = torch.randn(32, 64)
                 time.sleep(0.01)  # as if a GPU were at work, so that eight ranks fit on two cores
-            with run.timer("forward"):
+            with run.timer("forward", accumulate=True):
                 loss = (model(inputs) - inputs[:, :1]).square().mean()
-            with run.timer("backward"):
+            with run.timer("backward", accumulate=True):
                 loss.backward()
-            with run.timer("optimizer"):
+            with run.timer("optimizer", accumulate=True):
                 optimizer.step()
                 optimizer.zero_grad()
             if state and elapsed > seconds / 2:

@@ -328,12 +328,12 @@ void ws_sampled_channel_take_over(ws_sampled_channel *channel, int64_t time) {
         channel->check.verdict = news->verdict;
     if (channel->announced) /* it is no longer followed */
         write_record(channel, time);
-    if (totals->end == totals->first)
-        return;
-    ws_history_point last = ws_history_get(totals, totals->end - 1);
+    ws_history_point last = {0};
+    if (totals->end > totals->first)
+        last = ws_history_get(totals, totals->end - 1);
     int64_t earliest = WS_MAX(news->known_since, set->options.origin + set->to_monotonic);
     channel->base = last.total;
-    if (last.time < earliest) {
+    if (!last.time || last.time < earliest) {
         news->known_since = 0;
         return;
     }

@@ -42,14 +42,11 @@ static void join_group(ws_channel_set *set) {
 
 static void follow_or_take_over(ws_sampled_channel *channel, int64_t now) {
     channel->follows = !ws_device_slot_claim(channel->set->group, channel->slot);
-    bool whole = ws_device_slot_read(channel->slot, &channel->news,
-                                     channel->follows ? NULL : &channel->totals);
+    ws_device_slot_read(channel->slot, &channel->news, channel->follows ? NULL : &channel->totals);
     if (channel->follows) {
         ws_sampled_channel_update(channel, now);
         return;
     }
-    if (!whole) /* its reader died while publishing */
-        channel->news.known_since = INT64_MAX;
     ws_sampled_channel_take_over(channel, now);
     ws_sharing_publish(channel);
 }

@@ -37,17 +37,25 @@ static bool has_field(const gpu *self, unsigned id) {
     return read_field(self, id, WS_NVML_POWER_SCOPE_GPU, &(unsigned){0}) == WS_NVML_SUCCESS;
 }
 
+static bool counter_answers(const gpu *self) {
+    return self->has_counter ||
+           !WS_NVML(self->nvml, energy, self->device, &(unsigned long long){0});
+}
+
 /* On a GH200 the counter covers the whole module, and the usual power only the GPU. Later modules
  * have two GPUs, and what their counters cover is not known, so they are read as plain GPUs. */
 static bool is_gh200(const gpu *self, const char *model, unsigned architecture) {
-    if (strstr(model, "GH200"))
-        return true;
+    if (architecture > WS_NVML_DEVICE_ARCH_HOPPER && architecture != UINT_MAX)
+        return false;
+    const unsigned id = WS_NVML_FI_DEV_POWER_AVERAGE;
     unsigned module = 0;
     unsigned alone = 0;
-    const unsigned id = WS_NVML_FI_DEV_POWER_AVERAGE;
-    return (architecture <= WS_NVML_DEVICE_ARCH_HOPPER || architecture == UINT_MAX) &&
-           read_field(self, id, WS_NVML_POWER_SCOPE_MODULE, &module) == WS_NVML_SUCCESS &&
-           module > 0 && (read_field(self, id, WS_NVML_POWER_SCOPE_GPU, &alone) || module > alone);
+    bool has_module = !read_field(self, id, WS_NVML_POWER_SCOPE_MODULE, &module) && module > 0;
+    if (strstr(model, "GH200"))
+        return has_module || counter_answers(self);
+    /* Some refuse the GPU's own scope. A driver that ignores scopes gives the same power twice. */
+    return has_module &&
+           (read_field(self, id, WS_NVML_POWER_SCOPE_GPU, &alone) || module > 1.05 * alone);
 }
 
 /* From Ampere on, but for the cards with a GA100 chip, the usual power is a 1 s mean. */
@@ -79,8 +87,7 @@ static void identify(gpu *self, ws_sensor *sensor) {
         sensor->window = WS_SECOND;
     } else if (power_is_mean(self, sensor->model, architecture)) {
         sensor->window = WS_SECOND;
-        if (!self->has_counter && WS_NVML(nvml, energy, self->device, &(unsigned long long){0}) &&
-            has_field(self, WS_NVML_FI_DEV_POWER_INSTANT)) {
+        if (!counter_answers(self) && has_field(self, WS_NVML_FI_DEV_POWER_INSTANT)) {
             self->source = INSTANT_FIELD;
             sensor->window = 0;
         }

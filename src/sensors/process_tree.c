@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +41,8 @@ struct ws_process_tree {
     size_t count;
     size_t capacity;
     uint64_t key;
-    int load_file;      /* /proc/loadavg: it tells the newest pid, and carries the claims */
+    int load_file; /* /proc/loadavg: it tells the newest pid, and carries the claims */
+    struct stat load_file_status;
     pid_t newest[2];    /* at the last two looks, as a pid is given out before it shows */
     int64_t scanned_at; /* all of /proc */
     int64_t looked_at_reaped;
@@ -265,6 +267,7 @@ ws_process_tree *ws_process_tree_open(uint64_t key) {
     tree->key = key;
     tree->scanned_at = ws_now() - WS_SECOND;
     tree->load_file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    fstat(tree->load_file, &tree->load_file_status);
     set_claim(tree, F_RDLCK);
     ws_process_tree_cpu_time(tree);
     tree->total = 0;
@@ -272,9 +275,13 @@ ws_process_tree *ws_process_tree_open(uint64_t key) {
 }
 
 void ws_process_tree_close(ws_process_tree *tree) {
-    set_claim(tree, F_UNLCK); /* forked children may still hold the file open */
-    if (tree->load_file >= 0)
+    /* A program that closes all its descriptors may have the number again, for its own file. */
+    struct stat status;
+    if (fstat(tree->load_file, &status) == 0 && status.st_dev == tree->load_file_status.st_dev &&
+        status.st_ino == tree->load_file_status.st_ino) {
+        set_claim(tree, F_UNLCK); /* forked children may still hold the file open */
         close(tree->load_file);
+    }
     free(tree->members);
     free(tree);
 }

@@ -152,8 +152,15 @@ ws_device_slot *ws_reader_group_use(ws_reader_group *group, size_t backend, cons
 }
 
 bool ws_device_slot_claim(const ws_reader_group *group, ws_device_slot *slot) {
-    return !slot->reader &&
-           atomic_compare_exchange_strong(&slot->reader, &(uint32_t){0}, group->number + 1);
+    if (slot->reader ||
+        !atomic_compare_exchange_strong(&slot->reader, &(uint32_t){0}, group->number + 1))
+        return false;
+    if (slot->sequence % 2) {
+        /* Its reader died while publishing, so the counter may not match the last total. */
+        slot->news.known_since = INT64_MAX;
+        slot->sequence++;
+    }
+    return true;
 }
 
 void ws_device_slot_publish(const ws_reader_group *group, ws_device_slot *slot,
@@ -162,7 +169,7 @@ void ws_device_slot_publish(const ws_reader_group *group, ws_device_slot *slot,
     /* If the file was deleted, the others cannot see our lock, and may have taken over. */
     if (slot->reader != group->number + 1)
         return;
-    /* It is odd already if the reader before died here. Each exchange is a full barrier. */
+    /* Each exchange is a full barrier. */
     uint32_t sequence = atomic_fetch_or(&slot->sequence, 1) | 1;
     slot->news = *news;
     slot->totals.first = totals->first;

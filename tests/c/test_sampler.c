@@ -9,6 +9,7 @@
 #include "support/clock.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,6 +21,7 @@ typedef struct seen_channel {
     char name[48];
     ws_channel_record record;
     ws_sample_record last;
+    size_t samples;
 } seen_channel;
 
 typedef struct recording {
@@ -41,7 +43,8 @@ static void keep(void *context, const ws_record *record) {
         if (!run->channels[record->sample.channel].name[0])
             abort();
         run->channels[record->sample.channel].last = record->sample;
-    } else {
+        run->channels[record->sample.channel].samples++;
+    } else if (record->kind == WS_RECORD_NOTE) {
         strncat(run->notes, record->note.text, sizeof run->notes - strlen(run->notes) - 1);
     }
 }
@@ -139,6 +142,51 @@ static void two_runs_sample_at_once(void **state) {
     assert_string_equal(first.notes, "");
 }
 
+static void join(recording *run, bool wraps) {
+    *run = (recording){0};
+    run->sampler = ws_sampler_start(&(ws_sampler_options){.origin = ws_now(),
+                                                          .group_key = (uint64_t)getpid(),
+                                                          .wraps = wraps,
+                                                          .gauges = true,
+                                                          .put = keep,
+                                                          .context = run});
+    assert_non_null(run->sampler);
+}
+
+static double seconds_since(int64_t time) { return ws_seconds(ws_now() - time); }
+
+/* The two cards draw 300 W together, and their counters step every 100 ms. */
+static void a_group_has_one_reader_and_each_member_knows_its_share(void **state) {
+    (void)state;
+    recording wrapper;
+    recording first;
+    recording second;
+    join(&wrapper, true);
+    int64_t began = ws_now();
+    join(&first, false);
+    usleep(700000);
+    double alone = seconds_since(began);
+    join(&second, false);
+    for (double before = 0; seconds_since(began) < alone + 0.7; usleep(5000)) {
+        double joules = fmax(ws_sampler_joules(second.sampler), 0);
+        assert_true(joules >= before);
+        before = joules;
+    }
+    stop_after(&wrapper, 0);
+    usleep(700000);
+    double together = seconds_since(began) - alone;
+    assert_near(ws_sampler_stop(second.sampler), 150 * together, 30);
+    assert_near(ws_sampler_stop(first.sampler), 300 * alone + 150 * together, 45);
+    assert_true(channel_named(&wrapper, "gpu0")->samples > 0);
+    assert_true(channel_named(&first, "gpu0")->record.group ==
+                channel_named(&second, "gpu0")->record.group);
+    /* Whichever took over stored only what came after the wrapper's end. */
+    double stored = (double)(channel_named(&first, "gpu0")->last.microjoules +
+                             channel_named(&second, "gpu0")->last.microjoules +
+                             channel_named(&wrapper, "gpu0")->last.microjoules);
+    assert_near(stored * 1e-6, 100 * (alone + together), 25);
+}
+
 static void with_nothing_to_read_no_thread_stays(void **state) {
     (void)state;
     set_fault("no-driver", "0", "1e9");
@@ -215,6 +263,7 @@ int main(void) {
     ws_clock_init();
     const struct CMUnitTest tests[] = {
         sampler_test(two_runs_sample_at_once),
+        sampler_test(a_group_has_one_reader_and_each_member_knows_its_share),
         sampler_test(with_nothing_to_read_no_thread_stays),
         sampler_test(a_call_that_outlasts_the_run_holds_up_nothing),
         sampler_test(a_slow_driver_joins_late),

@@ -25,7 +25,7 @@ START = 1_700_000_000  # Unix seconds; 2023-11-14 22:13:20 UTC
 HEADER, NAMES, SPANS, POINTS, ENERGY, PULSE = range(1, 7)
 MAIN, THREAD, TASK, GPU = range(4)
 ACCUMULATE, ALL_RANKS, SYNC, EVENTS = 1, 2, 4, 8
-ESTIMATED, UNCOUNTED, COUNTER, PER_PROCESS = 1, 2, 4, 8
+ESTIMATED, UNCOUNTED, COUNTER, PER_PROCESS, FOLLOWED = 1, 2, 4, 8, 16
 CALL, GIVEN_UP, ON_GPU = range(3)
 CHANNEL_KINDS = ["other", "gpu", "cpu", "memory", "platform"]
 NEVER = 1 << 60
@@ -242,7 +242,8 @@ class Process:
     def channel(self, name, watts, *, device=None, kind=None, period=0.1, first=0, **options):
         """`watts` is a number, or a list of (from time, watts) where None is a failing sensor.
         `options` are last (the time of the last sample), inside, model, backend, flags, limit,
-        max_limit, resolution, late, failed, counter_joules and power_joules."""
+        max_limit, resolution, late, failed, counter_joules and power_joules; and for a reader
+        group: group, first_tick (seconds), tick_nanoseconds and since."""
         kind = kind or ("gpu" if name.startswith("gpu") else "cpu")
         device = device or (name.replace("gpu", "GPU-") if kind == "gpu" else name)
         levels = watts if isinstance(watts, list) else [(0, watts)]
@@ -461,6 +462,8 @@ def _channel_record(number, channel):
         uints(get("kind"), get("flags")) + real(get("limit"), get("max_limit")),
         uints(ns(get("resolution")), get("samples"), get("late"), get("failed")),
         real(get("counter_joules"), get("power_joules")),
+        uint(get("group")) + sint(ns(get("first_tick"))) + real(get("tick_nanoseconds") or 1),
+        uint(ns(get("since"))),
     )
 
 
