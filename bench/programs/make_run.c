@@ -1,12 +1,14 @@
 /* Writes a large run of known content, for the readers' benchmarks.
  *
- *   bench_make_run [--training] FOLDER RANKS SPANS_PER_RANK [DURATIONS_FILE]
+ *   bench_make_run [--training | --resolvable] FOLDER RANKS SPANS_PER_RANK [DURATIONS_FILE]
  *
  * The training run: a step of 60 ms holds ten timers and logs three scalars. A host has eight GPUs,
  * divided among up to eight ranks. Each GPU's counter moves every 100 ms, at a moment of its own,
  * by an amount that changes.
  *
- * Without the flag, the dense run: epochs of steps with three timers each, of 10 us to 2 ms. Eight
+ * With --resolvable, the same run, but its timers are synchronised and each has its own power.
+ *
+ * Without a flag, the dense run: epochs of steps with three timers each, of 10 us to 2 ms. Eight
  * ranks share a host and its CPU, and each has a GPU. Power is constant.
  *
  * DURATIONS_FILE gets rank 0's spans as pairs of int64: the timer's position in its table below,
@@ -44,10 +46,12 @@ static const timer_row training_timers[] = {{"step", 0, 20e3},        {"data", S
                                             {"model", FORWARD, 16e6}, {"loss", FORWARD, 1e6},
                                             {"backward", STEP, 30e6}, {"optimizer", STEP, 5e6},
                                             {"clip", OPTIMIZER, 1e6}, {"log", STEP, 0.5e6}};
+static const double training_watts[] = {60, 70, 90, 60, 280, 150, 320, 180, 140, 60};
 static const char *const keys[] = {"loss", "lr", "grad_norm"};
 
 typedef struct rank_file {
     bool training;
+    bool resolvable;
     const timer_row *timers;
     uint32_t timer_count;
     uint64_t channel_count;
@@ -67,6 +71,8 @@ typedef struct rank_file {
     ws_open_span open[DEEPEST];
     size_t depth;
     ws_sample_record samples[GPUS_PER_HOST]; /* each channel's last */
+    double joules;                  /* that a resolvable run's timers have drawn from each GPU */
+    double counters[GPUS_PER_HOST]; /* the same, at each channel's last update */
 } rank_file;
 
 static double uniform(rank_file *file) {
@@ -114,7 +120,7 @@ static void put_checkpoint(rank_file *file, uint64_t rank, uint64_t ranks) {
                                  .system_prefix = "system"});
     for (uint64_t id = 0; id < file->timer_count; id++) {
         put_one(file, WS_FRAME_NAMES, WS_RECORD_TIMER,
-                &(ws_name_record){.id = id, .name = file->timers[id].name});
+                &(ws_name_record){id, file->resolvable ? WS_TIMER_SYNC : 0, file->timers[id].name});
         put_one(file, WS_FRAME_NAMES, WS_RECORD_PLACE,
                 &(ws_place_record){id + 1, file->timers[id].parent, id});
     }
@@ -124,6 +130,11 @@ static void put_checkpoint(rank_file *file, uint64_t rank, uint64_t ranks) {
         put_channel(file, rank, id);
 }
 
+/* When the channel's counter moves in the period that ends with that drain. */
+static int64_t update_time(int64_t drain, uint64_t id) {
+    return (drain - 1) * DRAIN_PERIOD + (int64_t)(id * 37 % 97 + 1) * WS_MILLISECOND;
+}
+
 /* With `at_once`, as at the run's start and end, all channels are read now. */
 static void put_samples(rank_file *file, bool at_once) {
     ws_frame_begin(&file->bytes, WS_FRAME_ENERGY, file->sequence++);
@@ -131,13 +142,15 @@ static void put_samples(rank_file *file, bool at_once) {
         ws_sample_record *sample = &file->samples[id];
         uint64_t time = (uint64_t)file->now;
         if (file->training && !at_once)
-            time = (uint64_t)((file->drains - 1) * DRAIN_PERIOD) +
-                   (id * 37 % 97 + 1) * WS_MILLISECOND + (uint64_t)(uniform(file) * 2e6);
+            time = (uint64_t)update_time(file->drains, id) + (uint64_t)(uniform(file) * 2e6);
         uint64_t microjoules = time * (id ? CPU_WATTS : GPU_WATTS) / 1000;
         if (file->training)
             microjoules =
                 sample->microjoules + (uint64_t)((double)(time - sample->time) * GPU_WATTS *
                                                  (0.5 + uniform(file)) / 1000);
+        if (file->resolvable)
+            microjoules = (uint64_t)(1e6 * (at_once ? file->joules
+                                                    : file->counters[id] + 0.2 * uniform(file)));
         *sample = (ws_sample_record){id, time, microjoules, 0, file->step};
         ws_record_put(&file->bytes, WS_RECORD_SAMPLE, sample);
     }
@@ -176,14 +189,27 @@ static void drain(rank_file *file, ws_process_state state) {
     begin_spans(file);
 }
 
+static void move_to(rank_file *file, int64_t time) {
+    if (file->resolvable) {
+        double watts = training_watts[file->depth ? file->open[file->depth - 1].place - 1 : 0];
+        for (uint64_t id = 0; id < file->channel_count; id++) {
+            int64_t update = update_time(file->drains + 1, id);
+            if (update > file->now && update <= time)
+                file->counters[id] = file->joules + watts * ws_seconds(update - file->now);
+        }
+        file->joules += watts * ws_seconds(time - file->now);
+    }
+    file->now = time;
+}
+
 /* The training run is drained by the clock, within a span; the dense run after a stop. */
 static void pass_time(rank_file *file, double median) {
     int64_t then = file->now + (int64_t)(median * exp(uniform(file) - 0.5));
     while (file->training && (file->drains + 1) * DRAIN_PERIOD < then) {
-        file->now = (file->drains + 1) * DRAIN_PERIOD;
+        move_to(file, (file->drains + 1) * DRAIN_PERIOD);
         drain(file, WS_RUNNING);
     }
-    file->now = then;
+    move_to(file, then);
 }
 
 static void start(rank_file *file, uint32_t place) {
@@ -231,11 +257,12 @@ static void run_training(rank_file *file) {
     }
 }
 
-static bool write_rank(char **argv, bool training, const char *durations, uint64_t rank,
-                       uint64_t ranks) {
+static bool write_rank(char **argv, bool training, bool resolvable, const char *durations,
+                       uint64_t rank, uint64_t ranks) {
     char path[4096];
     snprintf(path, sizeof path, "%s/rank%d.wsp", argv[1], (int)rank);
     rank_file file = {.training = training,
+                      .resolvable = resolvable,
                       .timers = training ? training_timers : dense_timers,
                       .timer_count = training ? WS_COUNT(training_timers) : WS_COUNT(dense_timers),
                       .channel_count = training ? WS_MAX(GPUS_PER_HOST / ranks, 1) : 2,
@@ -260,18 +287,21 @@ static bool write_rank(char **argv, bool training, const char *durations, uint64
 }
 
 int main(int argc, char **argv) {
-    bool training = argc > 1 && strcmp(argv[1], "--training") == 0;
+    bool resolvable = argc > 1 && strcmp(argv[1], "--resolvable") == 0;
+    bool training = resolvable || (argc > 1 && strcmp(argv[1], "--training") == 0);
     argc -= training;
     argv += training;
     if (argc < 4) {
-        fputs("usage: bench_make_run [--training] FOLDER RANKS SPANS_PER_RANK [DURATIONS_FILE]\n",
+        fputs("usage: bench_make_run [--training | --resolvable] FOLDER RANKS SPANS_PER_RANK "
+              "[DURATIONS_FILE]\n",
               stderr);
         return 2;
     }
     mkdir(argv[1], 0777);
     uint64_t ranks = strtoull(argv[2], NULL, 10);
     for (uint64_t rank = 0; rank < ranks; rank++) {
-        if (!write_rank(argv, training, rank == 0 && argc > 4 ? argv[4] : NULL, rank, ranks)) {
+        if (!write_rank(argv, training, resolvable, rank == 0 && argc > 4 ? argv[4] : NULL, rank,
+                        ranks)) {
             perror(argv[1]);
             return 1;
         }

@@ -8,6 +8,7 @@
 /* Of a rank's time that has readings. */
 #define FULL_COVERAGE 0.995
 #define LEAST_COVERAGE 0.9
+#define GPU_PERIOD 0.1 /* seconds */
 
 /* One rank's calls of a timer. */
 typedef struct rank_sum {
@@ -43,7 +44,8 @@ static ws_resolved refused(ws_refusal refusal) { return (ws_resolved){refusal, N
 static ws_resolved extend_to_run(const ws_resolved_table *table, const ws_resolved_timer *timer,
                                  const rank_sum *sum) {
     double correction = (timer->watts * timer->seconds - timer->shared_joules) / timer->calls;
-    double joules = sum->joules + correction * sum->calls;
+    double joules = table->resolution.result.has_folds ? timer->watts * sum->busy * table->coverage
+                                                       : sum->joules + correction * sum->calls;
     /* The excerpts' calls stand for the others only as far as they are as long. */
     double unlike = fabs(sum->seconds / sum->calls / (timer->seconds / timer->calls) - 1);
     double doubt = fmin(unlike, 1) * fabs(correction) * sum->calls / sum->busy;
@@ -56,12 +58,18 @@ static ws_resolved extend_to_run(const ws_resolved_table *table, const ws_resolv
     return narrow && resolved.watts > 0 && joules > 0 ? resolved : refused(WS_REFUSED_UNCERTAIN);
 }
 
+/* A log's rows may come much faster than its sensor updates. */
+static double period_of(const ws_resolved_table *table, const rank_sum *sum) {
+    double found = table->resolution.result.period;
+    return fmax(sum->period, !(found > 0) && table->resolution.plan.has_gpu ? GPU_PERIOD : found);
+}
+
 /* Calls that are too long to be fitted need no correction. A reading at each edge may be another
  * timer's. */
 static ws_resolved measure_directly(const ws_resolved_table *table, const rank_sum *sum) {
     double watts = sum->joules / sum->busy;
     double mean = table->resolution.result.mean_watts;
-    double edges = fmax(watts, mean) * sum->period * fmax(sum->calls, 1) / sum->busy;
+    double edges = fmax(watts, mean) * period_of(table, sum) * fmax(sum->calls, 1) / sum->busy;
     return (ws_resolved){
         .watts = watts, .margin = hypot(WS_MARGIN_FLOOR * mean, edges), .joules = sum->joules};
 }
@@ -98,9 +106,8 @@ static ws_resolved resolve_node(const ws_resolved_table *table, uint32_t node, b
         return refused(WS_REFUSED_NO_READINGS);
     const ws_resolved_timer *timer = find_timer(&table->resolution.result, node);
     ws_refusal refusal = refusal_of(table, node, sum, timer);
-    bool is_long = sum->calls ? sum->seconds >= WS_COARSE_PERIODS * sum->period * sum->calls
-                              : sum->busy >= WS_COARSE_PERIODS * sum->period;
-    if (!is_long)
+    double mean = sum->calls ? sum->seconds / sum->calls : sum->busy;
+    if (mean < WS_COARSE_PERIODS * period_of(table, sum))
         return refusal ? refused(refusal) : extend_to_run(table, timer, sum);
     if (!any_answered)
         return refused(WS_REFUSED_LONG_CALLS);

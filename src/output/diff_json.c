@@ -1,5 +1,6 @@
 #include "output/diff.h"
 #include "output/json.h"
+#include "output/resolved_output.h"
 
 #include <math.h>
 
@@ -35,6 +36,17 @@ static const char *energy_verdict(const ws_change *change) {
     return isnan(change->change) ? NULL : ws_energy_verdict_name(ws_verdict_of(change));
 }
 
+static void put_resolved(ws_json *json, const ws_timer_diff *timer) {
+    if (!ws_is_resolved_in_both(timer)) {
+        ws_json_null(json, "resolved");
+        return;
+    }
+    ws_json_object(json, "resolved");
+    ws_json_resolved(json, "base", &timer->base->row->resolved);
+    ws_json_resolved(json, "new", &timer->new->row->resolved);
+    ws_json_object_end(json);
+}
+
 static void put_timer(ws_json *json, const ws_diff *diff, const ws_timer_diff *timer,
                       double limit) {
     const ws_calls *either = timer->new ? timer->new : timer->base;
@@ -56,6 +68,7 @@ static void put_timer(ws_json *json, const ws_diff *diff, const ws_timer_diff *t
     ws_json_object(json, "joules");
     put_change(json, &timer->joules, energy_verdict(&timer->joules));
     ws_json_object_end(json);
+    put_resolved(json, timer);
     ws_json_bool(json, "fails", ws_timer_fails(timer, limit));
     ws_json_object_end(json);
 }

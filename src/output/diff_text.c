@@ -1,6 +1,7 @@
 /* The terminal and Markdown show the same sentences and cells. */
 #include "output/diff.h"
 #include "output/markdown.h"
+#include "output/resolved_output.h"
 #include "output/table.h"
 #include "support/units.h"
 
@@ -186,6 +187,19 @@ static void print_energy(page *sheet, const ws_energy_diff *energy) {
     end_sentence(sheet, style_of(verdict, WS_BOLD), "Energy: ");
 }
 
+static void print_power(page *sheet, const ws_diff *diff) {
+    for (size_t i = 0; i < diff->timer_count; i++) {
+        const ws_timer_diff *timer = diff->timers[i];
+        if (!ws_is_resolved_in_both(timer))
+            continue;
+        put_path(&sheet->text, &diff->tree, timer->node, 1);
+        ws_buffer_printf(&sheet->text, ": %s → %s",
+                         ws_show_resolved_watts(&timer->base->row->resolved).text,
+                         ws_show_resolved_watts(&timer->new->row->resolved).text);
+        end_sentence(sheet, WS_BOLD, "Power: ");
+    }
+}
+
 static void put_gate(ws_buffer *out, const ws_diff *diff, double limit) {
     bool fails = ws_diff_fails(diff, limit);
     ws_buffer_printf(out, "%s by more than %s and by more than noise",
@@ -211,6 +225,7 @@ static void print_page(ws_terminal *terminal, bool markdown, const ws_diff *diff
     ws_terminal_line(terminal);
     print_method(&sheet, diff, print_timers(&sheet, diff));
     print_energy(&sheet, &diff->energy);
+    print_power(&sheet, diff);
     for (size_t i = 0; i < diff->warnings.count; i++) {
         ws_buffer_text(&sheet.text, diff->warnings.texts[i]);
         end_sentence(&sheet, WS_YELLOW, "Warning: ");

@@ -2,6 +2,7 @@
 
 #include "analysis/open_run.h"
 #include "output/report_notes.h"
+#include "output/resolved_output.h"
 
 #include <math.h>
 
@@ -114,6 +115,8 @@ static void put_timer(ws_json *json, const ws_tree *tree, const ws_timer_row *ro
     ws_json_number(json, "joules", row->joules);
     ws_json_number(json, "self_joules", row->self_joules);
     ws_json_bool(json, "coarse", row->coarse);
+    ws_json_resolved(json, "resolved", &row->resolved);
+    ws_json_string(json, "unresolved", ws_refusal_reason(row->resolved.refusal));
     ws_json_object_end(json);
 }
 

@@ -1,6 +1,7 @@
 #include "output/report_notes.h"
 
 #include "energy/device_users.h"
+#include "output/resolved_output.h"
 #include "reader/file_index.h"
 #include "support/clock.h"
 #include "support/units.h"
@@ -323,6 +324,7 @@ bool ws_notes_make(const ws_report *report, ws_notes *notes) {
     note_sensors(&w);
     note_sources(&w);
     note_timers(&w);
+    w.failed |= !ws_remark_on_resolved(report, &notes->remarks);
     note_no_timers(&w);
     note_clocks(&w);
     ws_buffer_free(&w.text);

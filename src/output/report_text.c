@@ -2,6 +2,7 @@
 
 #include "output/report_notes.h"
 #include "output/report_sites.h"
+#include "output/resolved_output.h"
 #include "output/table.h"
 #include "support/clock.h"
 #include "support/text.h"
@@ -13,7 +14,13 @@
 #include <time.h>
 
 enum { BAR_COLUMNS = 10, DEEPEST_INDENT = 16, MOST_OPEN_LINES = 12, MOST_CHANNELS = 24 };
-enum { PIPED_PROSE = 80, WIDEST_PROSE = 120, FIGURES_COLUMNS = 36, SHORTEST_NAME = 16 };
+enum {
+    PIPED_PROSE = 80,
+    WIDEST_PROSE = 120,
+    FIGURES_COLUMNS = 36,
+    RESOLVED_COLUMNS = 22,
+    SHORTEST_NAME = 16
+};
 
 typedef struct page {
     ws_terminal *terminal;
@@ -22,6 +29,7 @@ typedef struct page {
     const char *about; /* before every figure that holds an estimate */
     ws_terminal prose; /* the same, with a width even in a pipe */
     ws_buffer text;
+    bool has_resolved;
 } page;
 
 WS_PRINTF(2, 3) static const char *format(page *p, const char *pattern, ...) {
@@ -193,7 +201,7 @@ static void add_joules(page *p, ws_table *table, ws_style style, double joules, 
 /* On a terminal, the middle of a long name gives way to the figures. */
 static void add_name(page *p, const char *name) {
     size_t width = p->terminal->width;
-    size_t used = p->text.size + FIGURES_COLUMNS;
+    size_t used = p->text.size + FIGURES_COLUMNS + (p->has_resolved ? RESOLVED_COLUMNS : 0);
     size_t room = WS_MAX(width, used + SHORTEST_NAME) - used;
     size_t length = strlen(name);
     if (!width || ws_terminal_columns(name) <= room || length <= room) {
@@ -219,7 +227,15 @@ static void add_timer(page *p, ws_table *table, const ws_timer_row *row, int64_t
     ws_table_cell(table, WS_PLAIN, ws_show_seconds(row->calls ? row->total : NAN).text);
     ws_table_cell(table, WS_PLAIN, ws_show_seconds(row->self).text);
     add_share(p, table, WS_PLAIN, row->share);
-    add_joules(p, table, WS_PLAIN, row->joules, row->coarse, any_coarse);
+    const ws_resolved *resolved = &row->resolved;
+    add_joules(p, table, isnan(resolved->joules) ? WS_PLAIN : WS_DIM, row->joules, row->coarse,
+               any_coarse);
+    const char *about = resolved->refusal ? "" : p->about;
+    ws_table_cell(table, WS_PLAIN, format(p, "%s%s", about, ws_show_resolved_watts(resolved).text));
+    ws_table_cell(table, WS_PLAIN,
+                  isnan(resolved->joules)
+                      ? ""
+                      : format(p, "%s%s", about, ws_show_joules(resolved->joules).text));
 }
 
 static void print_tree(page *p) {
@@ -230,7 +246,8 @@ static void print_tree(page *p) {
     const ws_column columns[] = {
         {"timer"},        {"calls", true, 1}, {"mean", true, 2},
         {"p95", true, 4}, {"total", true},    {"self", true, 5},
-        {"share", true},  {"", false, 3},     {any_coarse ? "energy " : "energy", true}};
+        {"share", true},  {"", false, 3},     {any_coarse ? "energy " : "energy", true},
+        {"power", true},  {"resolved", true}};
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
     int64_t rank = report->rank == WS_ALL_RANKS ? (int64_t)p->run->header.rank : report->rank;
     for (size_t i = 0; i < report->timer_count; i++)
@@ -243,6 +260,8 @@ static void print_tree(page *p) {
     add_share(p, &table, WS_DIM,
               p->run->seconds > 0 ? report->untimed_seconds / p->run->seconds : 1);
     add_joules(p, &table, WS_DIM, report->untimed_joules, false, any_coarse);
+    ws_table_cell(&table, WS_DIM, "");
+    ws_table_cell(&table, WS_DIM, "");
     ws_terminal_line(p->terminal);
     ws_table_finish(&table, p->terminal);
     if (report->rank == WS_ALL_RANKS && p->run->rank_count > 1) {
@@ -351,6 +370,7 @@ static void print_notes(page *p) {
 void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_tariff *tariff) {
     page p = {terminal, report, report->run, report->sources & WS_ESTIMATED ? "~" : "", *terminal};
     p.prose.width = terminal->width ? WS_MIN(terminal->width, WIDEST_PROSE) : PIPED_PROSE;
+    p.has_resolved = ws_report_has_resolved(report);
     print_title(&p);
     print_totals(&p);
     if (tariff)

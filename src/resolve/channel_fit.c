@@ -10,7 +10,8 @@ enum { SEARCH_TICKS = 640, SCAN_TICKS = 320, DELAYS = 12, MOST_STEPS = 5, LOCK_H
 #define FIRST_DELAY (-10.0)
 #define LAST_DELAY 21.0
 #define DELAY_STEP 3.0
-#define USUAL_SPREAD 3.5 /* of a response, from its stamps alone */
+#define UNSEEN_LAG 4.0  /* noise alone gives as much */
+#define STAMPS_BLUR 3.5 /* and so may the stamps */
 #define EDGE_ERROR 0.5
 #define SETTLED 0.3
 
@@ -173,9 +174,9 @@ static double measure_rise(ws_regression *work, ws_fit fit) {
     parameters[WS_LAG] = fmin(parameters[WS_LAG] + 4, WS_LONGEST_LAG);
     parameters[WS_DELAY] -= 3;
     converge(work, &fit, stride_for(work->design, 2 * SEARCH_TICKS), INFINITY);
-    double excess = pow(parameters[WS_LAG], 2) + 1.5 * pow(parameters[WS_BLUR], 2) -
-                    pow(most_lag, 2) - pow(USUAL_SPREAD, 2);
-    return 2 * sqrt(fmax(excess, 0));
+    double lag = pow(parameters[WS_LAG], 2) - pow(most_lag, 2) - pow(UNSEEN_LAG, 2);
+    double blur = pow(parameters[WS_BLUR], 2) - pow(STAMPS_BLUR, 2);
+    return 2 * sqrt(fmax(lag, 0) + fmax(blur, 0));
 }
 
 static ws_refusal search(ws_regression *work, ws_responses *found) {

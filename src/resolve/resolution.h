@@ -3,6 +3,7 @@
 
 #include "resolve/refusal.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -32,5 +33,7 @@ typedef struct ws_resolution {
     ws_refusal refusal; /* of all timers; there are then none here */
     uint32_t count;
     double mean_watts;
+    double period;  /* seconds that the strongest channel really resolves; 0 if unknown */
+    bool has_folds; /* in which joules are shared more coarsely than elsewhere */
     ws_resolved_timer timers[WS_MOST_RESOLVED];
 } ws_resolution;

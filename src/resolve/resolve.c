@@ -119,6 +119,10 @@ bool ws_resolve(ws_excerpts *excerpts, const ws_ticked_channel *channels, size_t
     if (ok && activity.folded > activity.known &&
         (!answerable || resolution->refusal == WS_REFUSED_SHORT_RUN))
         resolution->refusal = WS_REFUSED_FOLDED;
+    resolution->has_folds = activity.folded > 0.005 * activity.known;
+    resolution->period = resolution->refusal == WS_REFUSED_SLOW_SENSOR
+                             ? 1
+                             : channels[strongest(channels, count)].ticks.period / 1e3;
     ws_activity_free(&activity);
     return ok;
 }

@@ -16,6 +16,7 @@ enum {
 #define SLOWEST_PERIOD 450.0
 #define FASTEST_PERIOD 15.0
 #define RESAMPLED_PERIOD 30.0
+#define MOST_CLOCK_ERROR 8.0
 
 /* The interval between two looks at the sensor in which its value changed. */
 typedef struct change {
@@ -44,9 +45,19 @@ static double watts_of(const ws_energy_point *point) {
 /* Totals are stored in whole microjoules, so a short interval's watts are rough. */
 static double watts_tolerance(const ws_energy_point *point) { return 0.1 / length_of(point); }
 
+/* The middle of the fifth of the values that lie closest together. Sorts them. */
+static double commonest(double *values, size_t count) {
+    size_t width = count / 5;
+    size_t best = 0;
+    ws_quantile(values, count, 0);
+    for (size_t i = 1; i + width < count; i++)
+        best = values[i + width] - values[i] < values[best + width] - values[best] ? i : best;
+    return values[best + width / 2];
+}
+
 /* Recovers the watts at the points of a ramped trace from its energy. An interval's mean is halfway
  * between its two ends, which gives all values from the first one, but for an error of alternating
- * sign. Most neighbouring intervals lie on one line, and that fixes the error. */
+ * sign. Many neighbouring intervals lie on one line, and that fixes the error. */
 static void undo_ramps(const ws_energy_point *points, size_t count, double *watts) {
     watts[0] = watts_of(&points[1]);
     for (size_t i = 1; i < count; i++)
@@ -58,7 +69,7 @@ static void undo_ramps(const ws_energy_point *points, size_t count, double *watt
         double line = (watts[i - 1] * after + watts[i + 1] * before) / (before + after);
         errors[i - 1] = (watts[i] - line) / (i % 2 ? -2 : 2);
     }
-    double error = count > 2 ? ws_quantile(errors, count - 2, 0.5) : 0;
+    double error = count > 2 ? commonest(errors, count - 2) : 0;
     for (size_t i = 0; i < count; i++)
         watts[i] -= i % 2 ? -error : error;
 }
@@ -243,11 +254,32 @@ static bool energy_grows_with_interval(const changes *found, double period) {
     return product - lengths * sum / used > 0.5 * (square - lengths * lengths / used) * sum / used;
 }
 
+/* From the numbered ticks, which is more exact than from their intervals. */
+static double counted_period(const changes *found) {
+    double time = 0;
+    double ticks = 0;
+    for (const change *each = found->items; each < found->items + found->count; each++) {
+        time += each->follows ? each->time - each[-1].time : 0;
+        ticks += each->follows ? each->number - each[-1].number : 0;
+    }
+    return time / ticks;
+}
+
+/* Looks that keep time with the sensor are all late by the same, so smoothing moves them less than
+ * they are wrong. Returns by how many milliseconds the ticks may then still be off. */
+static double unsmoothed_error(const changes *found, double mean_square_move) {
+    double squares = 0;
+    for (size_t i = 0; found->polled && i < found->count; i++)
+        squares += pow(found->items[i].to - found->items[i].from, 2) / 12;
+    return sqrt(fmax(squares / (double)found->count - mean_square_move, 0));
+}
+
 static void make_ticks(changes *found, double *work, ws_ticks *ticks) {
     bool by_interval =
         found->are_joules && !found->polled && energy_grows_with_interval(found, ticks->period);
     size_t listed = found->count;
     number_changes(found, ticks->period);
+    ticks->period = counted_period(found);
     double moved = 0;
     for (size_t first = 0, end; first < found->count; first = end) {
         for (end = first + 1; end < found->count && found->items[end].follows;)
@@ -264,7 +296,9 @@ static void make_ticks(changes *found, double *work, ws_ticks *ticks) {
                 ticks->items[ticks->count++] = (ws_tick){each->time, watts * each->weight};
         }
     }
-    if (ticks->count < listed / 2 || sqrt(moved / (double)ticks->count) > 0.2 * ticks->period)
+    moved /= (double)ticks->count;
+    if (ticks->count < listed / 2 || !(sqrt(moved) <= 0.2 * ticks->period) ||
+        unsmoothed_error(found, moved) > MOST_CLOCK_ERROR)
         ticks->refusal = WS_REFUSED_IRREGULAR;
     else if (ticks->count < WS_FEWEST_TICKS)
         ticks->refusal = WS_REFUSED_SHORT_RUN;

@@ -68,6 +68,7 @@ static const struct {
     {"100 to 300 ms", {100, 300}},
     {"0.3 to 1 s", {300, 1000}, true},
     {"100 to 300 ms, for 20 s", {100, 300, .seconds = 20}, true},
+    {"100 to 300 ms, stamped as the sampler does", {100, 300, .stamps_by_period = true}, true},
     {"a sensor with a 12 ms lag", {60, 400, SENSOR_EXPONENTIAL}, true},
     {"the same, as power read every 37 ms", {60, 400, SENSOR_EXPONENTIAL, true}, true},
     {"a sensor that sees 25 ms in 100", {60, 400, SENSOR_SHORT_BOX}, true},

@@ -65,6 +65,7 @@ def test_text_report(runs_dir):
         "package-0  1.00 kJ  100 W  measured\n\n"
         "* coarse: too short for readings that resolve 100 ms, so its joules are mostly\n"
         "  a share by time.\n"
+        "Unresolved: the watts of load: power hardly varies.\n"
     )
 
 

@@ -47,6 +47,12 @@ ws_verdict ws_verdict_of(const ws_change *change);
 bool ws_has_changed(const ws_timer_diff *timer); /* in time or in energy */
 bool ws_too_few_calls(const ws_timer_diff *timer);
 
+/* Such watts are shown, and decide nothing. */
+static inline bool ws_is_resolved_in_both(const ws_timer_diff *timer) {
+    return timer->base && timer->new && !timer->base->row->resolved.refusal &&
+           !timer->new->row->resolved.refusal;
+}
+
 /* `limit` is a fraction; nothing is above NAN. */
 bool ws_timer_fails(const ws_timer_diff *timer, double limit);
 bool ws_energy_fails(const ws_energy_diff *energy, double limit);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { KERNELS = 5 };
+enum { KERNELS = 5, LEARNED_STEPS = 64 };
 #define GRID 0.5 /* milliseconds */
 #define POLL 37.0
 
@@ -166,6 +166,21 @@ static void add_point(ws_energy_trace *trace, double time, double joules) {
     trace->count++;
 }
 
+typedef struct poll_history {
+    size_t count;
+    double first; /* of the last few polls that saw a step */
+    double period;
+} poll_history;
+
+/* As the sampler stamps a step: one learned period after the last, but between the two polls. */
+static double next_stamp(poll_history *polls, double last, double poll) {
+    if (polls->count++ % LEARNED_STEPS == 0) {
+        polls->period = polls->count > 1 ? (poll - polls->first) / LEARNED_STEPS : 100;
+        polls->first = poll;
+    }
+    return fmin(fmax(last + polls->period, poll - POLL), poll);
+}
+
 static void read_sensor(world *state, scene setting, double period) {
     static const double widths[] = {100, GRID, 25, 1000, POLL};
     ws_energy_trace *trace = &state->result->trace;
@@ -180,6 +195,8 @@ static void read_sensor(world *state, scene setting, double period) {
     double wander_period = uniform(&state->seed, 40e3, 120e3);
     double poll = uniform(&state->seed, 0, POLL);
     double joules = 0;
+    double stamp = 0;
+    poll_history polls = {0};
     double watts = state->idle;
     *trace = (ws_energy_trace){.kind = setting.polled_power ? WS_TRACE_HELD : WS_TRACE_COUNTER,
                                .resolution = smooth ? POLL : period};
@@ -193,7 +210,8 @@ static void read_sensor(world *state, scene setting, double period) {
         if (setting.polled_power)
             continue;
         joules += watts * (smooth ? POLL : period) / 1e3;
-        add_point(trace, (smooth ? tick : poll - POLL / 2) + setting.offset, joules);
+        stamp = setting.stamps_by_period ? next_stamp(&polls, stamp, poll) : poll - POLL / 2;
+        add_point(trace, (smooth ? tick : stamp) + setting.offset, joules);
     }
 }
 

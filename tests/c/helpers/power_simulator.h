@@ -21,9 +21,10 @@ typedef struct scene {
     bool polled_power; /* the sensor gives watts, read every 37 ms */
     double rise;       /* milliseconds that power takes to follow the work */
     bool rises_straight;
-    bool locked;    /* each step begins a whole number of ticks after the first */
-    double offset;  /* milliseconds by which the readings' clock is late */
-    double seconds; /* 0 for two minutes */
+    bool locked;           /* each step begins a whole number of ticks after the first */
+    double offset;         /* milliseconds by which the readings' clock is late */
+    bool stamps_by_period; /* rather than halfway between two polls */
+    double seconds;        /* 0 for two minutes */
 } scene;
 
 typedef struct simulation {
