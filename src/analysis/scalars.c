@@ -3,6 +3,7 @@
 #include "analysis/system_points.h"
 #include "format/limits.h"
 #include "reader/file_index.h"
+#include "reader/resumed_steps.h"
 #include "replay/span_stream.h"
 #include "support/clock.h"
 
@@ -23,6 +24,9 @@ typedef struct later_steps {
     step_range *ranges;
     size_t count;
     size_t capacity;
+    uint32_t inheriting; /* an attempt whose points so far all have its inherited step; or 0 */
+    step_range given;    /* around the points that were given of attempts before the last */
+    bool any_given;
 } later_steps;
 
 /* What a file's ids, or the tree's nodes, come to: one of the enum, or FIRST_KEY plus a key. */
@@ -52,7 +56,10 @@ typedef struct ws_scalar_stream {
     later_steps *later; /* by key */
     size_t later_capacity;
     bool scanning_ahead; /* the later attempts, before anything is delivered */
+    bool first_round_over;
+    bool outdated;
     const ws_process *process;
+    ws_rewind rewind;
     key_map maps[5]; /* by the bit of the point's kind */
     ws_buffer name;
     progress *processes; /* by index */
@@ -113,6 +120,40 @@ static bool is_replaced(const scalar_stream *stream, const later_steps *later, i
     return false;
 }
 
+/* A point that only carries the step at which the last attempt ended does nothing over again. */
+static bool has_own_step(const scalar_stream *stream, const ws_point *point) {
+    return point->kind == WS_POINT_LOGGED || stream->rewind.went_back ||
+           point->step != stream->process->inherited_step;
+}
+
+static bool note_later_point(const scalar_stream *stream, later_steps *later,
+                             const ws_point *point) {
+    const ws_process *process = stream->process;
+    if (!has_own_step(stream, point)) {
+        later->inheriting = process->attempt;
+        return true;
+    }
+    /* With no scalar to move the counter, steps that differ were all given by the user. */
+    bool was_own = later->inheriting == process->attempt && !ws_logs_scalars(process);
+    later->inheriting = 0;
+    int64_t inherited = process->inherited_step;
+    return (!was_own || note_step(later, (step_range){inherited, inherited, process->attempt})) &&
+           note_step(later, (step_range){point->step, point->step, process->attempt});
+}
+
+/* Finds out when a live attempt comes to the steps of points that were given in an earlier round.
+ */
+static void note_given_point(scalar_stream *stream, later_steps *later, const ws_point *point) {
+    step_range *given = &later->given;
+    if (stream->process->attempt + 1 < stream->run->attempt_count) {
+        given->first = later->any_given ? WS_MIN(given->first, point->step) : point->step;
+        given->last = later->any_given ? WS_MAX(given->last, point->step) : point->step;
+        later->any_given = true;
+    } else if (stream->first_round_over && later->any_given && has_own_step(stream, point)) {
+        stream->outdated |= given->first <= point->step && point->step <= given->last;
+    }
+}
+
 static void name_key(scalar_stream *stream, ws_point_kind kind, const char *name) {
     const ws_process_record *header = stream->process->header;
     ws_buffer_truncate(&stream->name, 0);
@@ -144,12 +185,13 @@ static bool offer(scalar_stream *stream, size_t id, const char *name, ws_point p
         return true;
     point.key_id = map->keys[id] - FIRST_KEY;
     later_steps *later = &stream->later[point.key_id];
+    point.step = ws_true_step(&stream->rewind, point.step, point.wall);
     if (stream->scanning_ahead)
-        return !stream->process->is_rank ||
-               note_step(later, (step_range){point.step, point.step, stream->process->attempt}) ||
+        return !stream->process->is_rank || note_later_point(stream, later, &point) ||
                ws_fail_memory(stream->error);
     if (stream->process->is_rank && is_replaced(stream, later, point.step))
         return true;
+    note_given_point(stream, later, &point);
     point.key = stream->keys.texts[point.key_id];
     point.wall = ws_wall_time(stream->process, WS_MIN(point.wall, WS_LONGEST_RUN));
     return stream->visit(stream->context, &point, stream->error);
@@ -289,7 +331,8 @@ static bool offer_process(scalar_stream *stream, const ws_process *process) {
     progress *read = &stream->processes[process->index];
     ws_stream_options options = {.rank = process->rank, .only = process, .follow = stream->follow};
     ws_span_visitor calls = {.context = stream, .spans = offer_calls};
-    bool going = offer_records(stream, read);
+    bool going =
+        ws_find_rewind(process, &stream->rewind, stream->error) && offer_records(stream, read);
     if (going && stream->kinds & (WS_POINT_POWER | WS_POINT_GAUGE) &&
         is_under(stream->wanted, process->header->system_prefix))
         going = ws_visit_system_points(&read->system, process, offer_system_point, stream,
@@ -337,8 +380,12 @@ bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit,
             put_in_order(&stream->later[i]);
         stream->scanning_ahead = false;
     }
-    return offer_attempts(stream, 0);
+    bool ok = offer_attempts(stream, 0);
+    stream->first_round_over = true;
+    return ok;
 }
+
+bool ws_scalar_stream_outdated(const ws_scalar_stream *stream) { return stream->outdated; }
 
 void ws_scalar_stream_close(ws_scalar_stream *stream) {
     if (!stream)

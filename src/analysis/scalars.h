@@ -40,4 +40,8 @@ ws_scalar_stream *ws_scalar_stream_open(const ws_run *run, int64_t rank, const c
                                         unsigned kinds, bool follow, wattspan_error *error);
 bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit, void *context,
                               wattspan_error *error);
+
+/* True once a later round has replaced points that an earlier one gave: open a new stream. */
+bool ws_scalar_stream_outdated(const ws_scalar_stream *stream);
+
 void ws_scalar_stream_close(ws_scalar_stream *stream);

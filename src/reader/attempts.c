@@ -1,5 +1,6 @@
 #include "reader/attempts.h"
 
+#include "reader/resumed_steps.h"
 #include "support/clock.h"
 
 #include <math.h>
@@ -277,6 +278,7 @@ bool ws_settle_attempts(ws_run *run) {
     run->end_wall = life.to;
     run->status = status_of_run(run);
     choose_header(run);
+    ws_find_inherited_steps(run);
     run->seconds = seconds_alive(run, false);
     run->rank_seconds = seconds_alive(run, true);
     return !isnan(run->seconds) && !isnan(run->rank_seconds);

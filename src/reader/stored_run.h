@@ -34,13 +34,14 @@ typedef struct ws_process {
     bool is_rank;     /* not a helper job, nor such a wrapper */
     uint32_t attempt; /* from 0 */
     ws_status status;
-    int64_t end;        /* its last sign of life; it began at 0 */
-    int64_t skew;       /* by how much its host's clock is plainly ahead of the lowest rank's */
-    uint64_t steps;     /* times that it moved the step counter */
-    double joules;      /* its part of the counted devices; NAN if it has none */
-    double coverage;    /* the fraction of its time that has readings */
-    int64_t resolution; /* of the slowest sensor in its joules */
-    unsigned sources;   /* ws_source bits */
+    int64_t end;            /* its last sign of life; it began at 0 */
+    int64_t skew;           /* by how much its host's clock is plainly ahead of the lowest rank's */
+    uint64_t steps;         /* times that it moved the step counter */
+    int64_t inherited_step; /* where the attempt before left that counter; else 0 */
+    double joules;          /* its part of the counted devices; NAN if it has none */
+    double coverage;        /* the fraction of its time that has readings */
+    int64_t resolution;     /* of the slowest sensor in its joules */
+    unsigned sources;       /* ws_source bits */
 
     struct ws_file *file;
     struct ws_process_energy *energy;

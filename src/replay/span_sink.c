@@ -20,7 +20,8 @@ void ws_sink_put(ws_span_sink *sink, const ws_span *span, char *owned) {
         free(owned);
         return;
     }
-    sink->batch[sink->count++] = *span;
+    sink->batch[sink->count] = *span;
+    sink->batch[sink->count++].step = ws_true_step(&sink->rewind, span->step, span->start);
     if (owned)
         sink->owned[sink->owned_count++] = owned;
     if (sink->count == WS_BATCH)

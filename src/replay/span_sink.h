@@ -2,6 +2,7 @@
  * replay's failure. */
 #pragma once
 
+#include "reader/resumed_steps.h"
 #include "replay/summary.h"
 
 enum { WS_BATCH = 128 }; /* fits the fastest cache */
@@ -13,6 +14,7 @@ typedef struct ws_span_sink {
     size_t visitor_count;
     int64_t from; /* the window, on the process's clock; `to` is INT64_MAX for none */
     int64_t to;
+    ws_rewind rewind; /* corrects the steps that the visitors get */
     wattspan_error *error;
     bool failed; /* and `error` is set */
 

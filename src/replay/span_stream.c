@@ -24,6 +24,8 @@ static bool stream_process(ws_span_stream *stream, const ws_process *process,
     bool windowed = stream->options.from_wall || stream->options.to_wall;
     sink->from = windowed ? ws_process_time(process, stream->options.from_wall) : 0;
     sink->to = windowed ? ws_process_time(process, stream->options.to_wall) : INT64_MAX;
+    if (!ws_find_rewind(process, &sink->rewind, sink->error))
+        return false;
     if (!state->replay && !(state->replay = ws_replay_new(false)))
         return ws_fail_memory(sink->error);
     for (const ws_span_visitor *each = sink->visitors; each < last; each++)
