@@ -8,6 +8,10 @@ enum {
     MOST_EPOCHS = 8,     /* that have a timeline of their own, besides the slowest */
     RUN_BLOCKS = 60000,  /* in the timelines of the whole run together */
     EPOCH_BLOCKS = 8000, /* in those of each epoch */
+    RUN_CELLS = 120000,  /* of power, in the lanes of the whole run together */
+    EPOCH_CELLS = 8000,
+    LEAST_CELLS = 600,      /* in one lane: a screen's worth */
+    FINEST_CELL = 10000000, /* nanoseconds: finer than sensors are read */
     RUN_PIXELS = 1 << 22,
     EPOCH_PIXELS = 1 << 14
 };
@@ -15,7 +19,7 @@ enum {
 typedef struct page {
     ws_json *json;
     const ws_run *run;
-    bool merged; /* in the timelines written so far */
+    bool coarse; /* a timeline so far has merged spans, or power that is not at its finest */
 } page;
 
 static int larger_first(const void *a, const void *b) {
@@ -36,7 +40,7 @@ static bool gather(const ws_report *report, ws_epochs *epochs, size_t count,
     qsort(rows, report->timer_count, sizeof *rows, larger_first);
     ws_span_visitor visitors[MOST_TIMERS];
     for (size_t i = 0; i < count; i++) {
-        epochs[i] = ws_epochs_of(report, &rows[i]);
+        epochs[i] = ws_epochs_of(report, &rows[i], 0);
         visitors[i] = ws_epochs_visitor(&epochs[i]);
     }
     free(rows);
@@ -44,18 +48,21 @@ static bool gather(const ws_report *report, ws_epochs *epochs, size_t count,
                                          visitors, count, error);
 }
 
-/* A timeline for each set of lanes. They share the window's blocks. */
+/* A timeline for each set of lanes. They share the window's blocks and cells. */
 static bool put_window(page *saved, ws_window window, wattspan_error *error) {
     size_t ranks = WS_MIN(ws_list_ranks(saved->run, 0, NULL, 0), (size_t)MOST_RANKS);
     if (ranks == 0 || window.to_wall <= window.from_wall)
         return true;
     window.most_blocks /= (ranks + WS_TIMELINE_LANES - 1) / WS_TIMELINE_LANES;
+    size_t finest = (size_t)((window.to_wall - window.from_wall) / FINEST_CELL);
+    window.cells = WS_MAX(WS_MIN(window.cells / ranks, finest), (size_t)LEAST_CELLS);
+    saved->coarse |= window.cells < finest;
     for (; window.first_lane < ranks; window.first_lane += WS_TIMELINE_LANES) {
         ws_timeline *timeline = ws_timeline_make(saved->run, window, error);
         if (!timeline)
             return error->code == WATTSPAN_BAD_ARGUMENT; /* too many timers to draw */
         ws_json_timeline(saved->json, NULL, timeline);
-        saved->merged |= timeline->merged;
+        saved->coarse |= timeline->merged;
         window.pixels = timeline->window.pixels;
         ws_timeline_free(timeline);
     }
@@ -68,7 +75,8 @@ static bool put_epoch(page *saved, ws_epoch_point point, wattspan_error *error) 
     ws_window window = {.from_wall = point.start_wall - margin,
                         .to_wall = point.end_wall + margin,
                         .pixels = EPOCH_PIXELS,
-                        .most_blocks = EPOCH_BLOCKS};
+                        .most_blocks = EPOCH_BLOCKS,
+                        .cells = EPOCH_CELLS};
     return put_window(saved, window, error);
 }
 
@@ -98,10 +106,11 @@ static bool put_timelines(page *saved, const ws_epochs *epochs, size_t count,
     ws_window whole = {.from_wall = saved->run->start_wall,
                        .to_wall = saved->run->end_wall,
                        .pixels = RUN_PIXELS,
-                       .most_blocks = RUN_BLOCKS};
+                       .most_blocks = RUN_BLOCKS,
+                       .cells = RUN_CELLS};
     if (!put_window(saved, whole, error))
         return false;
-    for (size_t i = 0; saved->merged && i < count; i++)
+    for (size_t i = 0; saved->coarse && i < count; i++)
         if (epochs[i].point_count > 1)
             return put_some_epochs(saved, &epochs[i], error);
     return true;

@@ -139,7 +139,7 @@ static uint32_t step_node(const ws_view *view) {
 }
 
 static ws_epoch_point all_points(ws_view *view) {
-    const ws_epochs *epochs = ws_view_epochs(view, WS_ALL_RANKS, step_node(view), true, NULL);
+    const ws_epochs *epochs = ws_view_epochs(view, WS_ALL_RANKS, step_node(view), 0, true, NULL);
     assert_non_null(epochs);
     assert_in_range(epochs->point_count, 0, WS_EPOCH_POINTS + epochs->run->attempt_count);
     ws_epoch_point sum = {0};

@@ -11,11 +11,13 @@ import pytest
 from playwright.sync_api import expect
 
 import wattspan
+from pages import card, hover_span, traces
 from programs import cli, cli_json, python
-from viewing import chromium, viewer_of
+from viewing import viewer_of
 from wattspan._views import show_joules, show_percent, show_seconds
 
-PATIENCE_MS = 90_000
+pytest_plugins = ["browser_fixtures"]
+
 MARKUP = '<img src=x onerror="alert(1)"></script><b>&amp;$1'
 
 TRAINING = """
@@ -98,48 +100,6 @@ def folder(tmp_path_factory):
 def viewer(folder):
     with viewer_of(folder) as viewer:
         yield viewer
-
-
-@pytest.fixture(scope="module")
-def context():
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as browser:
-        context = browser.new_context(viewport={"width": 1280, "height": 2000})
-        context.set_default_timeout(PATIENCE_MS)
-        yield context
-
-
-@pytest.fixture
-def page(context):
-    """Fails the test on any console error, dialog, or request that leaves this machine."""
-    page = context.new_page()
-    faults = []
-    local = re.compile(r"http://127\.0\.0\.1:|file:|data:|blob:")
-    page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: local.match(request.url) or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def card(page, title):
-    return page.locator(".card", has=page.get_by_role("heading", name=title, level=2))
-
-
-def traces(plot):
-    plot.scroll_into_view_if_needed()
-    plot.locator(".trace").first.wait_for(state="attached")
-    return plot.evaluate("plot => plot.data")
-
-
-def hover_span(page, row, part=0.5):
-    """Points at a row of the first lane, `part` of the way across."""
-    canvas = page.locator(".timeline[aria-busy=false]")
-    width = canvas.bounding_box()["width"]
-    canvas.hover(position={"x": 84 + (width - 84) * part, "y": 38 + 19 * row})
-    return page.get_by_role("tooltip")
 
 
 def assert_tree_equals(page, report):

@@ -17,6 +17,7 @@ typedef struct query {
     ws_view *view;
     long long rank;
     uint32_t node;
+    unsigned epoch_depth;
     Py_ssize_t channel;
     const char *key;
     double smoothing;
@@ -99,7 +100,7 @@ static PyObject *py_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static bool refresh(query *asked) {
     if (!ws_view_refresh(asked->view, &asked->error))
         return false;
-    ws_json_run_summary(&asked->json, NULL, ws_view_run(asked->view));
+    ws_json_viewed_run(&asked->json, NULL, ws_view_run(asked->view));
     return true;
 }
 
@@ -123,8 +124,8 @@ static PyObject *py_timing(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static bool epochs(query *asked) {
-    const ws_epochs *found =
-        ws_view_epochs(asked->view, asked->rank, asked->node, true, &asked->error);
+    const ws_epochs *found = ws_view_epochs(asked->view, asked->rank, asked->node,
+                                            asked->epoch_depth, true, &asked->error);
     if (found)
         ws_json_epochs(&asked->json, NULL, found);
     return found;
@@ -132,17 +133,24 @@ static bool epochs(query *asked) {
 
 static PyObject *py_epochs(PyObject *Py_UNUSED(module), PyObject *arguments) {
     query asked = {0};
-    if (!PyArg_ParseTuple(arguments, "O&LO&", get_view, &asked, &asked.rank, get_node, &asked))
+    if (!PyArg_ParseTuple(arguments, "O&LO&I", get_view, &asked, &asked.rank, get_node, &asked,
+                          &asked.epoch_depth))
         return NULL;
     return answer(&asked, epochs);
 }
 
+/* `rank` is the one whose record the curve comes from. */
+static bool put_line(query *asked, const ws_curve *curve, int64_t rank, const ws_epochs *of) {
+    const ws_gaps *gaps = ws_view_gaps(asked->view, rank, &asked->error);
+    if (gaps)
+        ws_json_chart_line(&asked->json, NULL, &(ws_chart_line){curve, asked->smoothing, gaps, of});
+    return gaps;
+}
+
 static bool joules(query *asked) {
     const ws_epochs *found =
-        ws_view_epochs(asked->view, asked->rank, asked->node, false, &asked->error);
-    if (found)
-        ws_json_curve(&asked->json, NULL, &found->joules, asked->smoothing);
-    return found;
+        ws_view_epochs(asked->view, asked->rank, asked->node, 0, false, &asked->error);
+    return found && put_line(asked, &found->joules, found->rank, found);
 }
 
 static PyObject *py_joules(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -203,8 +211,7 @@ static bool put_chart(query *asked, const ws_charts *charts) {
     const ws_chart *chart = ws_charts_find(charts, asked->key);
     if (!chart)
         return ws_fail(&asked->error, WATTSPAN_BAD_ARGUMENT, "this run has no such scalar");
-    ws_json_curve(&asked->json, NULL, &chart->curve, asked->smoothing);
-    return true;
+    return put_line(asked, &chart->curve, asked->rank, NULL);
 }
 
 static bool scalar(query *asked) {
@@ -242,10 +249,9 @@ static bool power(query *asked) {
     } else {
         curve = ws_view_power(asked->view, channel, &asked->error);
     }
-    if (curve)
-        ws_json_curve(&asked->json, NULL, curve, asked->smoothing);
+    bool ok = curve && put_line(asked, curve, WS_ALL_RANKS, NULL);
     ws_curve_free(&part.curve);
-    return curve != NULL;
+    return ok;
 }
 
 static PyObject *py_power(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 
 from wattspan import _compare, _views
 from wattspan._commands.tradeoff import tradeoff_json
-from wattspan._viewer.folder import RunFolder
+from wattspan._viewer.folder import NoSuchRunError, RunFolder
 from wattspan._viewer.replies import (
     MOST_REPLY_BYTES,
     Reply,
@@ -104,11 +104,16 @@ def runs(folder: RunFolder, asked: QueryParams) -> str:
 
 @_query
 def version(folder: RunFolder, asked: QueryParams) -> str:
-    words = []
+    """A word that changes when one of the runs does, and those that are not in the folder."""
+    words, missing = [], []
     for key in asked.getlist("run"):
-        with contextlib.suppress(OSError, ValueError):
+        try:
             words.append(folder.summary(key)[1])
-    return encode({"version": "".join(words)})
+        except NoSuchRunError:
+            missing.append(key)
+        except (OSError, ValueError):
+            continue  # the page's own query shows why
+    return encode({"version": "".join(words), "missing": missing})
 
 
 @_query
@@ -131,9 +136,9 @@ def prepare_timing(folder: RunFolder, asked: QueryParams) -> None:
 
 @_query
 def epochs(folder: RunFolder, asked: QueryParams) -> str:
-    rank = _rank(asked)
+    rank, depth = _rank(asked), int(_number(asked, "per", 0, 2**31, 0))
     with folder.view(_text(asked, "run")) as view:
-        return _views.epochs(view, rank, asked.getlist("timer"))
+        return _views.epochs(view, rank, asked.getlist("timer"), depth)
 
 
 @_query
@@ -179,7 +184,7 @@ def diff(folder: RunFolder, asked: QueryParams) -> str:
     keys = {side: _text(asked, side) for side in ("base", "new")}
     reply = json.loads(_compare.diff(*map(folder.checked_path, keys.values())))
     for side, key in keys.items():
-        reply[side]["estimated"] = folder.summary(key)[0]["estimated"]
+        reply[side]["estimated"] = folder.summary(key)[0]["run"]["estimated"]
     return encode(shortened(reply))
 
 
@@ -187,5 +192,5 @@ def diff(folder: RunFolder, asked: QueryParams) -> str:
 def tradeoff(folder: RunFolder, asked: QueryParams) -> str:
     keys, eta = asked.getlist("run"), _number(asked, "eta", 0, 1, 0.5)
     reply = json.loads(tradeoff_json([folder.checked_path(key) for key in keys], eta))
-    reply["estimated"] = any(folder.summary(key)[0]["estimated"] for key in keys)
+    reply["estimated"] = any(folder.summary(key)[0]["run"]["estimated"] for key in keys)
     return encode(shortened(reply))

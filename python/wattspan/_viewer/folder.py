@@ -59,9 +59,13 @@ class _Reader:
         self.view, self.files = view, files
         return view
 
+    @property
+    def status(self) -> str:
+        return str(self.summary["run"]["status"])
+
     def is_settled(self, files: dict[str, File]) -> bool:
         """A running run can change with no write: it may have died."""
-        return files == self.files and self.summary.get("status") not in (None, "running")
+        return files == self.files and bool(self.summary) and self.status != "running"
 
 
 class RunFolder:
@@ -142,7 +146,7 @@ class RunFolder:
                 reader.update(path, files)
             if reader.is_settled(files):
                 reader.view = None
-            state = repr((reader.summary["status"], sorted(files.items())))
+            state = repr((reader.status, sorted(files.items())))
             return reader.summary, hashlib.sha256(state.encode()).hexdigest()[:16]
 
     @contextlib.contextmanager

@@ -10,7 +10,7 @@ Reply = dict[str, Any]
 
 MOST_REPLY_BYTES = 1_900_000
 LONGEST_VALUE = 2000
-SUMMARY_FIGURES = ["status", "start", "seconds", "ranks", "joules", "estimated"]
+SUMMARY_FIGURES = ["status", "start", "seconds", "ranks", "attempts", "joules", "estimated"]
 
 
 def encode(reply: object) -> str:
@@ -51,13 +51,15 @@ def _entries(stored: str | None, room: int) -> list[tuple[str, str]]:
     return kept
 
 
-def readable_summary(summary: Reply, room: int) -> Reply:
-    """With its config, tags and notes each cut to about `room` characters."""
+def readable_summary(viewed: Reply, room: int) -> Reply:
+    """From ws_json_viewed_run, with config, tags and notes each cut to about `room` characters."""
+    summary = viewed["run"]
     short = {name: summary[name] for name in SUMMARY_FIGURES}
     short |= {name: _clip(summary[name] or "", LONGEST_VALUE) for name in ("id", "project", "name")}
     return short | {
         "config": _entries(summary["config_json"], room),
         "tags": [text for _, text in _entries(summary["tags_json"], min(room, LONGEST_VALUE))],
+        "damaged": viewed["damaged"],
         "notes": _clip(summary["notes"] or "", room),
     }
 

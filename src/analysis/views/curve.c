@@ -31,6 +31,7 @@ bool ws_curve_add(ws_curve *curve, ws_dot dot) {
             curve->not_finite_step = dot.step;
         return true;
     }
+    curve->not_positive += dot.value <= 0;
     if (curve->count >> curve->shift == WS_CURVE_BUCKETS)
         halve(curve);
     size_t index = curve->count >> curve->shift;

@@ -11,6 +11,7 @@ typedef struct ws_dot {
     int64_t step;
     double time; /* seconds from the run's start */
     double value;
+    uint32_t attempt;
 } ws_dot;
 
 /* Zeroed is empty. */
@@ -23,6 +24,7 @@ typedef struct ws_curve {
     ws_dot last;
     uint64_t not_finite;
     int64_t not_finite_step; /* of the first such */
+    uint64_t not_positive;   /* a logarithmic axis cannot show these */
 } ws_curve;
 
 /* False if out of memory. */

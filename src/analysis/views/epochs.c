@@ -8,6 +8,9 @@
 /* The GPU runs behind the host, so its calls can be told to a host's epoch only if that is long. */
 enum { LEAST_CALLS_ACROSS_CLOCKS = 10 };
 
+/* By how much of its time a rank must be slower than all others, to be named. */
+#define LEAST_LEAD 0.05
+
 /* The timer's calls in an epoch that has not ended. */
 typedef struct open_epoch {
     uint64_t track;
@@ -36,11 +39,28 @@ uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row) {
     return outermost;
 }
 
-ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row) {
-    return (ws_epochs){.run = report->run,
-                       .node = row->node,
-                       .epoch_node = ws_epoch_node(report, row),
-                       .rank = row->rank};
+ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row, uint32_t depth) {
+    const ws_node *nodes = report->run->tree.nodes;
+    uint32_t epoch_node = row->node;
+    while (depth > 0 && nodes[epoch_node].depth > depth)
+        epoch_node = nodes[epoch_node].parent;
+    if (nodes[epoch_node].depth != depth)
+        epoch_node = ws_epoch_node(report, row);
+    return (ws_epochs){
+        .run = report->run, .node = row->node, .epoch_node = epoch_node, .rank = row->rank};
+}
+
+bool ws_epochs_replaced(const ws_epochs *epochs, uint32_t attempt, int64_t step) {
+    for (size_t i = attempt + (size_t)1; i < epochs->attempt_capacity; i++) {
+        const ws_attempt_epochs *later = &epochs->attempts[i];
+        if (later->has_steps && later->lowest_step <= step && step <= later->highest_step)
+            return true;
+    }
+    return false;
+}
+
+bool ws_epoch_rank_stands_out(const ws_epoch_point *point) {
+    return point->runner_up > 0 && point->most > (1 + LEAST_LEAD) * point->runner_up;
 }
 
 static double add_known(double a, double b) { return isnan(a) ? b : isnan(b) ? a : a + b; }
@@ -69,6 +89,9 @@ static void merge(ws_epoch_point *into, const ws_epoch_point *other, bool same_e
         into->start_wall = other->start_wall;
         into->end_wall = other->end_wall;
     }
+    into->runner_up = fmax(into->runner_up, other->runner_up);
+    if (other->slowest_rank != into->slowest_rank)
+        into->runner_up = fmax(into->runner_up, fmin(into->most, other->most));
     if (other->most > into->most) {
         into->most = other->most;
         into->slowest_rank = other->slowest_rank;
@@ -116,6 +139,10 @@ static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span,
     if (!point)
         return false;
     process->epochs += span->calls;
+    attempt->lowest_step = attempt->epochs ? WS_MIN(attempt->lowest_step, span->step) : span->step;
+    attempt->highest_step =
+        attempt->epochs ? WS_MAX(attempt->highest_step, span->step) : span->step;
+    attempt->has_steps |= span->step != owner->inherited_step;
     attempt->epochs = WS_MAX(attempt->epochs, process->epochs);
 
     ws_extent extent = ws_extent_of(span);
@@ -139,7 +166,8 @@ static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span,
     ws_dot dot = {.number = (epochs->joules.count ? epochs->joules.last.number : 0) + span->calls,
                   .step = span->step,
                   .time = (double)(one.start_wall - epochs->run->start_wall) * 1e-9,
-                  .value = inside.joules / (double)span->calls};
+                  .value = inside.joules / (double)span->calls,
+                  .attempt = owner->attempt};
     return ws_curve_add(&epochs->joules, dot);
 }
 

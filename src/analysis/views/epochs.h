@@ -22,6 +22,7 @@ typedef struct ws_epoch_point {
     double least;
     double most;
     int64_t slowest_rank;
+    double runner_up;   /* the most of any other rank; 0 if there is none */
     int64_t start_wall; /* of the epoch on the ranks that keep pace, else of the slowest */
     int64_t end_wall;
 } ws_epoch_point;
@@ -31,6 +32,9 @@ typedef struct ws_attempt_epochs {
     size_t count;
     size_t capacity;
     uint64_t epochs;
+    bool has_steps; /* of its own, and not only the one that it inherited; they lie in: */
+    int64_t lowest_step;
+    int64_t highest_step;
 } ws_attempt_epochs;
 
 typedef struct ws_epochs {
@@ -52,9 +56,17 @@ typedef struct ws_epochs {
 /* The timer whose calls are the epochs of `row`. */
 uint32_t ws_epoch_node(const ws_report *report, const ws_timer_row *row);
 
-ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row);
+/* The epochs are the calls of the timer at `depth` on the row's path, where the top level is 1.
+ * With no such depth, they are those of ws_epoch_node. */
+ws_epochs ws_epochs_of(const ws_report *report, const ws_timer_row *row, uint32_t depth);
 
-/* Fills `epochs` from a walk, in one round or many. */
+/* Whether a later attempt went over this step again. */
+bool ws_epochs_replaced(const ws_epochs *epochs, uint32_t attempt, int64_t step);
+
+/* Whether the point's slowest rank is clearly slower than every other. */
+bool ws_epoch_rank_stands_out(const ws_epoch_point *point);
+
+/* Fills `epochs` from a span stream, in one round or many. */
 ws_span_visitor ws_epochs_visitor(ws_epochs *epochs);
 
 void ws_epochs_free(ws_epochs *epochs);

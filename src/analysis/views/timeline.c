@@ -256,7 +256,8 @@ static bool fill(ws_timeline *timeline, wattspan_error *error) {
     if (window->to_wall <= window->from_wall || window->pixels == 0 || window->first_lane >= all)
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "this window of the timeline is empty");
     timeline->lane_count = WS_MIN(all - window->first_lane, (size_t)WS_TIMELINE_LANES);
-    timeline->cells = WS_MIN(window->pixels / CELL_PIXELS + 1, (size_t)MOST_CELLS);
+    timeline->cells = window->cells ? window->cells
+                                    : WS_MIN(window->pixels / CELL_PIXELS + 1, (size_t)MOST_CELLS);
     for (size_t i = 0; i < timeline->lane_count; i++) {
         timeline->lanes[i].rank = ranks[i];
         if (!describe_lane(timeline, &timeline->lanes[i], error))

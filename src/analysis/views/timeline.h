@@ -12,6 +12,7 @@ typedef struct ws_window {
     size_t pixels;
     size_t first_lane; /* counting the run's ranks in order */
     size_t most_blocks;
+    size_t cells; /* of each lane's power; 0 for one to every few pixels */
 } ws_window;
 
 typedef enum ws_block_kind {

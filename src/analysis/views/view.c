@@ -31,10 +31,17 @@ typedef struct kept_epochs {
     ws_epochs epochs;
 } kept_epochs;
 
+typedef struct kept_gaps {
+    int64_t rank;
+    bool current;
+    ws_gaps gaps;
+} kept_gaps;
+
 struct ws_view {
     ws_run *run;
     kept_report report;
     kept_charts charts;
+    kept_gaps gaps;
     kept_epochs epochs[KEPT_EPOCHS];
     uint64_t uses;
     ws_power_chart *power; /* by channel */
@@ -86,6 +93,7 @@ void ws_view_close(ws_view *view) {
     if (!view)
         return;
     forget_all(view);
+    ws_gaps_free(&view->gaps.gaps);
     ws_run_close(view->run);
     free(view);
 }
@@ -105,7 +113,7 @@ bool ws_view_refresh(ws_view *view, wattspan_error *error) {
         view->run->process_count != before.process_count ||
         view->run->channel_count != before.channel_count)
         forget_all(view);
-    view->report.current = view->charts.current = false;
+    view->report.current = view->charts.current = view->gaps.current = false;
     for (size_t i = 0; i < KEPT_EPOCHS; i++)
         view->epochs[i].current = false;
     return true;
@@ -135,22 +143,42 @@ int64_t ws_charted_rank(const ws_run *run, int64_t rank) {
     return rank;
 }
 
+static bool advance_charts(const ws_run *run, kept_charts *kept, int64_t rank,
+                           wattspan_error *error) {
+    if (!kept->stream) {
+        kept->rank = rank;
+        kept->charts.run = run;
+        unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM | WS_POINT_GAUGE;
+        kept->stream = ws_scalar_stream_open(run, rank, NULL, kinds, is_live(run), error);
+    }
+    if (kept->stream && !kept->current)
+        kept->current = ws_scalar_stream_advance(kept->stream, ws_charts_add, &kept->charts, error);
+    return kept->current;
+}
+
 const ws_charts *ws_view_charts(ws_view *view, int64_t rank, wattspan_error *error) {
     kept_charts *kept = &view->charts;
     if (!ws_run_check_rank(view->run, rank, error))
         return NULL;
     rank = ws_charted_rank(view->run, rank);
-    if (!kept->stream || kept->rank != rank) {
+    if (kept->rank != rank)
         forget_charts(kept);
+    if (!advance_charts(view->run, kept, rank, error))
+        return NULL;
+    if (ws_scalar_stream_outdated(kept->stream))
+        forget_charts(kept);
+    return advance_charts(view->run, kept, rank, error) ? &kept->charts : NULL;
+}
+
+const ws_gaps *ws_view_gaps(ws_view *view, int64_t rank, wattspan_error *error) {
+    kept_gaps *kept = &view->gaps;
+    rank = ws_charted_rank(view->run, rank);
+    if (!kept->current || kept->rank != rank) {
+        ws_gaps_free(&kept->gaps);
         kept->rank = rank;
-        kept->charts.run = view->run;
-        unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM;
-        kept->stream =
-            ws_scalar_stream_open(view->run, rank, NULL, kinds, is_live(view->run), error);
+        kept->current = ws_gaps_find(view->run, rank, &kept->gaps, error);
     }
-    if (kept->stream && !kept->current)
-        kept->current = ws_scalar_stream_advance(kept->stream, ws_charts_add, &kept->charts, error);
-    return kept->current ? &kept->charts : NULL;
+    return kept->current ? &kept->gaps : NULL;
 }
 
 const ws_curve *ws_view_power(ws_view *view, size_t channel, wattspan_error *error) {
@@ -180,8 +208,8 @@ static kept_epochs *epochs_entry(ws_view *view, const ws_epochs *wanted, bool al
     return oldest;
 }
 
-const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, bool all_ranks,
-                                wattspan_error *error) {
+const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, uint32_t depth,
+                                bool all_ranks, wattspan_error *error) {
     const ws_report *report = ws_view_report(view, rank, error);
     if (!report)
         return NULL;
@@ -190,7 +218,7 @@ const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, bool
         ws_error_set(error, WATTSPAN_BAD_ARGUMENT, "this run has no such timer");
         return NULL;
     }
-    ws_epochs wanted = ws_epochs_of(report, row);
+    ws_epochs wanted = ws_epochs_of(report, row, depth);
     kept_epochs *kept = epochs_entry(view, &wanted, all_ranks);
     kept->last_use = ++view->uses;
     ws_stream_options options = {.rank = all_ranks ? WS_ALL_RANKS : row->rank,

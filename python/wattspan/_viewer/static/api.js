@@ -5,7 +5,10 @@ import { link } from "./address.js";
 /** @import { Parameters } from "./address.js" */
 /** @import { Summary } from "./types.js" */
 
-const LIVE_PERIOD_MS = 1500;
+let failed = 0;
+
+/** How many requests have found no server, or been turned away by it. */
+export const failures = () => failed;
 
 /**
  * A reply that has `error` in place of a result is thrown.
@@ -15,8 +18,11 @@ const LIVE_PERIOD_MS = 1500;
  */
 export async function get(name, values) {
   const response = await fetch(link(`/api/${name}`, values)).catch(() => {
+    failed++;
     throw new Error("The viewer's server does not answer. Is wattspan view still running?");
   });
+  // A server that has restarted wants its new token.
+  if (response.status === 403) failed++;
   if (!response.ok) throw new Error(await response.text());
   const reply = await response.json();
   if (reply.error) throw new Error(reply.error);
@@ -35,41 +41,4 @@ export async function listRuns() {
     (/** @type {Summary} */ a, /** @type {Summary} */ b) => (b.start ?? 0) - (a.start ?? 0),
   );
   return { folder, runs };
-}
-
-/**
- * Calls `refresh` again and again while the page is in view. Slow work is repeated less often.
- * @param {() => Promise<unknown>} refresh
- * @param {AbortSignal} signal
- */
-export async function keepFresh(refresh, signal) {
-  for (let spent = 0; ;) {
-    await new Promise((resolve) => setTimeout(resolve, Math.max(LIVE_PERIOD_MS, 4 * spent)));
-    if (signal.aborted) return;
-    if (document.hidden) continue;
-    const start = performance.now();
-    const failure = await refresh().then(
-      () => null,
-      (error) => error,
-    );
-    dispatchEvent(new CustomEvent("refreshed", { detail: failure }));
-    spent = performance.now() - start;
-  }
-}
-
-/**
- * Calls `refresh` now, and again whenever one of the runs has changed.
- * @param {string[]} run
- * @param {() => Promise<unknown>} refresh
- * @param {AbortSignal} signal
- */
-export async function follow(run, refresh, signal) {
-  /** @type {string | undefined} */
-  let shown;
-  async function check() {
-    const { version } = await get("version", { run });
-    if (version !== shown) await refresh();
-    shown = version;
-  }
-  await check().finally(() => keepFresh(check, signal));
 }

@@ -1,33 +1,89 @@
 // One chart of the Charts page: a line for each run. It loads when it comes into view.
 
+import { parameters, remember } from "./address.js";
 import { get } from "./api.js";
-import { card, fill, h, note, swatch } from "./dom.js";
+import { h, patch } from "./elements.js";
 import { count, counted, seconds, show } from "./format.js";
 import { Plot, axis, faded, quantityAxis } from "./plot.js";
 import { colour } from "./theme.js";
+import { card, clippedName, note, swatch } from "./widgets.js";
 
 /** @import { Parameters } from "./address.js" */
 /** @import { Kind } from "./format.js" */
 /** @import { Figure } from "./plot.js" */
-/** @import { Curve } from "./types.js" */
-/** @typedef {{name: string, ink: string, query: string, values: Parameters}} Line */
-/** @typedef {{section: string, title: string, kind: Kind, details: Set<string>, lines: Line[]}} Spec */
+/** @import { Curve, Dot } from "./types.js" */
+/** @typedef {{name: string, ink: string, resumed: boolean, query: string, values: Parameters}} Line */
+/** @typedef {{id: string, section: string, title: string, kind: Kind, details: Set<string>, lines: Line[]}} Spec */
 /** @typedef {{x: "step" | "time", log: boolean, smoothing: number}} Options */
 /** @typedef {{line: Line, curve: Curve}} Loaded */
+/** @typedef {"step" | "time" | "number"} Axis */
+/** @typedef {{axis: Axis, start: number, end: number}} Zoom */
 
 const MARKED_DOTS = 30;
 const DENSE_DOTS = 300;
 // Power swings with every batch, so a long curve needs its trend to be read at all.
 const POWER_SMOOTHING = 0.9;
 
+/** The URL has a `zoom=AXIS,START,END,CHART` for each chart that is zoomed. */
+function zooms() {
+  /** @type {Map<string, Zoom>} */
+  const found = new Map();
+  for (const text of parameters().getAll("zoom")) {
+    const [, x, start, end, id] = /^(step|time|number),([^,]+),([^,]+),(.*)/s.exec(text) ?? [];
+    if (Number(start) < Number(end))
+      found.set(id, { axis: /** @type {Axis} */ (x), start: Number(start), end: Number(end) });
+  }
+  return found;
+}
+
+/**
+ * @param {string} id
+ * @param {Zoom | null} zoom
+ */
+function rememberZoom(id, zoom) {
+  const all = zooms();
+  if (zoom) all.set(id, zoom);
+  else all.delete(id);
+  remember({
+    zoom: [...all].map(([each, its]) => [its.axis, its.start, its.end, each].join()),
+  });
+}
+
+/**
+ * In the order of the line, with null where it breaks.
+ * @param {Loaded} loaded
+ * @param {Axis} x
+ * @returns {(Dot | null)[]}
+ */
+function dotsInLine({ line, curve }, x) {
+  // Until a resumed run has caught up, its earlier attempt's last steps lie ahead of its own.
+  const dots = line.resumed ? curve.dots.toSorted((a, b) => a[x] - b[x]) : curve.dots;
+  return dots.flatMap((dot) => (dot.after_gap ? [null, dot] : [dot]));
+}
+
+/**
+ * What a line does not show.
+ * @param {Loaded} loaded
+ * @param {boolean} log
+ */
+function notesOn({ line, curve }, log) {
+  const { not_finite: bad, not_finite_step: step, not_positive: low } = curve;
+  return [
+    bad > 0 && `${counted(bad, "value")} NaN or infinite, first at step ${count(step)}.`,
+    log && low > 0 && `${counted(low, "value")} zero or negative, which a log scale cannot show.`,
+  ].map((text) => text && note(`${line.name}: ${text}`));
+}
+
 export class Chart {
   /** @type {Loaded[]} */
   #loaded = [];
-  /** @type {"step" | "time" | "number"} */
+  /** @type {(Dot | null)[][]} by line */
+  #drawn = [];
+  /** @type {Axis} */
   #x = "step";
   #xUnit = 1;
-  /** @type {[number, number] | null} */
-  #zoom = null;
+  /** @type {Zoom | undefined} */
+  #zoom;
   #inView = false;
   #stale = true;
   #loading = false;
@@ -50,13 +106,14 @@ export class Chart {
       {
         tip: (points) => this.#tip(points),
         zoom: (range) => {
-          this.#zoom = range && [range[0] * this.#xUnit, range[1] * this.#xUnit];
+          const [start, end] = range?.map((edge) => edge * this.#xUnit) ?? [];
+          rememberZoom(spec.id, range && { axis: this.#x, start, end });
           this.update(this.#spec, this.#options);
         },
       },
       signal,
     );
-    this.element = card(spec.title, [this.#detail], this.#plot.element, this.#notes);
+    this.element = card(clippedName(spec.title), [this.#detail], this.#plot.element, this.#notes);
     const watcher = new IntersectionObserver(
       (entries) => {
         this.#inView = entries[entries.length - 1].isIntersecting;
@@ -73,9 +130,9 @@ export class Chart {
    * @param {Options} options
    */
   update(spec, options) {
-    if (options.x !== this.#options.x) this.#zoom = null;
+    this.#zoom = zooms().get(spec.id);
     [this.#spec, this.#options, this.#stale] = [spec, options, true];
-    fill(this.#detail, [...spec.details].join(" · "));
+    patch(this.#detail, [...spec.details].join(" · "));
     this.#load();
   }
 
@@ -85,12 +142,9 @@ export class Chart {
     while (this.#stale && this.#inView) {
       this.#stale = false;
       const { lines } = this.#spec;
-      const [start, end] = this.#zoom ?? [];
       const shared = {
         smoothing: this.#options.smoothing || (this.#spec.kind === "watts" ? POWER_SMOOTHING : 0),
-        axis: this.#zoom && this.#x,
-        start,
-        end,
+        ...this.#zoom,
       };
       const replies = await Promise.allSettled(
         lines.map((line) => get(line.query, { ...line.values, ...shared })),
@@ -98,17 +152,14 @@ export class Chart {
       this.#loaded = replies.flatMap((reply, i) =>
         reply.status === "fulfilled" ? [{ line: lines[i], curve: reply.value }] : [],
       );
-      const notes = replies.map((reply, i) => {
-        if (reply.status === "rejected") return note(`${lines[i].name}: ${reply.reason.message}`);
-        const { not_finite: bad, not_finite_step: step } = reply.value;
-        return (
-          bad > 0 &&
-          note(
-            `${lines[i].name}: ${counted(bad, "value")} NaN or infinite, first at step ${count(step)}.`,
-          )
-        );
-      });
-      fill(this.#notes, notes);
+      patch(
+        this.#notes,
+        replies.map(
+          (reply, i) =>
+            reply.status === "rejected" && note(`${lines[i].name}: ${reply.reason.message}`),
+        ),
+        this.#loaded.flatMap((loaded) => notesOn(loaded, this.#options.log)),
+      );
       await this.#plot.draw(() => this.#figure());
     }
     this.#loading = false;
@@ -116,11 +167,11 @@ export class Chart {
 
   /** A timer that was given no steps has all its calls at one, so those are counted instead. */
   #chooseAxis() {
-    if (this.#zoom) return;
     const stuck = this.#loaded.some(
       ({ curve: { dots } }) => dots.length > 1 && dots.every((dot) => dot.step === dots[0].step),
     );
-    if (this.#spec.kind === "watts") this.#x = "time";
+    if (this.#zoom) this.#x = this.#zoom.axis;
+    else if (this.#spec.kind === "watts") this.#x = "time";
     else this.#x = this.#options.x === "step" && stuck ? "number" : this.#options.x;
   }
 
@@ -139,14 +190,15 @@ export class Chart {
       log,
     );
     this.#xUnit = x.size;
+    this.#drawn = this.#loaded.map((loaded) => dotsInLine(loaded, this.#x));
     /** @type {(smooth: boolean) => Figure["data"]} */
     const traces = (smooth) =>
-      this.#loaded.map(({ line, curve }) => {
+      this.#loaded.map(({ line, curve }, index) => {
         const faint = smoothed && !smooth;
         const ink = faded(colour(line.ink), faint ? 0.2 : 1);
         return {
-          x: x.scale(curve.dots.map((dot) => dot[this.#x])),
-          y: y.scale(curve.dots.map((dot) => (smooth ? (dot.smooth ?? null) : dot.value))),
+          x: x.scale(this.#drawn[index].map((dot) => dot && dot[this.#x])),
+          y: y.scale(this.#drawn[index].map((dot) => dot?.[smooth ? "smooth" : "value"] ?? null)),
           mode: curve.dots.length <= MARKED_DOTS && !faint ? "lines+markers" : "lines",
           line: { color: ink, width: dense && !smooth ? 1 : 1.75 },
           marker: { size: 4.5 },
@@ -155,7 +207,7 @@ export class Chart {
       });
     const title = { step: "step", time: "time into the run", number: "call" }[this.#x];
     const few = this.#x !== "time" && xs.every((value) => Math.abs(value - xs[0]) < 6);
-    const range = this.#zoom?.map((edge) => edge / x.size);
+    const range = this.#zoom && [this.#zoom.start / x.size, this.#zoom.end / x.size];
     const rangemode = this.#spec.kind === "plain" ? "normal" : "tozero";
     return {
       data: [...traces(false), ...(smoothed ? traces(true) : [])],
@@ -170,21 +222,21 @@ export class Chart {
   }
 
   /**
-   * @param {import("plotly.js").PlotDatum[]} points
+   * @param {import("./plot.js").PlotPoint[]} points
    * @returns {import("./tooltip.js").Tip | null}
    */
   #tip(points) {
     const found = points
       .toSorted((a, b) => a.curveNumber - b.curveNumber)
       .flatMap(({ curveNumber, pointIndex }) => {
-        const dot = this.#loaded[curveNumber]?.curve.dots[pointIndex];
+        const dot = this.#drawn[curveNumber]?.[pointIndex];
         return dot ? [{ line: this.#loaded[curveNumber].line, dot }] : [];
       });
     if (found.length === 0) return null;
     return {
-      title: this.#spec.title,
+      title: clippedName(this.#spec.title),
       rows: found.map(({ line, dot }) => [
-        h("span", {}, swatch(`var(--${line.ink})`), line.name),
+        h("span", { class: "named" }, swatch(`var(--${line.ink})`), clippedName(line.name)),
         h(
           "span",
           {},

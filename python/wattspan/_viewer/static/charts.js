@@ -1,12 +1,23 @@
 // The Charts page: the selected runs' scalars, timers and energy, overlaid.
 
-import { link, numberParameter, parameters, remember } from "./address.js";
-import { follow, get } from "./api.js";
+import { link, numberParameter, parameters, remember, selectedRuns } from "./address.js";
+import { get } from "./api.js";
 import { Chart } from "./chart.js";
-import { fill, h, muted, note, problem, swatch, switcher } from "./dom.js";
+import { fill, h, patch } from "./elements.js";
 import { count, runNames } from "./format.js";
-import { nothingToShow, selectedOrLatest } from "./selection.js";
-import { paletteName } from "./theme.js";
+import { followRuns } from "./live.js";
+import { nothingToShow } from "./needs_runs.js";
+import { lineName } from "./theme.js";
+import {
+  clippedName,
+  muted,
+  note,
+  notice,
+  problem,
+  searchBox,
+  swatch,
+  switcher,
+} from "./widgets.js";
 
 /** @import { Line, Options, Spec } from "./chart.js" */
 /** @import { ChartList } from "./types.js" */
@@ -50,19 +61,20 @@ function specsOf(runs) {
   const specs = new Map();
   /** @type {(what: Pick<Spec, "section" | "title" | "kind">, line: Line, details: unknown[]) => void} */
   const add = ({ section, title, kind }, line, details) => {
-    const id = [section, kind, title].join("\n");
-    const spec = specs.get(id) ?? { section, title, kind, details: new Set(), lines: [] };
+    const id = [section, kind, title].join("/");
+    const spec = specs.get(id) ?? { id, section, title, kind, details: new Set(), lines: [] };
     specs.set(id, spec);
     spec.lines.push(line);
     for (const detail of details) if (detail) spec.details.add(String(detail));
   };
-  for (const { key: run, name, ink, list } of runs) {
+  for (const { key, name, ink, list } of runs) {
     const several = (list.summary.ranks ?? 1) > 1;
     const rank = numberParameter("rank");
+    const run = { name, ink, resumed: (list.summary.attempts ?? 1) > 1 };
     const estimated = list.summary.estimated && "estimated";
     for (const scalar of list.scalars.toSorted((a, b) => a.key.localeCompare(b.key))) {
       const what = describeScalar(scalar);
-      const line = { name, ink, query: "scalar", values: { run, rank, key: scalar.key } };
+      const line = { ...run, query: "scalar", values: { run: key, rank, key: scalar.key } };
       const whose = several && scalar.kind !== "logged" && `rank ${list.rank}`;
       add(what, line, [what.detail, whose]);
     }
@@ -70,13 +82,13 @@ function specsOf(runs) {
       const last = path[path.length - 1];
       const repeated = list.timers.filter((other) => other.path.at(-1) === last).length > 1;
       const title = repeated ? path.join(" › ") : last;
-      const line = { name, ink, query: "joules", values: { run, rank, timer: path } };
+      const line = { ...run, query: "joules", values: { run: key, rank, timer: path } };
       const per = epoch === last ? "per call" : `per ${epoch}`;
       const details = [per, several && `rank ${whose}`, coarse && "coarse", estimated];
       add({ section: "energy", title, kind: "joules" }, line, details);
     }
     for (const { index, name: title, source, counted } of list.channels) {
-      const line = { name, ink, query: "power", values: { run, channel: index } };
+      const line = { ...run, query: "power", values: { run: key, channel: index } };
       const details = ["power", source !== "measured" && source, !counted && "not counted"];
       add({ section: "energy", title, kind: "watts" }, line, details);
     }
@@ -105,18 +117,14 @@ function controls(changed) {
     value: smoothing,
     oninput: () => set({ smoothing: Number(slider.value) || null }),
   });
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Filter charts",
-    "aria-label": "Filter charts",
-    value: parameters().get("filter"),
-    oninput: () => set({ filter: filter.value }),
-  });
+  const filter = searchBox("Filter charts", parameters().get("filter"), (to) =>
+    set({ filter: to }),
+  );
   return h(
     "div",
     { class: "tools" },
     switcher("X axis", { step: "Step", time: "Time" }, x, (to) =>
-      set({ x: to === "time" ? to : null }),
+      set({ x: to === "time" ? to : null, zoom: null }),
     ),
     h("label", {}, logScale, "Log scale"),
     h("label", {}, "Smoothing", slider),
@@ -193,8 +201,6 @@ class Sections {
  * @param {AbortSignal} signal
  */
 export async function chartsPage(into, signal) {
-  const keys = await selectedOrLatest(signal);
-  if (keys.length === 0) return into.append(nothingToShow());
   const sections = new Sections(signal);
   const legend = h("div", { class: "legend", role: "group", "aria-label": "Legend" });
   const problems = h("div", { class: "stack" });
@@ -204,28 +210,33 @@ export async function chartsPage(into, signal) {
     h("h1", {}, "Charts"),
     controls(() => sections.draw()),
   );
-  fill(into, heading, legend, problems, sections.element);
 
   async function refresh() {
+    const keys = selectedRuns();
+    if (keys.length === 0) return fill(into, nothingToShow());
     const rank = numberParameter("rank");
     const replies = await Promise.allSettled(keys.map((run) => get("charts", { run, rank })));
     if (signal.aborted) return;
     const read = replies.flatMap((reply, i) =>
-      reply.status === "fulfilled"
-        ? [{ key: keys[i], ink: paletteName("line", i), list: reply.value }]
-        : [],
+      reply.status === "fulfilled" ? [{ key: keys[i], ink: lineName(i), list: reply.value }] : [],
     );
     const names = runNames(read.map(({ list }) => list.summary));
     const runs = read.map((run, i) => ({ ...run, name: names[i] }));
     const entries = runs.map(({ key, name, ink }) => {
       const href = link("/timing", { run: keys, of: key });
-      return h("a", { href, "data-focus": key }, swatch(`var(--${ink})`), name);
+      return h("a", { href, "data-key": key }, swatch(`var(--${ink})`), clippedName(name));
     });
-    fill(legend, entries);
-    fill(
+    fill(into, heading, legend, problems, sections.element);
+    patch(legend, entries);
+    patch(
       problems,
       replies.map(
         (reply, i) => reply.status === "rejected" && problem(`${keys[i]}: ${reply.reason.message}`),
+      ),
+      runs.map(
+        ({ name, list }) =>
+          list.summary.damaged &&
+          notice(`${name} is partly damaged. Its lines break where the record is lost.`),
       ),
       runs.map(
         ({ name, list }) =>
@@ -236,5 +247,5 @@ export async function chartsPage(into, signal) {
     sections.specs = specsOf(runs);
     sections.draw();
   }
-  await follow(keys, refresh, signal);
+  await followRuns(refresh, signal, true);
 }

@@ -1,21 +1,8 @@
 // The Diff page: what got slower or hungrier from one run to another.
 
 import { parameters, remember, selectedRuns } from "./address.js";
-import { get, listRuns } from "./api.js";
-import {
-  badge,
-  button,
-  card,
-  fill,
-  h,
-  muted,
-  note,
-  picker,
-  problem,
-  table,
-  tile,
-  tiles,
-} from "./dom.js";
+import { failures, get, listRuns } from "./api.js";
+import { fill, h, patch } from "./elements.js";
 import {
   ESTIMATED,
   change,
@@ -26,9 +13,22 @@ import {
   runNames,
   seconds,
 } from "./format.js";
-import { advice } from "./selection.js";
+import { dropRuns, keepFresh, namedRuns } from "./live.js";
+import { needsRuns } from "./needs_runs.js";
+import {
+  badge,
+  button,
+  card,
+  muted,
+  note,
+  picker,
+  problem,
+  table,
+  tile,
+  tiles,
+} from "./widgets.js";
 
-/** @import { Figure } from "./types.js" */
+/** @import { Figure, Summary } from "./types.js" */
 /** @typedef {{base: Figure, new: Figure, change: Figure}} Pair */
 /**
  * @typedef {Pair & {name: string, path: string[], verdict: string, noise: Figure, too_few: boolean,
@@ -140,52 +140,10 @@ function result(diff) {
 }
 
 /**
- * @param {HTMLElement} into
- * @param {AbortSignal} signal
+ * The older of two selected runs is the base; of one, the run before it in its project.
+ * @param {Summary[]} runs newest first
  */
-export async function diffPage(into, signal) {
-  const runs = (await listRuns()).runs.filter((run) => !run.failure);
-  signal.throwIfAborted();
-  if (runs.length < 2) return into.append(advice("Nothing to compare", "A diff needs two runs."));
-  const names = runNames(runs);
-  /** @type {[string, string][]} */
-  const options = runs.map((run, index) => [run.key, names[index]]);
-  const tools = h("div", { class: "tools" });
-  const body = h("div", { class: "stack" });
-  fill(into, h("div", { class: "heading" }, h("h1", {}, "Diff"), tools), body);
-
-  let requests = 0;
-  /** @type {(base: string, next: string) => Promise<void>} */
-  async function compare(base, next) {
-    const request = ++requests;
-    /** @type {(from: string, to: string) => void} */
-    const pick = (from, to) => {
-      remember({ base: from, new: to });
-      compare(from, to);
-    };
-    const swap = button("⇄", () => pick(next, base), "Swap base and new");
-    swap.dataset.focus = "swap";
-    fill(
-      tools,
-      h(
-        "label",
-        {},
-        "Base",
-        picker("Base", options, base, (key) => pick(key, next)),
-      ),
-      swap,
-      h(
-        "label",
-        {},
-        "New",
-        picker("New", options, next, (key) => pick(base, key)),
-      ),
-    );
-    const parts = await get("diff", { base, new: next }).then(result, problem);
-    if (request === requests) fill(body, parts);
-  }
-
-  // The older of two selected runs is the base; of one, the run before it in its project.
+function usualPair(runs) {
   const selected = runs.filter((run) => selectedRuns().includes(run.key));
   const next = selected[0] ?? runs[0];
   const earlier = runs.slice(runs.indexOf(next) + 1);
@@ -193,10 +151,76 @@ export async function diffPage(into, signal) {
     selected[1] ??
     earlier.find((run) => run.project === next.project) ??
     runs.find((run) => run !== next);
-  const pair = {
-    base: parameters().get("base") ?? base.key,
-    new: parameters().get("new") ?? next.key,
+  return { base: base?.key, new: next.key };
+}
+
+const chosenPair = () => ({ base: parameters().get("base"), new: parameters().get("new") });
+
+/**
+ * @param {Summary[]} runs
+ * @param {(changes: import("./address.js").Parameters) => void} onchange
+ */
+function pairPickers(runs, onchange) {
+  const names = runNames(runs);
+  const pair = chosenPair();
+  /** @type {(label: string, side: "base" | "new") => HTMLElement} */
+  const pickerOf = (label, side) => {
+    /** @type {[string, string][]} */
+    const options = runs.map((run, index) => [run.key, names[index]]);
+    if (pair[side] == null) options.unshift(["", "Choose a run"]);
+    const select = picker(label, options, pair[side] ?? "", (key) => onchange({ [side]: key }));
+    return h("label", {}, label, select);
   };
-  remember(pair);
-  await compare(pair.base, pair.new);
+  const swap = button("⇄", () => onchange({ base: pair.new, new: pair.base }), "Swap base and new");
+  return [pickerOf("Base", "base"), swap, pickerOf("New", "new")];
+}
+
+/**
+ * @param {HTMLElement} into
+ * @param {AbortSignal} signal
+ */
+export async function diffPage(into, signal) {
+  const tools = h("div", { class: "tools" });
+  const heading = h("div", { class: "heading" }, h("h1", {}, "Diff"), tools);
+  const body = h("div", { class: "stack" });
+  /** @type {Summary[]} */
+  let runs = [];
+  // Once a run is gone, the user picks the next: a diff of another pair would mislead.
+  let mayChoose = true;
+  let shown = "";
+
+  async function compare() {
+    const pair = chosenPair();
+    patch(
+      tools,
+      pairPickers(runs, (changes) => {
+        remember(changes);
+        compare();
+      }),
+    );
+    const sides = runs.filter((run) => Object.values(pair).includes(run.key));
+    const asked = JSON.stringify([pair, sides, failures()]);
+    if (asked === shown) return;
+    shown = asked;
+    const parts =
+      pair.base == null || pair.new == null
+        ? note("Choose the two runs to compare.")
+        : await get("diff", pair).then(result, problem);
+    if (asked === shown) patch(body, parts);
+  }
+
+  await keepFresh(async () => {
+    const all = (await listRuns()).runs;
+    signal.throwIfAborted();
+    const gone = namedRuns().filter((key) => !all.some((run) => run.key === key));
+    dropRuns(gone);
+    runs = all.filter((run) => !run.failure);
+    mayChoose &&= gone.length === 0;
+    if (runs.length < 2)
+      return fill(into, needsRuns("Nothing to compare", "A diff needs two runs."));
+    const [usual, pair] = [usualPair(runs), chosenPair()];
+    if (mayChoose) remember({ base: pair.base ?? usual.base, new: pair.new ?? usual.new });
+    fill(into, heading, body);
+    return compare();
+  }, signal);
 }

@@ -1,31 +1,42 @@
 // The chosen timer: its duration over the epochs, and a histogram of its calls.
 
-import { card, fill, h, note, problem } from "./dom.js";
+import { parameters, remember } from "./address.js";
+import { h, patch } from "./elements.js";
 import { count, counted, place, plain, seconds } from "./format.js";
 import { Plot, axis, faded, quantityAxis } from "./plot.js";
 import { colour } from "./theme.js";
 import { pathKey } from "./timers.js";
+import { card, note, problem } from "./widgets.js";
 
-/** @import { Figure } from "./plot.js" */
+/** @import { Figure, PlotPoint } from "./plot.js" */
 /** @import { Timers } from "./timers.js" */
 /** @import { EpochPoint, Epochs } from "./types.js" */
 
 const MARKED_POINTS = 60;
+const LINE_TRACES = 3; // the band's two edges, and the line
 
 /**
- * Steps are the user's own numbers for the epochs, where they tell them apart.
+ * Steps are the user's own numbers for the epochs, where they tell them apart. Epochs that a later
+ * attempt did again then stand apart from the line.
  * @param {Epochs} epochs
  */
 export function numbering({ points, epoch }) {
-  const byStep = points.every((point, i) => i === 0 || point.step > points[i - 1].step);
+  const kept = points.filter((point) => !point.replaced);
+  const byStep =
+    new Set(kept.map((point) => point.step)).size === kept.length &&
+    kept.every(
+      (point, i) => point.attempt !== kept[i - 1]?.attempt || point.step > kept[i - 1].step,
+    );
+  const line = byStep ? kept.toSorted((a, b) => a.step - b.step) : points;
+  const apart = byStep ? points.filter((point) => point.replaced) : [];
   const word = byStep ? "step" : "call";
   const x = (/** @type {EpochPoint} */ point) => (byStep ? point.step : point.number);
   /** @param {EpochPoint} point */
   const label = (point) =>
     point.count > 1
       ? `${count(point.count)} calls of ${epoch.at(-1)} from ${word} ${count(x(point))}`
-      : `${epoch.at(-1)}, ${word} ${count(x(point))}`;
-  return { word, x, label };
+      : `${epoch.at(-1)}, ${word} ${count(x(point))}${point.replaced ? ", before a restart" : ""}`;
+  return { word, x, label, line, apart };
 }
 
 /** @param {Epochs} epochs */
@@ -37,8 +48,7 @@ const hasSpread = ({ points }) => points.some((point) => point.most > point.leas
  * @returns {Figure}
  */
 function durationFigure(epochs, chosen) {
-  const { points } = epochs;
-  const { word, x: xOf } = numbering(epochs);
+  const { word, x: xOf, line: points, apart } = numbering(epochs);
   const x = points.map(xOf);
   const most = points.map((point) => point.most);
   const { scale, own } = quantityAxis("seconds", most);
@@ -46,7 +56,16 @@ function durationFigure(epochs, chosen) {
   const edge = { x, mode: /** @type {const} */ ("lines"), line: { width: 0 } };
   const marker = chosen && { x0: xOf(chosen), x1: xOf(chosen), y0: 0, y1: 1 };
   const line = { color: colour("text"), width: 1, dash: /** @type {const} */ ("dot") };
+  const [from, to] = (parameters().get("epochs") ?? "").split(",").map(Number);
+  const range = from < to ? [from, to] : undefined;
   const few = x[x.length - 1] - x[0] < 8;
+  /** @type {Figure["data"][number]} */
+  const replaced = {
+    x: apart.map(xOf),
+    y: scale(apart.map((point) => point.seconds)),
+    mode: "markers",
+    marker: { size: 5, color: colour("muted"), symbol: "circle-open" },
+  };
   return {
     data: [
       { ...edge, y: scale(points.map((point) => point.least)) },
@@ -58,15 +77,15 @@ function durationFigure(epochs, chosen) {
         line: { color: ink, width: points.length <= MARKED_POINTS ? 2 : 1.25 },
         marker: { size: 5 },
       },
+      ...(apart.length > 0 ? [replaced] : []),
     ],
     layout: {
       xaxis: axis(
-        { showgrid: false, showline: true, dtick: few ? 1 : undefined, nticks: 10 },
+        { range, showgrid: false, showline: true, dtick: few ? 1 : undefined, nticks: 10 },
         word,
       ),
       yaxis: axis({ ...own, rangemode: "tozero", fixedrange: true }),
       shapes: marker ? [{ type: "line", yref: "paper", line, ...marker }] : [],
-      uirevision: pathKey(epochs.epoch),
     },
   };
 }
@@ -128,16 +147,23 @@ export class EpochCharts {
 
   /**
    * @param {Timers} timers
-   * @param {(point: EpochPoint) => void} choose
+   * @param {{choose: (point: EpochPoint) => void, zoomed: () => void}} events
    * @param {AbortSignal} signal
    */
-  constructor(timers, choose, signal) {
+  constructor(timers, { choose, zoomed }, signal) {
     this.#timers = timers;
     this.#durations = new Plot(
       "Duration over the epochs",
       {
-        tip: ([{ pointIndex }]) => this.#pointTip(pointIndex),
-        click: ([{ pointIndex }]) => this.#epochs && choose(this.#epochs.points[pointIndex]),
+        tip: (points) => this.#pointTip(points),
+        click: (points) => {
+          const [point] = this.#pointsAt(points);
+          if (point) choose(point);
+        },
+        zoom: (range) => {
+          remember({ epochs: range?.join() });
+          zoomed();
+        },
       },
       signal,
     );
@@ -162,8 +188,8 @@ export class EpochCharts {
    * @param {unknown} error
    */
   fail(path, error) {
-    fill(this.#title, place(path));
-    fill(this.#message, problem(error));
+    patch(this.#title, place(path));
+    patch(this.#message, problem(error));
     this.#pair.hidden = true;
   }
 
@@ -174,36 +200,51 @@ export class EpochCharts {
   show(epochs, chosen) {
     const changed = epochs !== this.#epochs;
     const { path, epoch, points, bins, rank } = (this.#epochs = epochs);
-    fill(this.#title, place(path));
-    fill(this.#message, points.length === 0 && note("None of its calls has ended."));
+    patch(this.#title, place(path));
+    patch(this.#message, points.length === 0 && note("None of its calls has ended."));
     this.#pair.hidden = points.length === 0;
     if (points.length === 0) return;
 
     const nested = pathKey(epoch) !== pathKey(path);
-    fill(this.#caption, nested ? `Time in each ${epoch.at(-1)}` : "Duration of each call");
+    patch(this.#caption, nested ? `Time in each ${epoch.at(-1)}` : "Duration of each call");
     const merged = points.some((point) => point.count > 1);
     const spread = merged ? "least to most" : "all ranks";
-    fill(
+    patch(
       this.#key,
       [h("i", { class: "line" }), merged ? `mean of rank ${rank}` : `rank ${rank}`],
       hasSpread(epochs) && [h("i"), spread],
+      numbering(epochs).apart.length > 0 && [h("i", { class: "ring" }), "before a restart"],
     );
     const calls = bins.reduce((sum, bin) => sum + bin.calls, 0);
-    fill(this.#histogramKey, `${counted(calls, "call")} on rank ${rank}`);
+    patch(this.#histogramKey, `${counted(calls, "call")} on rank ${rank}`);
     this.#durations.draw(() => durationFigure(epochs, chosen));
     this.#histogram.element.hidden = bins.length === 0;
     if (changed && bins.length > 0) this.#histogram.draw(() => histogramFigure(epochs));
   }
 
   /**
-   * @param {number} index
+   * The line's point, and the one that it replaced.
+   * @param {PlotPoint[]} hovered
+   */
+  #pointsAt(hovered) {
+    if (!this.#epochs) return [];
+    const { line, apart } = numbering(this.#epochs);
+    const found = hovered
+      .toSorted((a, b) => a.curveNumber - b.curveNumber)
+      .map(({ curveNumber, pointIndex }) => (curveNumber < LINE_TRACES ? line : apart)[pointIndex]);
+    return [...new Set(found)];
+  }
+
+  /**
+   * @param {PlotPoint[]} hovered
    * @returns {import("./tooltip.js").Tip | null}
    */
-  #pointTip(index) {
+  #pointTip(hovered) {
     const epochs = this.#epochs;
-    const point = epochs?.points[index];
-    if (!point) return null;
+    const [point, before] = this.#pointsAt(hovered);
+    if (!epochs || !point) return null;
     const spread = point.most > point.least;
+    const slowest = point.stands_out ? `Slowest: rank ${point.slowest_rank}` : "Slowest";
     const mean = point.count > 1 ? ", mean" : "";
     return {
       title: numbering(epochs).label(point),
@@ -211,7 +252,8 @@ export class EpochCharts {
         [`Rank ${epochs.rank}${mean}`, seconds(point.seconds)],
         point.calls !== 1 && [`Calls${mean}`, plain(point.calls, 9)],
         spread && ["Fastest", seconds(point.least)],
-        spread && [`Slowest: rank ${point.slowest_rank}`, seconds(point.most)],
+        spread && [slowest, seconds(point.most)],
+        before?.step === point.step && ["Before the restart", seconds(before.seconds)],
         point.joules != null && [
           `Energy${spread ? " of all ranks" : ""}${mean}`,
           this.#timers.joules(point.joules, epochs.path),

@@ -1,6 +1,6 @@
 // The flame graph: each timer as wide as its part of the run's seconds, or of its joules.
 
-import { fill, h } from "./dom.js";
+import { h, patch } from "./elements.js";
 import { count, percent, place, seconds } from "./format.js";
 import { pathKey } from "./timers.js";
 import { hideTip, showTip } from "./tooltip.js";
@@ -15,12 +15,23 @@ const NARROWEST = 0.001;
  * @param {Box} box
  * @param {string} name
  * @param {string} figure
- * @param {import("./dom.js").Attributes} attributes
+ * @param {import("./elements.js").Attributes} attributes
  */
 function bar({ row, left, width }, name, figure, { style = "", ...attributes }) {
   const position = `--row:${row};left:${100 * left}%;width:${100 * width}%;${style}`;
   const label = h("span", { class: "label" }, h("span", {}, name), " ", h("span", {}, figure));
   return h("button", { style: position, tabindex: -1, ...attributes }, label);
+}
+
+/**
+ * The seconds that a bar's width stands for. They are the timer's total, unless a call has not
+ * ended or calls overlap.
+ * @param {Timer} timer
+ * @param {Report} report
+ */
+function busySeconds({ share, total }, report) {
+  const busy = share * report.seconds;
+  return Math.abs(busy - total) > 0.01 * busy ? busy : total;
 }
 
 export class Flame {
@@ -62,8 +73,9 @@ export class Flame {
       for (const timer of children) {
         const box = { row: parent.row + 1, left, width: size(timer) * scale };
         if (!(box.width >= NARROWEST)) continue;
-        const figure = inJoules ? timers.joules(timer.joules, timer.path) : seconds(timer.total);
-        bars.push(bar(box, timer.name, figure, this.#attributes(timer, chosen)));
+        const busy = busySeconds(timer, report);
+        const figure = inJoules ? timers.joules(timer.joules, timer.path) : seconds(busy);
+        bars.push(bar(box, timer.name, figure, this.#attributes(timer, busy, chosen)));
         rows = Math.max(rows, box.row + 1);
         left += box.width;
         addChildren(timer.path, box, size(timer));
@@ -71,20 +83,22 @@ export class Flame {
     };
     addChildren([], top, 1);
     this.element.style.setProperty("--rows", String(rows));
-    fill(this.element, bars);
+    patch(this.element, bars);
   }
 
   /**
    * @param {Timer} timer
+   * @param {number} busy
    * @param {string[]} chosen
    */
-  #attributes(timer, chosen) {
+  #attributes(timer, busy, chosen) {
     /** @param {PointerEvent} event */
     const onpointermove = (event) =>
       showTip(event.clientX, event.clientY, {
         title: place(timer.path),
         rows: [
           ["Total", seconds(timer.total)],
+          busy !== timer.total && ["With a call open", seconds(busy)],
           ["Share of run", percent(timer.share)],
           ["Calls", count(timer.calls)],
           timer.joules != null && ["Energy", this.#timers.joules(timer.joules, timer.path)],
@@ -93,6 +107,7 @@ export class Flame {
       });
     return {
       style: `--fill:var(--${this.#timers.fill(timer.name)})`,
+      "data-key": pathKey(timer.path),
       "aria-pressed": String(pathKey(timer.path) === pathKey(chosen)),
       onclick: () => this.#choose(timer.path),
       onpointermove,

@@ -16,6 +16,10 @@ const AXIS_HEIGHT = 22;
 const POWER_HEIGHT = 30;
 const PADDING = 7;
 const NARROWEST_LABEL = 34;
+// In pixels, as in src/analysis/views/timeline.c. A saved report holds finer detail than this.
+const NARROWEST_SPAN = 2;
+const MERGED_STRETCH = 8;
+const POWER_CELL = 3;
 
 /** @param {Track} track */
 export function trackName({ kind, id, job }) {
@@ -89,9 +93,13 @@ function ticks(view, origin, most) {
  * @property {Band[]} bands
  * @property {Stretch} view
  * @property {number} origin the time at which the axis reads 0
+ * @property {number | null} chosenRank
  * @property {Timers} timers
  * @property {{row: Row, block: Block} | null} marked
  */
+
+/** @param {Block} block */
+const endOf = ([, , start, length]) => start + length;
 
 class Painter {
   /**
@@ -114,7 +122,29 @@ class Painter {
     this.fill = "";
     this.ratio = devicePixelRatio;
     this.font = getComputedStyle(pen.canvas).fontFamily;
-    this.mostWatts = Math.max(...bands.map(({ lane }) => Math.max(0, ...lane.watts.map(Number))));
+    this.powers = new Map(bands.map(({ lane }) => [lane, this.powerInView(lane)]));
+    this.mostWatts = Math.max(0, ...[...this.powers.values()].flat().map((c) => c.watts ?? 0));
+  }
+
+  /**
+   * The lane's power cells that are in view, joined where they are too narrow to see.
+   * @param {Lane} lane
+   */
+  powerInView({ watts: all }) {
+    const { start, end } = this.scene.timeline;
+    const [origin, width] = [this.x(0), (this.x((end - start) * 1e9) - this.x(0)) / all.length];
+    const joined = Math.max(1, Math.round(POWER_CELL / width));
+    const cells = [];
+    const last = Math.min((this.width - origin) / width, all.length);
+    for (let i = Math.max(0, Math.floor((this.gutter - origin) / width)); i < last; i += joined) {
+      const known = all.slice(i, i + joined).filter((value) => value != null);
+      cells.push({
+        left: origin + i * width,
+        right: origin + Math.min(i + joined, all.length) * width,
+        watts: known.length ? known.reduce((sum, value) => sum + value) / known.length : null,
+      });
+    }
+    return cells;
   }
 
   /** @param {string} fill the canvas would parse it again each time */
@@ -154,6 +184,9 @@ class Painter {
   /** @param {Band} band */
   heading({ top, powerTop, bottom, lane, rows }) {
     const { pen, gutter } = this;
+    this.use(faded(colour("time"), 0.09));
+    if (lane.rank === this.scene.chosenRank)
+      pen.fillRect(0, top - PADDING, this.width, bottom - top + PADDING);
     this.use(colour("border"));
     pen.fillRect(0, top - PADDING, this.width, 1);
     this.use(colour("text"));
@@ -200,14 +233,18 @@ class Painter {
    * @param {Block[]} blocks
    */
   stack({ top }, blocks) {
-    const [, , start, length] = blocks[0];
+    const [start, length] = [blocks[0][2], endOf(blocks[blocks.length - 1]) - blocks[0][2]];
     const [left, right] = [this.x(start), this.x(start + length)];
+    /** @type {Map<number, number>} */
+    const durations = new Map();
+    for (const [path, , , , duration] of blocks)
+      durations.set(path, (durations.get(path) ?? 0) + duration);
     const busy = blocks.reduce((sum, block) => sum + block[4], 0);
     // However little time they take, they show.
     const whole = Math.max(((ROW_HEIGHT - 1) * busy) / Math.max(length, busy, 1), 1);
     let bottom = top + ROW_HEIGHT - 1;
-    for (const [path, , , , duration] of blocks.sort((a, b) => a[0] - b[0])) {
-      const height = busy ? (whole * duration) / busy : whole / blocks.length;
+    for (const [path, duration] of [...durations].sort(([a], [b]) => a - b)) {
+      const height = busy ? (whole * duration) / busy : whole / durations.size;
       this.box(this.fills[path], left, bottom - height, right, bottom);
       bottom -= height;
     }
@@ -239,11 +276,17 @@ class Painter {
   /** @param {Row} row */
   row(row) {
     const { blocks } = row;
+    const perPixel = 1e9 / (this.x(1e9) - this.x(0));
+    const mergeable = (/** @type {Block} */ [, kind, , length]) =>
+      kind === MERGED || (kind !== OPEN && length < NARROWEST_SPAN * perPixel);
     for (let i = 0, next = 1; i < blocks.length; i = next++) {
       const [, kind, start, length] = blocks[i];
       if (this.x(start + length) < this.gutter || this.x(start) > this.width) continue;
-      while (kind === MERGED && blocks[next]?.[1] === MERGED && blocks[next][2] === start) next++;
-      if (kind === MERGED) this.stack(row, blocks.slice(i, next));
+      const reach = start + Math.max(length, MERGED_STRETCH * perPixel);
+      if (mergeable(blocks[i]))
+        while (next < blocks.length && mergeable(blocks[next]) && endOf(blocks[next]) <= reach)
+          next++;
+      if (kind === MERGED || next > i + 1) this.stack(row, blocks.slice(i, next));
       else this.span(row, blocks[i]);
     }
   }
@@ -253,10 +296,9 @@ class Painter {
    * @param {Band} band
    */
   power({ lane, powerTop, bottom }) {
-    const { start, end } = this.scene.timeline;
-    const cell = ((end - start) * 1e9) / lane.watts.length;
+    const cells = this.powers.get(lane) ?? [];
     const perWatt = (bottom - powerTop - 2) / this.mostWatts;
-    const levels = lane.watts.map((value) =>
+    const levels = cells.map(({ watts: value }) =>
       value == null ? null : Math.round((bottom - value * perWatt) * this.ratio) / this.ratio,
     );
     const [line, area] = [this.energyColour, faded(this.energyColour, 0.14)];
@@ -264,7 +306,7 @@ class Painter {
       const y = levels[i];
       if (y == null) continue;
       while (levels[next] === y) next++;
-      const [left, right, before] = [this.x(i * cell), this.x(next * cell), levels[i - 1] ?? y];
+      const [left, right, before] = [cells[i].left, cells[next - 1].right, levels[i - 1] ?? y];
       this.box(area, left, y, right, bottom);
       this.box(line, left, y - 1, right, y);
       this.box(line, left, Math.min(y, before) - 1, left + 1, Math.max(y, before));

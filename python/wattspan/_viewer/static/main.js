@@ -1,16 +1,18 @@
 // The frame around the pages, and the way from a URL to its page.
 
-import { link, remember, selectedRuns } from "./address.js";
+import { remember } from "./address.js";
 import { chartsPage } from "./charts.js";
 import { diffPage } from "./diff.js";
-import { fill, h, problem } from "./dom.js";
+import { fill, h, patch } from "./elements.js";
+import { notePlace, placeOn } from "./places.js";
 import { runsPage } from "./runs.js";
 import { themePicker } from "./theme.js";
 import { timingPage } from "./timing_page.js";
 import { hideTip } from "./tooltip.js";
 import { tradeoffPage } from "./tradeoff.js";
+import { notice, problem } from "./widgets.js";
 
-/** @type {Record<string, [title: string, (into: HTMLElement, signal: AbortSignal) => Promise<void>]>} */
+/** @type {Record<string, [title: string, (into: HTMLElement, signal: AbortSignal) => Promise<unknown>]>} */
 const PAGES = {
   "/": ["Runs", runsPage],
   "/charts": ["Charts", chartsPage],
@@ -20,17 +22,20 @@ const PAGES = {
 };
 
 const nav = h("nav", { "aria-label": "Pages" });
+const logo = h("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 });
+const brand = h("a", { class: "brand" }, logo, "wattspan");
 const trouble = h("div", { class: "stack" });
+const notices = h("div", { class: "stack" });
 const main = h("main");
 let visit = new AbortController();
 
 function drawNav() {
-  const links = Object.entries(PAGES).map(([path, [title]]) => {
-    const href = link(path, { run: selectedRuns() });
-    const current = path === location.pathname && "page";
-    return h("a", { href, "aria-current": current, "data-focus": path }, title);
-  });
-  fill(nav, links);
+  notePlace();
+  const links = Object.entries(PAGES).map(([path, [title]]) =>
+    h("a", { href: placeOn(path), "aria-current": path === location.pathname && "page" }, title),
+  );
+  patch(nav, links);
+  brand.href = placeOn("/");
 }
 
 function showPage() {
@@ -41,8 +46,8 @@ function showPage() {
   document.title = `${title} · wattspan`;
   hideTip();
   drawNav();
-  fill(main, fill(trouble), content);
-  page(content, visit.signal).catch((error) => content.append(problem(error)));
+  fill(main, fill(trouble), fill(notices), content);
+  page(content, visit.signal);
 }
 
 /** @param {MouseEvent} event */
@@ -55,15 +60,19 @@ function followLink(event) {
   showPage();
 }
 
-const logo = h("img", { src: "/static/icon.svg", alt: "", width: 18, height: 18 });
-const brand = h("a", { class: "brand", href: "/" }, logo, "wattspan");
 document.body.prepend(h("header", { class: "top" }, h("div", {}, brand, nav, themePicker())), main);
 addEventListener("click", followLink);
 addEventListener("popstate", showPage);
 addEventListener("addresschange", drawNav);
 addEventListener("refreshed", (event) => {
   const { detail: failure } = /** @type {CustomEvent} */ (event);
-  fill(trouble, failure && problem(failure));
+  patch(trouble, failure && problem(failure));
+});
+addEventListener("dropped", (event) => {
+  for (const key of /** @type {CustomEvent} */ (event).detail)
+    notices.append(
+      notice(`The run ${key} is no longer in this folder, and is no longer selected.`),
+    );
 });
 // The cookie holds it now, and it must not be in a screenshot or a shared link.
 remember({ token: null });

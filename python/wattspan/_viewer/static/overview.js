@@ -1,10 +1,11 @@
 // The parts of the Timing tab that only show: totals, findings, open spans, channels and config.
 
-import { badge, card, h, muted, note, statusPill, table, tile, tiles } from "./dom.js";
+import { h } from "./elements.js";
 import * as format from "./format.js";
+import { badge, card, muted, note, runStatus, table, tile, tiles } from "./widgets.js";
 
-/** @import { Child } from "./dom.js" */
-/** @import { Report, Summary, Timing } from "./types.js" */
+/** @import { Child } from "./elements.js" */
+/** @import { Finding, Report, Summary, Timing } from "./types.js" */
 
 const OPEN_RANKS_SHOWN = 8;
 /** @type {Record<string, string>} */
@@ -18,7 +19,7 @@ const SOURCES = {
 /** @param {Summary} run */
 export function title(run) {
   const facts = [
-    statusPill(run.status),
+    h("span", {}, runStatus(run)),
     h("span", {}, `started ${format.date(run.start)}`),
     run.name && h("span", {}, run.id),
     ...(run.tags ?? []).map(badge),
@@ -80,15 +81,17 @@ export function leftOut(report, list) {
 
 /**
  * @param {Report} report
- * @param {(path: string[] | null, rank: number | null) => void} look
+ * @param {(finding: Finding) => void} look
  */
 export function findings(report, look) {
-  const entries = report.findings.flatMap(({ kind, message, path, rank }, index) => {
+  const entries = report.findings.flatMap((finding) => {
+    const { kind, message, advice, path, start } = finding;
     const name = kind.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
-    const onclick = () => look(path, rank);
-    const attributes = { class: "bare", onclick, "data-focus": `finding ${index}` };
-    const control = !!path?.length && h("button", attributes, "Show");
-    return [h("dt", { class: "finding" }, name), h("dd", {}, message, control)];
+    const somewhere = !!path?.length || start != null;
+    const control =
+      somewhere && h("button", { class: "bare", onclick: () => look(finding) }, "Show");
+    const toTry = advice && h("p", { class: "advice" }, advice);
+    return [h("dt", { class: "finding" }, name), h("dd", {}, message, control, toTry)];
   });
   const none = entries.length === 0;
   return card(
@@ -104,11 +107,11 @@ export function findings(report, look) {
 }
 
 /**
- * @param {Report} report
- * @param {boolean} unfolded whether the ranks past the first few are in view
+ * Where each rank is now, or was when it died. In a run that goes on, the dead come first.
+ * @param {Timing} timing
  */
-export function openSpans(report, unfolded) {
-  if (report.open.length === 0) return null;
+export function openSpans({ report, dead }) {
+  if (report.open.length === 0 && dead.length === 0) return null;
   /** @type {Map<number, Child[]>} */
   const ranks = new Map();
   for (const { rank, name, path, seconds } of report.open) {
@@ -116,15 +119,22 @@ export function openSpans(report, unfolded) {
     const joint = spans.length > 0 && muted(path.length > 1 ? " › " : " and ");
     ranks.set(rank, [...spans, joint, name, muted(` ${format.seconds(seconds)}`)]);
   }
-  const rows = [...ranks].map(([rank, spans]) => [h("dt", {}, `Rank ${rank}`), h("dd", {}, spans)]);
+  const rows = dead.map(({ rank, status, time }) => {
+    const spans = ranks.get(rank);
+    ranks.delete(rank);
+    const fate = h("span", { class: "bad" }, `${status} ${format.seconds(time)} into the run`);
+    const where = spans ? [", inside ", ...spans] : ", outside any timer";
+    return [h("dt", {}, `Rank ${rank}`), h("dd", {}, fate, where)];
+  });
+  for (const [rank, spans] of ranks) rows.push([h("dt", {}, `Rank ${rank}`), h("dd", {}, spans)]);
   const list = (/** @type {Node[][]} */ some) => h("dl", { class: "entries" }, some.flat());
   const rest = rows.slice(OPEN_RANKS_SHOWN);
-  const more = h("summary", { "data-focus": "ranks" }, format.counted(rest.length, "more rank"));
+  const more = h("summary", {}, format.counted(rest.length, "more rank"));
   return card(
     report.status === "running" ? "Inside now" : `Inside when it ${report.status}`,
     [],
     list(rows.slice(0, OPEN_RANKS_SHOWN)),
-    rest.length > 0 && h("details", { open: unfolded }, more, list(rest)),
+    rest.length > 0 && h("details", {}, more, list(rest)),
     leftOut(report, "open"),
   );
 }

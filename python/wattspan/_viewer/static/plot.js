@@ -1,23 +1,27 @@
 // Plots, by plotly.js. No text of a user's is ever given to it: legends and tooltips are ours.
 
-import { h, problem } from "./dom.js";
+import { h } from "./elements.js";
 import { axisUnit, show } from "./format.js";
 import { colour, onThemeChange } from "./theme.js";
 import { hideTip, showTip } from "./tooltip.js";
+import { problem } from "./widgets.js";
 
 /** @import * as Plotly from "plotly.js" */
 /** @import { Kind } from "./format.js" */
 /** @import { Tip } from "./tooltip.js" */
 /** @typedef {{data: Partial<Plotly.PlotData>[], layout: Partial<Plotly.Layout>}} Figure */
+/** @typedef {{curveNumber: number, pointIndex: number}} PlotPoint */
 /**
  * @typedef {object} Listeners
- * @property {(points: Plotly.PlotDatum[]) => Tip | null} tip
- * @property {(points: Plotly.PlotDatum[]) => void} [click]
+ * @property {(points: PlotPoint[]) => Tip | null} tip
+ * @property {(points: PlotPoint[]) => void} [click] also makes the first trace's points reachable
+ *   by keyboard
  * @property {(range: [number, number] | null) => void} [zoom] null when the zoom is undone
  */
 
 /** @type {Partial<Plotly.Config>} */
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
+const DOUBLE_CLICK_MS = 320; // a little over plotly's own limit
 
 /** @type {Promise<typeof Plotly> | undefined} */
 let library;
@@ -33,7 +37,10 @@ async function load() {
   await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   const src = await libraryAddress();
   await new Promise((onload, reject) => {
-    const onerror = () => reject(new Error("The plotting library did not load."));
+    const onerror = () => {
+      library = undefined; // the next plot tries again
+      reject(new Error("The plotting library did not load."));
+    };
     document.head.append(h("script", { src, onload, onerror }));
   });
   return /** @type {typeof Plotly} */ (Reflect.get(window, "Plotly"));
@@ -58,7 +65,8 @@ export function axis(own, title) {
     ticks: "outside",
     ticklen: 4,
     tickcolor: "rgba(0,0,0,0)",
-    exponentformat: "e",
+    exponentformat: "none",
+    separatethousands: true,
     nticks: 6,
     title: title ? { text: title, standoff: 6, font: { size: 11 } } : undefined,
     ...own,
@@ -96,6 +104,8 @@ export function quantityAxis(kind, values, log = false) {
   const { size, suffix } = axisUnit(kind, largest);
   /** @type {Partial<Plotly.LayoutAxis>} */
   const own = { type: log ? "log" : "linear", ticksuffix: suffix };
+  // Plotly would give all ticks one exponent, as in 0.2e+5.
+  if (largest / size >= 1e9 || (largest > 0 && largest / size < 1e-3)) own.tickformat = "~e";
   // Over less than this, plotly's own ticks are even and in full.
   if (log && largest / least > 5) {
     const ticks = logTicks(least, largest);
@@ -120,6 +130,9 @@ export class Plot {
   #figure = null;
   #listeners;
   #listening = false;
+  /** The point that the arrow keys are on. */
+  #cursor = -1;
+  #clicking = 0;
   #signal;
 
   /**
@@ -131,6 +144,11 @@ export class Plot {
     this.element = h("div", { class: "plot", role: "img", "aria-label": label });
     this.#listeners = listeners;
     this.#signal = signal;
+    if (listeners.click) {
+      this.element.tabIndex = 0;
+      this.element.addEventListener("keydown", (event) => this.#onKey(event));
+      this.element.addEventListener("blur", hideTip);
+    }
     onThemeChange(() => this.#render(), signal);
   }
 
@@ -145,6 +163,7 @@ export class Plot {
     const plotly = await (library ??= load()).catch((error) => {
       this.element.replaceChildren(problem(error));
     });
+    if (plotly && !this.#listening) this.element.querySelector(".problem")?.remove();
     if (!plotly || this.#signal.aborted || !this.element.clientWidth) return;
     const { data, layout } = this.#figure();
     const plot = await plotly.react(
@@ -171,6 +190,48 @@ export class Plot {
     if (!this.#listening) this.#listen(plot, plotly);
   }
 
+  /** @param {number} curveNumber */
+  #xs(curveNumber) {
+    return /** @type {number[]} */ (this.#figure?.().data[curveNumber]?.x ?? []);
+  }
+
+  /** The x values at the left and right edges. */
+  #range() {
+    const plot = /** @type {Partial<Plotly.PlotlyHTMLElement>} */ (this.element);
+    return /** @type {number[]} */ (plot.layout?.xaxis?.range ?? []);
+  }
+
+  /** @param {PlotPoint[]} points */
+  #showTipAt(points) {
+    const content = this.#listeners.tip(points);
+    const box = this.element.querySelector(".nsewdrag")?.getBoundingClientRect();
+    if (!content || !box) return;
+    const [left, right] = this.#range();
+    const x = this.#xs(points[0].curveNumber)[points[0].pointIndex];
+    showTip(box.left + (box.width * (x - left)) / (right - left), box.top, content);
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    const [left, right] = this.#range();
+    const inView = this.#xs(0).flatMap((x, index) => (x >= left && x <= right ? [index] : []));
+    const at = inView.indexOf(this.#cursor);
+    /** @type {Record<string, number | undefined>} */
+    const targets = {
+      ArrowLeft: inView.at(at < 0 ? -1 : Math.max(at - 1, 0)),
+      ArrowRight: inView[Math.min(at + 1, inView.length - 1)],
+      Home: inView[0],
+      End: inView.at(-1),
+      Enter: inView[at],
+    };
+    const pointIndex = targets[event.key];
+    if (pointIndex == null || event.altKey) return;
+    event.preventDefault();
+    this.#cursor = pointIndex;
+    this.#showTipAt([{ curveNumber: 0, pointIndex }]);
+    if (event.key === "Enter") this.#listeners.click?.([{ curveNumber: 0, pointIndex }]);
+  }
+
   /**
    * @param {Plotly.PlotlyHTMLElement} plot
    * @param {typeof Plotly} plotly
@@ -182,8 +243,17 @@ export class Plot {
       const content = tip(points);
       if (content && event) showTip(event.clientX, event.clientY, content);
     });
-    plot.on("plotly_unhover", hideTip);
-    plot.on("plotly_click", ({ points }) => click?.(points));
+    let touched = false;
+    plot.addEventListener("pointerdown", (event) => (touched = event.pointerType === "touch"));
+    plot.on("plotly_unhover", () => touched || hideTip());
+    plot.on("plotly_click", ({ points }) => {
+      // A finger cannot hover.
+      if (touched) this.#showTipAt(points);
+      // A double click undoes a zoom, and its first half must choose nothing.
+      clearTimeout(this.#clicking);
+      this.#clicking = setTimeout(() => click?.(points), DOUBLE_CLICK_MS);
+    });
+    plot.on("plotly_doubleclick", () => clearTimeout(this.#clicking));
     plot.on("plotly_relayout", (change) => {
       const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
       if (from != null && to != null) zoom?.([from, to]);
@@ -194,6 +264,7 @@ export class Plot {
     });
     widths.observe(plot);
     this.#signal.addEventListener("abort", () => {
+      clearTimeout(this.#clicking);
       widths.disconnect();
       plotly.purge(plot);
     });

@@ -1,11 +1,24 @@
 // The Runs page: a table to sort, search and select from.
 
 import { link, parameters, remember, selectedRuns } from "./address.js";
-import { keepFresh, listRuns } from "./api.js";
-import { badge, button, fill, h, muted, note, scroller, statusPill } from "./dom.js";
+import { listRuns } from "./api.js";
+import { fill, h, patch } from "./elements.js";
 import { ESTIMATED, count, counted, date, markedJoules, runName, seconds } from "./format.js";
+import { dropRuns, keepFresh } from "./live.js";
+import { placeOn } from "./places.js";
+import {
+  badge,
+  button,
+  clippedName,
+  muted,
+  note,
+  runStatus,
+  scroller,
+  searchBox,
+  sortHeading,
+} from "./widgets.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child } from "./elements.js" */
 /** @import { Summary } from "./types.js" */
 /**
  * @typedef {object} Column
@@ -16,9 +29,6 @@ import { ESTIMATED, count, counted, date, markedJoules, runName, seconds } from 
  */
 
 const ROWS_AT_A_TIME = 100;
-const FIRST_RUN = `import wattspan
-run = wattspan.init("my-project")
-with run.timer("work"): sum(range(10**7))`;
 
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -59,14 +69,19 @@ const columnsWith = (config) => ({
     title: "Name",
     order: runName,
     cell: (run) => {
-      const href = link("/timing", { run: run.key });
-      return h("a", { class: "clipped", href, title: run.id, "data-focus": href }, runName(run));
+      // Looking at one run does not undo a selection of several.
+      const several = selectedRuns().length > 1;
+      const href = link(
+        "/timing",
+        several ? { run: selectedRuns(), of: run.key } : { run: run.key },
+      );
+      return h("a", { href }, clippedName(runName(run)));
     },
   },
   status: {
     title: "Status",
     order: (run) => run.status,
-    cell: (run) => statusPill(run.status),
+    cell: runStatus,
   },
   start: { title: "Start", number: true, order: (r) => r.start, cell: (r) => muted(date(r.start)) },
   duration: {
@@ -111,13 +126,16 @@ function sorted(runs, column, direction) {
 }
 
 /** @param {string} folder */
-export function noRunsYet(folder) {
+function noRunsYet(folder) {
+  const code = `import wattspan
+run = wattspan.init("my-project", dir=${JSON.stringify(folder)})
+with run.timer("work"): sum(range(10**7))`;
   return h(
     "section",
     { class: "card empty" },
     h("h1", {}, "No runs yet"),
     h("p", {}, "These three lines make one. It will appear here by itself."),
-    h("pre", { tabindex: 0 }, FIRST_RUN),
+    h("pre", { tabindex: 0 }, code),
     note("Looking in ", h("code", {}, folder), ". Set WATTSPAN_DIR to record there from anywhere."),
   );
 }
@@ -133,13 +151,12 @@ class RunTable {
   #more = h("div", { class: "tools" });
 
   constructor() {
-    const search = h("input", {
-      type: "search",
-      placeholder: "Search names, tags and config",
-      "aria-label": "Search runs",
-      value: parameters().get("q"),
-      oninput: () => this.#change({ q: search.value }),
-    });
+    const search = searchBox(
+      "Search runs",
+      parameters().get("q"),
+      (q) => this.#change({ q }),
+      "Search, or batch_size=16",
+    );
     const title = h("h1", {}, "Runs ", this.#tally);
     this.elements = [
       h("div", { class: "heading" }, title, h("div", { class: "tools" }, this.#actions, search)),
@@ -164,38 +181,29 @@ class RunTable {
   /**
    * @param {Summary[]} runs
    * @param {string} label
-   * @param {string} focus
    */
-  #checkbox(runs, label, focus) {
+  #checkbox(runs, label) {
     const keys = runs.map((run) => run.key);
     const selected = selectedRuns();
     const checked = keys.length > 0 && keys.every((key) => selected.includes(key));
     const others = selected.filter((key) => !keys.includes(key));
     const onchange = () => this.#change({ run: checked ? others : [...others, ...keys] });
-    const attributes = { checked, onchange, "aria-label": label, "data-focus": focus };
-    return h("input", { type: "checkbox", ...attributes });
+    return h("input", { type: "checkbox", checked, onchange, "aria-label": label });
   }
 
-  #sorting() {
+  /** A column's name, after `-` to descend. */
+  #sort() {
     const sort = parameters().get("sort") ?? "";
-    const name = sort.replace(/^-/, "");
-    if (!Object.hasOwn(this.#columns, name)) return { name: "start", direction: -1 };
-    return { name, direction: sort === name ? 1 : -1 };
+    return Object.hasOwn(this.#columns, sort.replace(/^-/, "")) ? sort : "-start";
   }
 
   /** @param {Summary[]} shown */
   #head(shown) {
-    const sorting = this.#sorting();
-    const cells = Object.entries(this.#columns).map(([name, { title, number }]) => {
-      const active = name === sorting.name;
-      const descend = active ? sorting.direction > 0 : number;
-      const onclick = () => this.#change({ sort: descend ? `-${name}` : name });
-      const order = active && (sorting.direction > 0 ? "ascending" : "descending");
-      const control = h("button", { class: "bare", onclick, "data-focus": name }, title);
-      return h("th", { class: number && "number", "aria-sort": order }, control);
-    });
+    const cells = Object.entries(this.#columns).map(([name, column]) =>
+      sortHeading({ name, ...column }, this.#sort(), (sort) => this.#change({ sort })),
+    );
     const readable = shown.filter((run) => !run.failure);
-    const all = this.#checkbox(readable, "Select all shown", "all");
+    const all = this.#checkbox(readable, "Select all shown");
     return h("thead", {}, h("tr", {}, h("th", {}, all), cells));
   }
 
@@ -203,11 +211,11 @@ class RunTable {
   #row(run) {
     const columns = Object.entries(this.#columns);
     const known = run.failure ? columns.slice(0, 3) : columns;
-    const box = !run.failure && this.#checkbox([run], `Select ${runName(run)}`, `box ${run.key}`);
+    const box = !run.failure && this.#checkbox([run], `Select ${runName(run)}`);
     const failure = h("span", { class: "bad wraps" }, run.failure);
     return h(
       "tr",
-      {},
+      { "data-key": run.key },
       h("td", {}, box),
       known.map(([name, { cell, number }]) =>
         h("td", { class: number ? "number" : `of-${name}` }, cell(run)),
@@ -219,9 +227,9 @@ class RunTable {
   #drawActions() {
     const run = selectedRuns();
     const action = (/** @type {string} */ path, /** @type {string} */ text) =>
-      h("a", { class: "action", href: link(path, { run }), "data-focus": path }, text);
-    if (run.length === 0) return fill(this.#actions, "Select runs to compare them");
-    return fill(
+      h("a", { class: "action", href: placeOn(path), "data-key": path }, text);
+    if (run.length === 0) return patch(this.#actions, "Select runs to compare them");
+    return patch(
       this.#actions,
       `${count(run.length)} selected`,
       action("/charts", "Compare charts"),
@@ -233,21 +241,21 @@ class RunTable {
 
   #draw() {
     const words = (parameters().get("q") ?? "").toLowerCase().split(/\s+/);
-    const { name, direction } = this.#sorting();
+    const [name, direction] = [this.#sort().replace(/^-/, ""), this.#sort()[0] === "-" ? -1 : 1];
     const found = this.#runs.filter((run) => matches(run, words));
     const shown = sorted(found, this.#columns[name], direction).slice(0, this.#limit);
     const rows = shown.map((run) => this.#row(run));
     if (rows.length === 0)
       rows.push(h("tr", {}, h("td", { colspan: 10 }, muted("No run matches."))));
-    fill(this.#table, this.#head(shown), h("tbody", {}, rows));
+    patch(this.#table, this.#head(shown), h("tbody", {}, rows));
     const all = count(this.#runs.length);
-    fill(this.#tally, found.length < this.#runs.length ? `${count(found.length)} of ${all}` : all);
+    patch(this.#tally, found.length < this.#runs.length ? `${count(found.length)} of ${all}` : all);
     const showMore = () => {
       this.#limit *= 4;
       this.#draw();
     };
     const hidden = found.length - shown.length;
-    fill(
+    patch(
       this.#more,
       hidden > 0 && [button("Show more", showMore), counted(hidden, "more run")],
       shown.some((run) => run.estimated) && note(ESTIMATED),
@@ -265,13 +273,13 @@ export async function runsPage(into, signal) {
   let shown = "";
   async function refresh() {
     const { folder, runs } = await listRuns();
+    signal.throwIfAborted();
+    dropRuns(selectedRuns().filter((key) => !runs.some((run) => run.key === key)));
     const text = JSON.stringify(runs);
     if (text === shown) return;
     shown = text;
     table.show(runs);
-    if (runs.length === 0) fill(into, noRunsYet(folder));
-    else if (!into.contains(table.elements[0])) fill(into, table.elements);
+    fill(into, runs.length === 0 ? noRunsYet(folder) : table.elements);
   }
-  await refresh();
-  keepFresh(refresh, signal);
+  await keepFresh(refresh, signal);
 }

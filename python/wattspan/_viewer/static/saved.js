@@ -1,6 +1,6 @@
 // The start of a saved report, which holds its data and its plotting library.
 
-import { h } from "./dom.js";
+import { h } from "./elements.js";
 import { loadPlotsFrom } from "./plot.js";
 import { themePicker } from "./theme.js";
 import { pathKey } from "./timers.js";

@@ -1,6 +1,6 @@
 // Light and dark. The colours are in theme.css; canvases and plots read them from there.
 
-import { picker } from "./dom.js";
+import { picker } from "./widgets.js";
 
 const STORED = "wattspan-theme";
 const PALETTE_SIZE = 10;
@@ -12,10 +12,26 @@ export const colour = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 /**
- * @param {"line" | "fill"} use lines are strong; fills are soft enough to carry text
+ * The name of a colour that is soft enough to carry text.
  * @param {number} index
  */
-export const paletteName = (use, index) => `${use}-${index % PALETTE_SIZE}`;
+export const fillName = (index) => `fill-${index % PALETTE_SIZE}`;
+
+/**
+ * The name of a strong colour. Those past the theme's own are made here: each turns by the golden
+ * angle from the one before, so none repeats, and is of a lightness that suits both themes.
+ * @param {number} index
+ */
+export function lineName(index) {
+  if (index >= PALETTE_SIZE) {
+    const middle = [105, 140, 175][index % 3];
+    const hex = [0, 120, 240]
+      .map((phase) => middle + 72 * Math.cos(((index * 137.508 + phase) * Math.PI) / 180))
+      .map((part) => Math.round(part).toString(16).padStart(2, "0"));
+    document.documentElement.style.setProperty(`--line-${index}`, `#${hex.join("")}`);
+  }
+  return `line-${index}`;
+}
 
 /**
  * @param {() => void} redraw

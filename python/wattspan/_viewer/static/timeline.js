@@ -1,6 +1,6 @@
 // The timeline's canvas: zooming, panning and pointing, by mouse, touch and keyboard.
 
-import { fill, h, problem } from "./dom.js";
+import { fill, h, patch } from "./elements.js";
 import { count, counted, seconds, watts } from "./format.js";
 import {
   MERGED,
@@ -14,6 +14,7 @@ import {
 } from "./lanes.js";
 import { onThemeChange } from "./theme.js";
 import { hideTip, showTip } from "./tooltip.js";
+import { problem } from "./widgets.js";
 
 /** @import { Band, Row } from "./lanes.js" */
 /** @import { Timers } from "./timers.js" */
@@ -49,6 +50,8 @@ export class TimelineCanvas {
   /** The end of the run. */
   end = 1;
   withPower = false;
+  /** @type {number | null} the rank whose lane stands out */
+  chosenRank = null;
   /** @type {Timeline | null} */
   timeline = null;
   /** @type {Band[]} */
@@ -150,7 +153,7 @@ export class TimelineCanvas {
         fill(this.trouble);
       } catch (error) {
         this.#take(null);
-        fill(this.trouble, problem(error));
+        patch(this.trouble, problem(error));
       }
     }
     this.#loading = false;
@@ -177,9 +180,9 @@ export class TimelineCanvas {
   #paint() {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
-    const { timeline, view, origin } = this;
+    const { timeline, view, origin, chosenRank } = this;
     const scene = { view, origin, bands: this.#bands, timers: this.#timers, marked: this.#marked };
-    if (timeline) paint(this.canvas, { timeline, ...scene });
+    if (timeline) paint(this.canvas, { timeline, chosenRank, ...scene });
   }
 
   #rows = () => this.#bands.flatMap((band) => band.rows);

@@ -1,13 +1,14 @@
 // Which epoch and which ranks the timeline shows, and the controls that change them.
 
 import { numberParameter, parameters, remember } from "./address.js";
-import { button, card, fill, h, muted, note, picker } from "./dom.js";
+import { h, patch } from "./elements.js";
 import { numbering } from "./epochs.js";
 import { counted, seconds } from "./format.js";
 import { TimelineCanvas, padded } from "./timeline.js";
+import { button, card, muted, note, picker } from "./widgets.js";
 
 /** @import { Timers } from "./timers.js" */
-/** @import { EpochPoint, Epochs, Source, Timing } from "./types.js" */
+/** @import { EpochPoint, Epochs, Source, Stretch, Timing } from "./types.js" */
 
 const WHOLE_RUN = "all";
 const HELP =
@@ -30,6 +31,12 @@ export function chosenEpoch(epochs, { report }) {
   return report.open.length === 0 ? slowest(epochs.points) : epochs.points.at(-1);
 }
 
+/** @param {Stretch} [view] */
+const viewParameters = (view) => ({
+  from: view && Number(view.start.toFixed(9)),
+  to: view && Number(view.end.toFixed(9)),
+});
+
 export class TimelineCard {
   /** @type {{timing: Timing, epochs: Epochs | null} | null} */
   #shown = null;
@@ -43,14 +50,17 @@ export class TimelineCard {
   #saving = 0;
   #canvas;
   #changed;
+  #moved;
 
   /**
    * @param {Source} source
    * @param {Timers} timers
-   * @param {() => void} changed called once the URL names another epoch; it must call `show`
+   * @param {{changed: () => void, moved: () => void}} listeners each is called once the URL has
+   *   changed: `changed` for another epoch or other lanes, and must call `show`; `moved` for a zoom
    * @param {AbortSignal} signal
    */
-  constructor(source, timers, changed, signal) {
+  constructor(source, timers, { changed, moved }, signal) {
+    this.#moved = moved;
     this.#changed = changed;
     const events = {
       moved: () => this.#onMoved(),
@@ -76,11 +86,14 @@ export class TimelineCard {
     );
   }
 
-  /** @param {number | string | null} epoch */
-  choose(epoch) {
+  /**
+   * @param {number | string | null} epoch
+   * @param {Stretch} [stretch] to zoom to
+   */
+  choose(epoch, stretch) {
     clearTimeout(this.#saving);
     this.#saving = 0;
-    remember({ epoch, from: null, to: null });
+    remember({ epoch, ...viewParameters(stretch && padded(stretch)) });
     this.#changed();
   }
 
@@ -97,7 +110,7 @@ export class TimelineCard {
     const name = point && point.count > 1 ? `slowest of ${label}` : label || "whole run";
     // What a live or dead run is inside comes after its last whole epoch.
     const onward = point && timing.report.open.length > 0 && !parameters().has("epoch");
-    fill(this.#label, name, onward && ", and since");
+    patch(this.#label, name, onward && ", and since");
     this.#previous.disabled = points.length === 0 || point === points[0];
     this.#next.disabled = points.length === 0 || point === points.at(-1);
     this.#slowest.disabled = points.length === 0;
@@ -109,6 +122,7 @@ export class TimelineCard {
     canvas.origin = home.start;
     canvas.end = timing.end;
     canvas.withPower = timing.summary.joules != null;
+    canvas.chosenRank = timing.ranks.length > 1 ? (timing.ranks[lane] ?? null) : null;
     canvas.first = lane < 0 ? 0 : lane - (lane % timing.lanes);
     canvas.show(start != null && end != null && start < end ? { start, end } : padded(home));
     this.#drawLanePicker(timing);
@@ -141,8 +155,7 @@ export class TimelineCard {
       this.#changed();
     });
     this.#lanes.hidden = sets.length < 2;
-    // A live update must not close the list while it is open.
-    if (!this.#lanes.contains(document.activeElement)) fill(this.#lanes, select);
+    patch(this.#lanes, select);
   }
 
   /** Browsers limit how often a URL may change. */
@@ -155,16 +168,16 @@ export class TimelineCard {
     clearTimeout(this.#saving);
     this.#saving = 0;
     if (!this.#shown) return;
-    const { start, end } = this.#canvas.view;
     const epoch = chosenEpoch(this.#shown.epochs, this.#shown.timing)?.number ?? WHOLE_RUN;
-    remember({ epoch, from: Number(start.toFixed(9)), to: Number(end.toFixed(9)) });
+    remember({ epoch, ...viewParameters(this.#canvas.view) });
+    this.#moved();
   }
 
   #onLoaded() {
     const { view, timeline } = this.#canvas;
-    fill(this.#inView, `${seconds(view.end - view.start)} in view`);
+    patch(this.#inView, `${seconds(view.end - view.start)} in view`);
     const calls = timeline?.lanes.reduce((sum, lane) => sum + lane.left_out, 0);
-    fill(
+    patch(
       this.#leftOut,
       !!calls && `Not drawn: ${counted(calls, "call")} on further tracks, or nested deeper.`,
     );

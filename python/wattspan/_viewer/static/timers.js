@@ -1,7 +1,7 @@
 // What the parts of the Timing tab share: the timers by path, their colours and the marks on joules.
 
 import { ESTIMATED, joules } from "./format.js";
-import { paletteName } from "./theme.js";
+import { fillName } from "./theme.js";
 
 /** @import { Figure, Report, Timer } from "./types.js" */
 
@@ -45,7 +45,7 @@ export class Timers {
    */
   fill(name) {
     if (!this.#colours.has(name)) this.#colours.set(name, this.#colours.size);
-    return paletteName("fill", this.#colours.get(name) ?? 0);
+    return fillName(this.#colours.get(name) ?? 0);
   }
 
   /** @param {string} figure that follows from the run's energy */

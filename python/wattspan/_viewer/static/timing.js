@@ -1,16 +1,17 @@
 // The Timing tab. The server's page and a saved report both show this.
 
-import { parameters, remember } from "./address.js";
-import { card, fill, h, note, switcher } from "./dom.js";
+import { numberParameter, parameters, remember } from "./address.js";
+import { h, patch } from "./elements.js";
 import { EpochCharts } from "./epochs.js";
 import { Flame } from "./flame.js";
 import * as overview from "./overview.js";
 import { preloadPlots } from "./plot.js";
-import { TimelineCard, chosenEpoch } from "./timeline_card.js";
+import { TimelineCard, chosenEpoch, slowest } from "./timeline_card.js";
 import { Timers, pathKey } from "./timers.js";
 import { Tree } from "./tree.js";
+import { card, note, switcher } from "./widgets.js";
 
-/** @import { Epochs, Source, Timing } from "./types.js" */
+/** @import { Epochs, Finding, Source, Timing } from "./types.js" */
 
 const stack = (/** @type {Node[]} */ ...parts) => h("div", { class: "stack" }, parts);
 
@@ -22,6 +23,9 @@ export class TimingTab {
   /** @type {Epochs | null} */
   #epochs = null;
   #requests = 0;
+  #choosing = Promise.resolve(true);
+  /** @type {string[]} the timer that is chosen while the URL names none */
+  #usual = [];
   #timers = new Timers();
   #tree = new Tree(this.#timers, (path) => this.#choose(path));
   #flame = new Flame(this.#timers, (path) => this.#choose(path));
@@ -43,7 +47,7 @@ export class TimingTab {
   #signal;
   #charts;
   #timeline;
-  #detail;
+  #timerCards;
 
   /**
    * @param {Source} source
@@ -52,24 +56,32 @@ export class TimingTab {
   constructor(source, signal) {
     this.#source = source;
     this.#signal = signal;
-    this.#timeline = new TimelineCard(source, this.#timers, () => this.#drawDetail(), signal);
+    const changed = () => {
+      this.#holdPlace();
+      this.#drawDetail();
+    };
+    const moved = () => this.#holdPlace();
+    this.#timeline = new TimelineCard(source, this.#timers, { changed, moved }, signal);
     this.#charts = new EpochCharts(
       this.#timers,
-      (point) => this.#timeline.choose(point.number),
+      { choose: (point) => this.#timeline.choose(point.number), zoomed: changed },
       signal,
     );
-    const flame = h("header", {}, h("h3", {}, "Flame graph"), this.#measures);
-    const timers = card(
-      "Timers",
-      [this.#whose],
-      this.#tree.element,
-      this.#footnotes,
-      flame,
-      this.#flame.element,
+    const timers = card("Timers", [this.#whose, this.#tree.filter], this.#tree.element);
+    this.#timerCards = stack(
+      card("Flame graph", [this.#measures], this.#flame.element),
+      timers,
+      this.#charts.element,
     );
-    this.#detail = stack(timers, this.#charts.element, this.#timeline.element);
+    timers.append(this.#footnotes);
     const heading = h("div", { class: "heading" }, this.#title, this.tools);
-    this.element = stack(heading, this.#above, this.#detail, this.#below);
+    this.element = stack(
+      heading,
+      this.#above,
+      this.#timerCards,
+      this.#timeline.element,
+      this.#below,
+    );
   }
 
   /** @param {Timing} timing */
@@ -77,62 +89,94 @@ export class TimingTab {
     const { summary, report } = (this.#timing = timing);
     const { rank } = report;
     this.#timers.update(report);
-    fill(this.#title, overview.title(summary));
+    patch(this.#title, overview.title(summary));
     const untimed = note(
       'Nothing was timed. Put  with run.timer("name"):  around a part of the job.',
     );
-    fill(
+    patch(
       this.#above,
       overview.totals(timing),
-      overview.findings(report, (path, lane) => this.#look(path ?? [], lane)),
-      overview.openSpans(report, !!this.#above.querySelector("details[open]")),
+      overview.findings(report, (finding) => this.#look(finding)),
+      overview.openSpans(timing),
       report.timers.length === 0 && card("Timers", [], untimed),
     );
-    fill(this.#below, overview.channels(report), overview.config(summary));
+    patch(this.#below, overview.channels(report), overview.config(summary));
     const energy = report.joules == null ? "" : "; energy of all ranks";
     const whose =
       rank == null ? `Calls and times of rank ${timing.ranks[0]}${energy}` : `Rank ${rank}`;
-    fill(this.#whose, report.ranks > 1 && whose);
-    fill(
+    patch(this.#whose, report.ranks > 1 && whose);
+    patch(
       this.#footnotes,
       report.notes.map((text) => note(text)),
       overview.leftOut(report, "timers"),
     );
     this.#measures.hidden = report.joules == null;
-    this.#detail.firstElementChild?.toggleAttribute("hidden", report.timers.length === 0);
-    this.#charts.element.hidden = report.timers.length === 0;
+    this.#timerCards.hidden = report.timers.length === 0;
     this.#drawTimers();
     if (report.timers.length > 0) preloadPlots();
-    await this.#loadEpochs();
+    // A refresh must not overtake what the user asked for.
+    await this.#choosing;
+    if (await this.#loadEpochs()) this.#drawDetail();
   }
 
-  /** The timer that the URL names; by default the largest that repeats. */
+  /** The timer that the URL names; by default the largest that repeated when the tab opened. */
   #chosen() {
     const timers = this.#timing?.report.timers ?? [];
     const attempts = this.#timing?.report.attempts ?? 1;
-    const repeating = timers
+    const [largest] = timers
       .filter((timer) => timer.calls > attempts)
       .sort((a, b) => b.share - a.share);
-    return (
-      (this.#timers.find(parameters().getAll("timer")) ?? repeating[0] ?? timers[0])?.path ?? []
-    );
-  }
-
-  /** @param {string[]} path */
-  #choose(path) {
-    remember({ timer: path });
-    this.#drawTimers();
-    this.#loadEpochs();
+    if (largest && !this.#timers.find(this.#usual)) this.#usual = largest.path;
+    const named = this.#timers.find(parameters().getAll("timer"));
+    return (named ?? this.#timers.find(this.#usual) ?? timers[0])?.path ?? [];
   }
 
   /**
-   * @param {string[]} path
-   * @param {number | null} lane
+   * An epoch's number means something only for one timer and one kind of epoch. The defaults of
+   * both change as a run grows, so the URL names them as soon as the user has chosen a place.
    */
-  #look(path, lane) {
-    remember({ lane, epoch: null, from: null, to: null });
-    this.#choose(path);
-    this.#charts.element.scrollIntoView({ block: "start" });
+  #holdPlace() {
+    const chosen = ["epoch", "epochs"].some((name) => parameters().has(name));
+    if (!this.#epochs) return;
+    remember(chosen ? { timer: this.#epochs.path, per: this.#epochs.epoch.length } : { per: null });
+  }
+
+  /** @param {string[]} path */
+  async #showTimer(path) {
+    remember({ timer: path, per: null });
+    this.#drawTimers();
+    const before = this.#epochs;
+    this.#choosing = this.#loadEpochs();
+    if (!(await this.#choosing)) return false;
+    if (pathKey(before?.epoch ?? []) !== pathKey(this.#epochs?.epoch ?? []))
+      remember({ epoch: null, epochs: null, from: null, to: null });
+    return true;
+  }
+
+  /** @param {string[]} path */
+  async #choose(path) {
+    if (!(await this.#showTimer(path))) return;
+    this.#holdPlace();
+    this.#drawDetail();
+    this.#charts.element.scrollIntoView({ block: "nearest" });
+  }
+
+  /**
+   * Opens a rank's lane, at the slowest epoch of a stretch of time, or at a call.
+   * @param {Partial<Finding>} place
+   */
+  async #look({ kind, path, rank, start, end }) {
+    if (!(await this.#showTimer(path?.length ? path : this.#chosen()))) return;
+    remember({ lane: rank, epochs: null });
+    const points = this.#epochs?.points ?? [];
+    const stretch = start != null && end != null ? { start, end } : { start: 0, end: Infinity };
+    const within = points.filter((point) => point.start < stretch.end && point.end > stretch.start);
+    const point = slowest(within) ?? points.findLast((each) => each.start <= stretch.start);
+    const ofACall = start != null && (kind === "spike" || kind === "stalled" || !within.length);
+    // With no time to go by, a rank that is stuck is at the end, which is the default.
+    const epoch = kind === "stalled" && start == null ? null : point?.number;
+    this.#timeline.choose(epoch ?? null, ofACall ? stretch : undefined);
+    this.#timeline.element.scrollIntoView({ block: "end" });
   }
 
   #drawTimers() {
@@ -143,16 +187,16 @@ export class TimingTab {
     this.#flame.show(report, this.#chosen(), inJoules);
   }
 
+  /** False if a later request has overtaken this one. */
   async #loadEpochs() {
     const path = this.#chosen();
     const request = ++this.#requests;
-    const [reply] = await Promise.allSettled([path.length ? this.#source.epochs(path) : null]);
-    if (request !== this.#requests || this.#signal.aborted) return;
-    const before = this.#epochs;
-    const now = (this.#epochs = reply.status === "fulfilled" ? reply.value : null);
+    const asked = path.length ? this.#source.epochs(path, numberParameter("per")) : null;
+    const [reply] = await Promise.allSettled([asked]);
+    if (request !== this.#requests || this.#signal.aborted) return false;
+    this.#epochs = reply.status === "fulfilled" ? reply.value : null;
     if (reply.status === "rejected") this.#charts.fail(path, reply.reason);
-    if (before && now && pathKey(before.epoch) !== pathKey(now.epoch)) this.#timeline.choose(null);
-    else this.#drawDetail();
+    return true;
   }
 
   #drawDetail() {

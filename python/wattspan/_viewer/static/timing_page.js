@@ -1,74 +1,108 @@
 // The Timing tab of one of the selected runs, kept up to date.
 
-import { link, numberParameter, parameters } from "./address.js";
-import { follow, get, listRuns } from "./api.js";
-import { fill, h, picker } from "./dom.js";
+import { numberParameter, parameters, remember, selectedRuns } from "./address.js";
+import { get, listRuns } from "./api.js";
+import { fill, h, patch } from "./elements.js";
 import { runName, runNames } from "./format.js";
-import { nothingToShow, selectedOrLatest } from "./selection.js";
+import { followRuns, namedRuns } from "./live.js";
+import { nothingToShow } from "./needs_runs.js";
 import { TimingTab } from "./timing.js";
+import { picker } from "./widgets.js";
 
-/** @import { Parameters } from "./address.js" */
 /** @import { Source, Timing } from "./types.js" */
 
-/** @param {Parameters} changes */
-function go(changes) {
-  const kept = Object.fromEntries(
-    ["run", "of", "timer", "flame"].map((name) => [name, parameters().getAll(name)]),
-  );
-  history.pushState(null, "", link("/timing", { ...kept, ...changes }));
-  dispatchEvent(new PopStateEvent("popstate"));
-}
+/** What the URL says of a place within one run. */
+const NO_PLACE = Object.fromEntries(
+  ["rank", "lane", "epoch", "per", "epochs", "from", "to"].map((name) => [name, null]),
+);
+
+/** @returns {string | undefined} */
+const shownRun = () => parameters().get("of") ?? selectedRuns()[0];
 
 /**
  * @param {string[]} keys
- * @param {string} chosen
+ * @returns {Promise<[key: string, name: string][]>}
  */
-async function runPicker(keys, chosen) {
-  const runs = (await listRuns()).runs.filter((run) => keys.includes(run.key));
+async function runOptions(keys) {
+  const runs = keys.length > 1 ? (await listRuns()).runs.filter((r) => keys.includes(r.key)) : [];
   const names = runNames(runs);
-  /** @type {[string, string][]} */
-  const options = runs.map((run, index) => [run.key, names[index]]);
-  return picker("Run", options, chosen, (of) => go({ of }));
+  return runs.map((run, index) => [run.key, names[index]]);
 }
 
-/** @param {Timing} timing */
-function rankPicker({ ranks, report: { rank } }) {
+/**
+ * @param {Timing} timing
+ * @param {(rank: string) => void} onchange
+ */
+function rankPicker({ ranks, report: { rank } }, onchange) {
   /** @type {[string, string][]} */
   const options = ranks.map((each) => [String(each), `Rank ${each}`]);
   options.unshift(["", "All ranks"]);
-  return ranks.length > 1 && picker("Rank", options, String(rank ?? ""), (to) => go({ rank: to }));
+  return ranks.length > 1 && picker("Rank", options, String(rank ?? ""), onchange);
 }
+
+/**
+ * @param {string} run
+ * @returns {Source}
+ */
+const sourceOf = (run) => ({
+  epochs: (timer, per) => get("epochs", { run, rank: numberParameter("rank"), timer, per }),
+  timeline: ({ start, end }, pixels, first) => get("timeline", { run, start, end, pixels, first }),
+});
 
 /**
  * @param {HTMLElement} into
  * @param {AbortSignal} signal
  */
 export async function timingPage(into, signal) {
-  const keys = await selectedOrLatest(signal);
-  if (keys.length === 0) return into.append(nothingToShow());
-  const run = keys.find((key) => key === parameters().get("of")) ?? keys[0];
-  const rank = numberParameter("rank");
-  /** @type {Source} */
-  const source = {
-    epochs: (timer) => get("epochs", { run, rank, timer }),
-    timeline: ({ start, end }, pixels, first) =>
-      get("timeline", { run, start, end, pixels, first }),
-  };
-  const tab = new TimingTab(source, signal);
-  const ranks = h("span");
-  tab.tools.append(ranks);
-  if (keys.length > 1) tab.tools.prepend(await runPicker(keys, run));
+  /** @type {{run: string, tab: TimingTab, closing: AbortController} | undefined} */
+  let open;
+  /** @type {{keys: string, options: [string, string][]} | undefined} */
+  let listed;
+  const tools = h("div", { class: "tools" });
+  signal.addEventListener("abort", () => open?.closing.abort());
 
-  let rankCount = 0;
-  async function refresh() {
-    /** @type {Timing} */
-    const timing = await get("timing", { run, rank });
-    if (signal.aborted) return;
-    document.title = `${runName(timing.summary)} · wattspan`;
-    if (rankCount !== timing.ranks.length) fill(ranks, rankPicker(timing));
-    rankCount = timing.ranks.length;
-    if (!into.contains(tab.element)) fill(into, tab.element);
-    await tab.show(timing);
+  /** @param {import("./address.js").Parameters} changes */
+  function go(changes) {
+    history.pushState(null, "", location.href);
+    remember(changes);
+    refresh().catch((error) => dispatchEvent(new CustomEvent("refreshed", { detail: error })));
   }
-  await follow([run], refresh, signal);
+
+  async function refresh() {
+    const run = shownRun();
+    if (open && open.run !== run) {
+      open.closing.abort();
+      open = undefined;
+      remember(NO_PLACE);
+      fill(into);
+    }
+    if (run == null) return fill(into, nothingToShow());
+    const rank = numberParameter("rank");
+    const keys = namedRuns();
+    if (listed?.keys !== keys.join("/"))
+      listed = { keys: keys.join("/"), options: await runOptions(keys) };
+    const { options } = listed;
+    const runPicker = options.length > 1 && picker("Run", options, run, (of) => go({ of }));
+    /** @type {Timing} */
+    const timing = await get("timing", { run, rank }).catch((error) => {
+      // The other runs stay within reach of one that cannot be read.
+      if (!open) fill(into, patch(tools, runPicker));
+      throw error;
+    });
+    if (signal.aborted || run !== shownRun() || rank !== numberParameter("rank")) return;
+    document.title = `${runName(timing.summary)} · wattspan`;
+    if (!open) {
+      const closing = new AbortController();
+      open = { run, closing, tab: new TimingTab(sourceOf(run), closing.signal) };
+    }
+    patch(
+      tools,
+      runPicker,
+      rankPicker(timing, (to) => go({ rank: to, lane: null })),
+    );
+    fill(open.tab.tools, tools);
+    fill(into, open.tab.element);
+    await open.tab.show(timing);
+  }
+  await followRuns(refresh, signal, true);
 }

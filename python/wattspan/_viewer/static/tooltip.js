@@ -1,14 +1,16 @@
 // The one tooltip. Plots use it too, as plotly's own would read users' names as markup.
 
-import { fill, h } from "./dom.js";
+import { fill, h } from "./elements.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child } from "./elements.js" */
 /** @typedef {{title: Child, rows: ([Child, Child] | false)[], footer?: Child}} Tip */
 
 const GAP = 14;
 const box = h("div", { class: "tooltip", role: "tooltip", "aria-live": "polite", hidden: true });
 document.body.append(box);
 addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
+// A tip that a finger opened stays until the next touch.
+addEventListener("pointerdown", hideTip, { capture: true });
 
 /**
  * @param {number} x in the viewport

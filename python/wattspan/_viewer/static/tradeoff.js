@@ -2,11 +2,13 @@
 
 import { numberParameter, remember, selectedRuns } from "./address.js";
 import { get } from "./api.js";
-import { badge, card, fill, h, muted, note, problem, table, tile, tiles } from "./dom.js";
+import { fill, h } from "./elements.js";
 import { ESTIMATED, count, markedJoules, percent, seconds, watts } from "./format.js";
+import { followRuns } from "./live.js";
+import { needsRuns } from "./needs_runs.js";
 import { Plot, axis, quantityAxis } from "./plot.js";
-import { advice } from "./selection.js";
 import { colour } from "./theme.js";
+import { badge, card, muted, note, problem, table, tile, tiles } from "./widgets.js";
 
 /** @import { Figure } from "./plot.js" */
 /**
@@ -136,11 +138,6 @@ function pointTable({ points, front, best, estimated }) {
  * @param {AbortSignal} signal
  */
 export async function tradeoffPage(into, signal) {
-  const run = selectedRuns();
-  if (run.length < 2) {
-    const how = "Select runs that differ in batch size or power limit, to see time against energy.";
-    return into.append(advice("Which configuration?", how));
-  }
   /** @type {Tradeoff} */
   let shown;
   const plot = new Plot(
@@ -170,6 +167,12 @@ export async function tradeoffPage(into, signal) {
   let requests = 0;
   async function refresh() {
     const request = ++requests;
+    const run = selectedRuns();
+    if (run.length < 2) {
+      const how = "Select runs with different settings, to see time against energy.";
+      return void fill(into, needsRuns("Which configuration?", how));
+    }
+    fill(into, heading, body);
     const [reply] = await Promise.allSettled([get("tradeoff", { run, eta: eta.value })]);
     if (request !== requests) return;
     if (reply.status === "rejected") return void fill(body, problem(reply.reason));
@@ -201,6 +204,6 @@ export async function tradeoffPage(into, signal) {
     },
   });
   const tools = h("div", { class: "tools" }, h("label", {}, "Favour time", eta, "energy"));
-  fill(into, h("div", { class: "heading" }, h("h1", {}, "Trade-off"), tools), body);
-  await refresh();
+  const heading = h("div", { class: "heading" }, h("h1", {}, "Trade-off"), tools);
+  await followRuns(refresh, signal);
 }

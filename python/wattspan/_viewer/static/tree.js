@@ -1,15 +1,52 @@
 // The tree of timers, as a table to walk with the arrow keys.
 
-import { badge, fill, focusOn, h, muted, scroller, swatch } from "./dom.js";
-import { count, percent, seconds } from "./format.js";
+import { parameters, remember } from "./address.js";
+import { focusOn, h, patch } from "./elements.js";
+import { count, counted, percent, seconds } from "./format.js";
 import { pathKey } from "./timers.js";
+import { badge, muted, scroller, searchBox, sortHeading, swatch } from "./widgets.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child } from "./elements.js" */
 /** @import { Timers } from "./timers.js" */
 /** @import { Figure, Report, Timer } from "./types.js" */
 
-const HEADINGS = ["Calls", "Mean", "p95", "Total", "Self", "Share of run"];
-const ENERGY_HEADINGS = ["Energy", "Self energy"];
+/** @typedef {"name" | "calls" | "mean" | "p95" | "total" | "self" | "share" | "joules" | "self_joules"} Field */
+/** @typedef {{timer: Timer} | {parent: string[], minor: number, shown: boolean}} Line */
+
+/** @type {Record<Field, string>} */
+const COLUMNS = {
+  name: "Timer",
+  calls: "Calls",
+  mean: "Mean",
+  p95: "p95",
+  total: "Total",
+  self: "Self",
+  share: "Share of run",
+  joules: "Energy",
+  self_joules: "Self energy",
+};
+/** A tree of more rows than this folds the timers that have less of the run than MINOR_SHARE. */
+const SHORT_TREE = 20;
+const MINOR_SHARE = 0.001;
+
+const filterText = () => (parameters().get("find") ?? "").toLowerCase();
+
+/** A column's name, after `-` to descend. */
+function sortOrder() {
+  const sort = parameters().get("order") ?? "";
+  return Object.hasOwn(COLUMNS, sort.replace(/^-/, "")) ? sort : "-share";
+}
+
+/** @param {Timer[]} siblings in the report's order, which is by share */
+function sorted(siblings) {
+  const field = /** @type {Field} */ (sortOrder().replace(/^-/, ""));
+  const direction = sortOrder() === field ? 1 : -1;
+  return siblings.toSorted((a, b) =>
+    field === "name"
+      ? direction * a.name.localeCompare(b.name)
+      : direction * ((a[field] ?? -1) - (b[field] ?? -1)),
+  );
+}
 
 /**
  * A figure with a bar beside it.
@@ -28,9 +65,12 @@ const numberCells = (values) => values.map((value) => h("td", { class: "number" 
 
 export class Tree {
   #table = h("table", { class: "tree", role: "treegrid", "aria-label": "Timers" });
-  element = scroller(this.#table);
+  element = h("div", { class: "limited" }, scroller(this.#table));
+  filter = searchBox("Filter timers", parameters().get("find"), (find) => this.#change({ find }));
   /** @type {Set<string>} */
   #folded = new Set();
+  /** @type {Set<string>} the parents whose minor timers are shown */
+  #unfolded = new Set();
   #redraw = () => {};
   #timers;
   #choose;
@@ -52,29 +92,42 @@ export class Tree {
     this.#redraw = () => this.show(report, chosen);
     for (let depth = 1; depth < chosen.length; depth++)
       this.#folded.delete(pathKey(chosen.slice(0, depth)));
-    const visible = this.#visible([]);
-    const rows = visible.map((timer, index) =>
-      h(
-        "tr",
-        {
-          tabindex: pathKey(timer.path) === pathKey(chosen) ? 0 : -1,
-          "aria-selected": String(pathKey(timer.path) === pathKey(chosen)),
-          "aria-level": timer.path.length,
-          "aria-expanded": this.#hasChildren(timer) && String(!this.#isFolded(timer)),
-          "data-focus": pathKey(timer.path),
-          onclick: () => this.#choose(timer.path),
-          onkeydown: (event) => this.#onKey(event, visible, index),
-        },
-        this.#cells(timer, report),
+    const lines = this.#lines([], report, chosen);
+    const visible = lines.flatMap((line) => ("timer" in line ? [line.timer] : []));
+    const isChosen = (/** @type {Timer} */ timer) => pathKey(timer.path) === pathKey(chosen);
+    const entry = visible.find(isChosen) ?? visible[0];
+    const columns = Object.entries(COLUMNS).filter(
+      ([name]) => report.joules != null || !name.endsWith("joules"),
+    );
+    const rows = lines.map((line) => {
+      if (!("timer" in line)) return this.#minorRow(line, columns.length);
+      const { timer } = line;
+      const attributes = {
+        tabindex: timer === entry ? 0 : -1,
+        "aria-selected": String(isChosen(timer)),
+        "aria-level": timer.path.length,
+        "aria-expanded": this.#hasChildren(timer) && String(!this.#isFolded(timer)),
+        "data-key": pathKey(timer.path),
+        onclick: () => this.#choose(timer.path),
+        onkeydown: (/** @type {KeyboardEvent} */ event) =>
+          this.#onKey(event, visible, visible.indexOf(timer)),
+      };
+      return h("tr", attributes, this.#cells(timer, report));
+    });
+    const head = columns.map(([name, title]) =>
+      sortHeading({ name, title, number: name !== "name" }, sortOrder(), (order) =>
+        this.#change({ order }),
       ),
     );
-    const titles = [...HEADINGS, ...(report.joules == null ? [] : ENERGY_HEADINGS)];
-    const head = titles.map((text) => h("th", { class: "number" }, text));
-    fill(
-      this.#table,
-      h("thead", {}, h("tr", {}, h("th", {}, "Timer"), head)),
-      h("tbody", {}, rows, this.#untimedRow(report)),
-    );
+    const none = h("td", { colspan: columns.length }, muted("No timer matches."));
+    const last = filterText() ? rows.length === 0 && h("tr", {}, none) : this.#untimedRow(report);
+    patch(this.#table, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows, last));
+  }
+
+  /** @param {import("./address.js").Parameters} changes */
+  #change(changes) {
+    remember(changes);
+    this.#redraw();
   }
 
   /** @param {Timer} timer */
@@ -84,13 +137,53 @@ export class Tree {
   #hasChildren = (timer) => this.#timers.children(timer.path).length > 0;
 
   /**
-   * @param {string[]} path
-   * @returns {Timer[]}
+   * What is shown under a timer. A filter shows each timer that matches, and those around it.
+   * @param {string[]} parent
+   * @param {Report} report
+   * @param {string[]} chosen
+   * @returns {Line[]}
    */
-  #visible(path) {
-    return this.#timers
-      .children(path)
-      .flatMap((timer) => [timer, ...(this.#isFolded(timer) ? [] : this.#visible(timer.path))]);
+  #lines(parent, report, chosen) {
+    const filter = filterText();
+    const children = sorted(this.#timers.children(parent));
+    const minor = new Set(filter ? [] : children.filter((timer) => this.#isMinor(timer, report)));
+    const shown = minor.size < 2 || this.#unfolded.has(pathKey(parent));
+    /** @type {Line[]} */
+    const lines = children.flatMap((timer) => {
+      const leadsToChosen = timer.path.every((name, depth) => name === chosen[depth]);
+      if (!shown && minor.has(timer) && !leadsToChosen) return [];
+      if (!shown) minor.delete(timer);
+      const inner = this.#isFolded(timer) && !filter ? [] : this.#lines(timer.path, report, chosen);
+      return inner.length || timer.name.toLowerCase().includes(filter) ? [{ timer }, ...inner] : [];
+    });
+    const foldable = !shown || minor.size > 1;
+    return foldable ? [...lines, { parent, minor: minor.size, shown }] : lines;
+  }
+
+  /**
+   * @param {Timer} timer
+   * @param {Report} report
+   */
+  #isMinor({ share, joules }, report) {
+    const energyShare = (joules ?? 0) / (report.joules || 1);
+    return report.timers.length > SHORT_TREE && Math.max(share, energyShare) < MINOR_SHARE;
+  }
+
+  /**
+   * @param {{parent: string[], minor: number, shown: boolean}} line
+   * @param {number} colspan
+   */
+  #minorRow({ parent, minor, shown }, colspan) {
+    const key = pathKey(parent);
+    const onclick = () => {
+      if (!this.#unfolded.delete(key)) this.#unfolded.add(key);
+      this.#redraw();
+    };
+    const text = `${shown ? "Hide" : "Show"} ${counted(minor, "timer")} under ${percent(MINOR_SHARE)}`;
+    const control = h("button", { class: "bare", onclick }, text);
+    const name = h("span", { class: "name", style: `--depth:${parent.length + 1}` }, control);
+    const cells = [h("td", {}, name), h("td", { colspan: colspan - 1 })];
+    return h("tr", { class: "minor", "data-key": `\t${key}` }, cells);
   }
 
   /**
@@ -118,7 +211,7 @@ export class Tree {
       { class: "name", style: `--depth:${timer.path.length - 1}` },
       h("span", { class: "twisty", onclick: () => this.#toggle(timer) }),
       swatch(`var(--${this.#timers.fill(timer.name)})`),
-      h("span", { class: "clipped", title: timer.name }, timer.name),
+      h("span", { class: "wraps" }, timer.name),
       timer.clock === "gpu" && badge("GPU time"),
     );
     const times = [timer.mean, timer.p95, timer.total, timer.self].map(seconds);

@@ -19,6 +19,8 @@
  * @property {string[]} [tags]
  * @property {[name: string, value: string][]} [config]
  * @property {string} [notes]
+ * @property {number} [attempts]
+ * @property {boolean} [damaged] part of it could not be read
  */
 
 /**
@@ -32,10 +34,21 @@
  * @property {Figure} p95
  * @property {number} total
  * @property {number} self
- * @property {number} share
+ * @property {number} share of the run with any call open, one that has not ended too
  * @property {Figure} joules
  * @property {Figure} self_joules
  * @property {boolean} coarse
+ */
+
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {Figure} rank
+ * @property {string[] | null} path
+ * @property {string} message
+ * @property {string} [advice]
+ * @property {Figure} [start] null for the whole run
+ * @property {Figure} [end]
  */
 
 /**
@@ -58,7 +71,7 @@
  * @property {Timer[]} timers each parent before its children
  * @property {{seconds: number, joules: Figure}} untimed
  * @property {{rank: number, name: string, path: string[], seconds: number}[]} open
- * @property {{kind: string, rank: Figure, path: string[] | null, message: string}[]} findings
+ * @property {Finding[]} findings
  * @property {string[]} warnings
  * @property {string[]} notes what the marks mean
  * @property {Record<string, number>} left_out how many each list lost, to keep the reply small
@@ -70,6 +83,8 @@
  * @property {Report} report
  * @property {Figure} watts
  * @property {number[]} ranks
+ * @property {{rank: number, status: string, time: number}[]} dead the latest attempt's ranks that
+ *   crashed or failed while the run goes on
  * @property {number} lanes how many ranks a timeline holds
  * @property {number} end of the run, with any time in a queue
  */
@@ -79,11 +94,14 @@
  * @property {number} number from 1
  * @property {number} count
  * @property {number} step
+ * @property {number} attempt from 0
  * @property {Figure} seconds of the reported rank
  * @property {Figure} calls
  * @property {number} least of any rank
  * @property {number} most
  * @property {number} slowest_rank
+ * @property {boolean} stands_out that rank is clearly slower than every other
+ * @property {boolean} replaced a later attempt did this step again
  * @property {Figure} joules of all ranks
  * @property {number} start of the epoch; of the slowest, if several
  * @property {number} end
@@ -112,7 +130,8 @@
 
 /**
  * @typedef {object} Source where the Timing tab gets its detail: the server, or a saved page
- * @property {(path: string[]) => Promise<Epochs>} epochs
+ * @property {(path: string[], per: Figure) => Promise<Epochs>} epochs `per` is the depth of the
+ *   timer whose calls are the epochs; null leaves that to the analysis
  * @property {(stretch: Stretch, pixels: number, first: number) => Promise<Timeline>} timeline
  */
 
@@ -127,8 +146,10 @@
  */
 
 /**
- * @typedef {{number: number, step: number, time: number, value: number, smooth?: number}} Dot
- * @typedef {{count: number, not_finite: number, not_finite_step: number, dots: Dot[]}} Curve
+ * @typedef {{number: number, step: number, time: number, value: number, smooth?: number,
+ *   after_gap?: boolean}} Dot `after_gap`: what came just before it is lost
+ * @typedef {{count: number, not_finite: number, not_finite_step: number, not_positive: number,
+ *   dots: Dot[]}} Curve
  */
 
 export {};

@@ -1,51 +1,11 @@
-// Builds elements. Strings always become text nodes, so users' text is never markup.
+// The small parts that pages are made of.
 
-/** @typedef {Node | string | null | undefined | false} Child */
-/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Attributes */
+import { h } from "./elements.js";
 
-/**
- * A function is a listener: `{onclick: ...}`. Null and false leave an attribute out.
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Attributes} attributes
- * @param {...(Child | Child[])} children
- */
-export function h(tag, attributes = {}, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
-    // The content security policy refuses style attributes, but not the style object.
-    else if (name === "style") element.style.cssText = String(value);
-    else if (value != null && value !== false)
-      element.setAttribute(name, value === true ? "" : String(value));
-  }
-  return fill(element, ...children);
-}
+/** @import { Child } from "./elements.js" */
 
-/**
- * Replaces an element's children. Focus returns to the new element with the same `data-focus`, so
- * that a live update does not throw a keyboard user out.
- * @template {Element} Parent
- * @param {Parent} parent
- * @param {...(Child | Child[])} children
- */
-export function fill(parent, ...children) {
-  const active = document.activeElement;
-  const focused = active && parent.contains(active) ? active.getAttribute("data-focus") : null;
-  parent.replaceChildren(.../** @type {(Node | string)[]} */ (children.flat().filter(Boolean)));
-  if (focused) focusOn(parent, focused, { preventScroll: true });
-  return parent;
-}
-
-/**
- * @param {Element} parent
- * @param {string} key the `data-focus` of a descendant
- * @param {FocusOptions} [options]
- */
-export function focusOn(parent, key, options) {
-  const element = parent.querySelector(`[data-focus="${CSS.escape(key)}"]`);
-  if (element instanceof HTMLElement) element.focus(options);
-}
+const WHOLE_TEXT = 32;
+const KEPT_ENDING = 14;
 
 /**
  * @param {Child} title
@@ -54,7 +14,12 @@ export function focusOn(parent, key, options) {
  */
 export function card(title, tools, ...body) {
   const heading = h("header", {}, h("h2", {}, title), h("div", { class: "tools" }, tools));
-  return h("section", { class: "card" }, heading, ...body);
+  return h(
+    "section",
+    { class: "card", "data-key": typeof title === "string" && title },
+    heading,
+    ...body,
+  );
 }
 
 /**
@@ -93,12 +58,49 @@ export function switcher(label, options, chosen, onchange) {
  * @param {(value: string) => void} onchange
  */
 export function picker(label, options, chosen, onchange) {
-  const select = h(
+  return h(
     "select",
-    { "aria-label": label, "data-focus": label, onchange: () => onchange(select.value) },
-    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+    { "aria-label": label, "data-key": label, onchange: ({ target }) => onchange(target.value) },
+    options.map(([value, text]) =>
+      h("option", { value, selected: value === chosen, "data-key": value }, text),
+    ),
   );
-  return select;
+}
+
+/**
+ * @param {string} label
+ * @param {string | null} value
+ * @param {(value: string) => void} oninput
+ */
+export function searchBox(label, value, oninput, placeholder = label) {
+  const attributes = { type: "search", placeholder, "aria-label": label, value };
+  return h("input", { ...attributes, oninput: ({ target }) => oninput(target.value) });
+}
+
+/**
+ * The heading of a column that a click sorts by. `sort` is a column's name, after `-` to descend.
+ * @param {{name: string, title: string, number?: boolean}} column numbers start from the largest
+ * @param {string} sort
+ * @param {(sort: string) => void} onchange
+ */
+export function sortHeading({ name, title, number }, sort, onchange) {
+  const order = { [name]: "ascending", [`-${name}`]: "descending" }[sort];
+  const descend = order ? order === "ascending" : number;
+  const onclick = () => onchange(descend ? `-${name}` : name);
+  const control = h("button", { class: "bare", onclick }, title);
+  return h("th", { class: number && "number", "aria-sort": order }, control);
+}
+
+/**
+ * One line. A long name loses its middle, as names that begin alike differ at the end.
+ * @param {string} name
+ */
+export function clippedName(name) {
+  const letters = [...name];
+  if (letters.length <= WHOLE_TEXT) return h("span", { class: "clipped", title: name }, name);
+  const ending = letters.splice(-KEPT_ENDING);
+  const parts = [letters, ending].map((part) => h("span", {}, part.join("")));
+  return h("span", { class: "clipped in-two", title: name }, parts);
 }
 
 /**
@@ -133,8 +135,17 @@ export const badge = (text) => h("span", { class: "badge" }, text);
 /** @param {string} colour */
 export const swatch = (colour) => h("span", { class: "swatch", style: `background:${colour}` });
 
-/** @param {string} status */
-export const statusPill = (status) => h("span", { class: `status ${status}` }, status);
+/** @param {{status: string, damaged?: boolean}} run */
+export function runStatus({ status, damaged }) {
+  const title = "Part of this run's files could not be read. What it held is left out.";
+  return [
+    h("span", { class: `status ${status}` }, status),
+    damaged && h("span", { class: "badge bad", title }, "partly damaged"),
+  ];
+}
+
+/** @param {...Child} text what the user should know before reading on */
+export const notice = (...text) => h("p", { class: "notice", role: "status" }, ...text);
 
 /** @param {unknown} error */
 export function problem(error) {
@@ -150,7 +161,7 @@ export function problem(error) {
 export function tile(label, value, detail) {
   return h(
     "div",
-    { class: "tile" },
+    { class: "tile", "data-key": label },
     h("dt", {}, label),
     h("dd", { class: "value" }, value),
     h("dd", { class: "detail" }, detail),
