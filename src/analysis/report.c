@@ -72,7 +72,7 @@ static bool conclude(const ws_reporter *reporter, ws_report *report) {
     report->open_count = table->open_count;
     report->dropped = table->dropped;
     report->damaged = run->damaged + table->damaged;
-    report->steps = run->steps;
+    report->steps = (uint64_t)fmin(report->work.steps.count, 0x1p62);
     ws_findings findings = {0};
     bool ok = ws_finder_conclude(reporter->finder, table, &findings);
     report->findings = findings.items;
@@ -84,8 +84,8 @@ bool ws_reporter_update(ws_reporter *reporter, ws_report *report, wattspan_error
     *report = (ws_report){.run = reporter->run, .rank = reporter->rank};
     reporter->table = &report->table;
     reporter->finder = ws_finder_open(reporter->run);
-    bool ready =
-        reporter->finder && ws_timer_table_init(&report->table, reporter->run, reporter->rank);
+    bool ready = reporter->finder && ws_work_make(reporter->run, reporter->rank, &report->work) &&
+                 ws_timer_table_init(&report->table, reporter->run, reporter->rank);
     bool ok = (ready || ws_fail_memory(error)) &&
               ws_summarizer_update(reporter->summarizer, take_summary, reporter, error) &&
               (conclude(reporter, report) || ws_fail_memory(error));
@@ -136,6 +136,7 @@ void ws_report_free(ws_report *report) {
     free(report->findings);
     free(report->channels);
     ws_timer_table_free(&report->table);
+    ws_work_free(&report->work);
     *report = (ws_report){0};
 }
 

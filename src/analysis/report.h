@@ -3,6 +3,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/timer_table.h"
+#include "analysis/work.h"
 
 /* It points into its run, and lasts until that is refreshed or closed. */
 typedef struct ws_report {
@@ -19,7 +20,8 @@ typedef struct ws_report {
     size_t timer_count;
     double untimed_seconds;
     double untimed_joules;
-    uint64_t steps;    /* 0 if the run counted none */
+    ws_work work;
+    uint64_t steps;
     ws_open_row *open; /* by rank, outermost first */
     size_t open_count;
     ws_finding *findings;

@@ -32,6 +32,8 @@ void ws_file_free(ws_file *file) {
     free(file->gauges);
     ws_names_free(&file->notes);
     ws_site_table_free(&file->sites);
+    ws_work_index_transfer(WS_FREEING, &file->work);
+    ws_step_index_transfer(WS_FREEING, &file->steps);
     while (file->fact_count)
         free(file->facts[--file->fact_count]);
     free(file->facts);
@@ -186,6 +188,12 @@ static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, u
         return take_place(file, &record->place);
     case WS_RECORD_TALLY:
         return take_tally(file, &record->tally);
+    case WS_RECORD_SCALAR:
+        return ws_step_index_add(&file->steps, &record->scalar);
+    case WS_RECORD_UNIT:
+    case WS_RECORD_WORK:
+    case WS_RECORD_WORK_TALLY:
+        return ws_work_index_add(&file->work, record);
     case WS_RECORD_CHANNEL:
         return WS_RESERVE(file->channels, file->channel_capacity, record->channel.id + 1) &&
                replace(&file->channels[record->channel.id], record);

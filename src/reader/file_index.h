@@ -6,7 +6,9 @@
 #include "reader/gauge_summary.h"
 #include "reader/sample_index.h"
 #include "reader/span_index.h"
+#include "reader/step_index.h"
 #include "reader/wall_clock.h"
+#include "reader/work_index.h"
 #include "store/frame_file.h"
 
 /* A read-ahead that passes over most of a large frame. */
@@ -62,7 +64,9 @@ typedef struct ws_file {
     ws_gauge_summary *gauges; /* by channel */
     size_t gauge_capacity;
     ws_names notes;
-    ws_site_table sites; /* an outline has none of these two */
+    ws_site_table sites; /* an outline has none of these four */
+    ws_work_index work;
+    ws_step_index steps;
     ws_record **facts;
     size_t fact_count;
     size_t fact_capacity;

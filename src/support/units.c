@@ -11,7 +11,7 @@ static const ws_shown unknown = {"-"};
 /* By integers, as the host program's locale may have a decimal comma. */
 static ws_shown with_decimals(double value, int decimals, const char *unit) {
     ws_shown shown;
-    long long scale = decimals == 2 ? 100 : 10;
+    long long scale = llround(pow(10, decimals));
     if (decimals == 0) {
         snprintf(shown.text, sizeof shown.text, fabs(value) < 1e15 ? "%.0f%s" : "%.0e%s", value,
                  unit);
@@ -53,7 +53,9 @@ ws_shown ws_show_seconds(double seconds) {
 }
 
 ws_shown ws_show_joules(double joules) {
-    return scaled(joules, (const char *const[]){" µJ", " mJ", " J", " kJ", " MJ", " GJ", NULL}, 2);
+    return scaled(
+        joules, (const char *const[]){" pJ", " nJ", " µJ", " mJ", " J", " kJ", " MJ", " GJ", NULL},
+        4);
 }
 
 ws_shown ws_show_watts(double watts) {
@@ -84,4 +86,15 @@ ws_shown ws_show_count(uint64_t count) {
         *out++ = digits[i];
     }
     return shown;
+}
+
+ws_shown ws_show_amount(double amount) {
+    if (amount > 0 && amount < 0.9995)
+        return with_decimals(amount, (int)fmin(2 - floor(log10(amount)), 9), "");
+    return scaled(amount, (const char *const[]){"", "k", "M", "G", "T", "P", "E", NULL}, 0);
+}
+
+ws_shown ws_show_total(double total) {
+    bool in_full = total >= 0 && total < 1e9 && total == floor(total);
+    return in_full ? ws_show_count((uint64_t)total) : ws_show_amount(total);
 }

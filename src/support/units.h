@@ -14,3 +14,7 @@ ws_shown ws_show_watts(double watts);
 ws_shown ws_show_bytes(double bytes);
 ws_shown ws_show_percent(double fraction);
 ws_shown ws_show_count(uint64_t count);
+
+/* Of work, with no unit: 12.4k. A total is given in full if it is whole and under a billion. */
+ws_shown ws_show_amount(double amount);
+ws_shown ws_show_total(double total);
