@@ -54,8 +54,9 @@ static ws_resolved extend_to_run(const ws_resolved_table *table, const ws_resolv
                             .joules = table->coverage >= LEAST_COVERAGE ? joules : NAN};
     if (table->coverage < FULL_COVERAGE)
         resolved.watts = timer->watts;
-    bool narrow = resolved.margin <= WS_WIDEST_MARGIN * table->resolution.result.mean_watts;
-    return narrow && resolved.watts > 0 && joules > 0 ? resolved : refused(WS_REFUSED_UNCERTAIN);
+    bool narrow =
+        ws_is_narrow(resolved.watts, resolved.margin, table->resolution.result.mean_watts);
+    return narrow && joules > 0 ? resolved : refused(WS_REFUSED_UNCERTAIN);
 }
 
 /* A log's rows may come much faster than its sensor updates. */

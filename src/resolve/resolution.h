@@ -12,10 +12,12 @@ enum {
 };
 #define WS_SHORTEST_MEAN_CALL 2.0 /* milliseconds */
 
-/* As parts of the mean watts. No margin is under the first, and a figure is given only if its
- * margin is under the second. */
-#define WS_MARGIN_FLOOR 0.025
-#define WS_WIDEST_MARGIN 0.15
+#define WS_MARGIN_FLOOR 0.025 /* as a part of the process's mean watts */
+
+/* Whether a figure is worth giving. False for NAN. */
+static inline bool ws_is_narrow(double watts, double margin, double mean_watts) {
+    return margin <= 0.15 * mean_watts && margin < 0.35 * watts;
+}
 
 /* Of the timer's calls in the excerpts. */
 typedef struct ws_resolved_timer {

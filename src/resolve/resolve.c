@@ -76,8 +76,7 @@ static void sum_channels(const ws_ticked_channel *channels, const ws_channel_fit
                 cause = fits[i].refusal ? fits[i].refusal : fits[i].doubts[k];
             }
         }
-        if (!timer->refusal &&
-            !(timer->margin <= WS_WIDEST_MARGIN * resolution->mean_watts && timer->watts > 0))
+        if (!timer->refusal && !ws_is_narrow(timer->watts, timer->margin, resolution->mean_watts))
             timer->refusal = cause;
     }
 }

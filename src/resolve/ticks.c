@@ -42,8 +42,10 @@ static double watts_of(const ws_energy_point *point) {
     return (point->joules - point[-1].joules) / length_of(point) * 1e3;
 }
 
-/* Totals are stored in whole microjoules, so a short interval's watts are rough. */
-static double watts_tolerance(const ws_energy_point *point) { return 0.1 / length_of(point); }
+/* Totals are stored in whole microjoules, so watts that are worked out from them are rough. */
+static double watts_tolerance(const ws_energy_point *point) {
+    return 0.1 / fmin(length_of(point), 8);
+}
 
 /* The middle of the fifth of the values that lie closest together. Sorts them. */
 static double commonest(double *values, size_t count) {

@@ -107,7 +107,7 @@ def test_a_resolved_cpu_does_not_answer_for_a_gpu_with_a_long_mean(runs_dir):
         {"every": 0.002},
         {"every": 0.011},
         {"every": 0.023, "window": 0.025},
-        {"every": 0.031},
+        {"every": 0.043},
         {"every": None},
         {"every": 0.011, "counter": True},
         {"every": None, "counter": True},
