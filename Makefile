@@ -26,7 +26,8 @@ OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWAT
 	-DCMAKE_C_COMPILER=clang
 
 .PHONY: demo system install test test-c test-asan test-tsan test-aarch64 test-python test-gpu \
-	rehearse-gpu test-wheel test-old-transformers test-clusters bench fuzz lint format clean
+	rehearse-gpu test-wheel test-old-transformers test-clusters test-trackers bench \
+	fuzz lint format clean
 
 demo: $(BIN)/python
 	@echo "Building wattspan into .venv ..."
@@ -92,6 +93,10 @@ test-clusters: install
 	PYTHONPATH=$(CURDIR)/build/ray unshare --net --uts sh -ec 'hostname localhost; \
 		ip link set lo up; ip address add 127.0.0.2/8 dev lo; \
 		$(BIN)/python -m pytest tests/python/real_clusters.py'
+
+test-trackers: install
+	$(call BESIDE,trackers,mlflow-skinny sqlalchemy alembic wandb)
+	PYTHONPATH=$(CURDIR)/build/trackers $(BIN)/python -m pytest tests/python/real_trackers.py
 
 test-wheel: .venv/ready | system
 	scripts/test-wheel $(PYTHONS)

@@ -15,6 +15,13 @@ extern "C" {
 #define WATTSPAN_VERSION "0.1.0"
 #define WATTSPAN_API __attribute__((visibility("default")))
 
+/* For the calls in a program's inner loops, which then skip the shared library's jump table. */
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 6
+#define WATTSPAN_HOT_API_ WATTSPAN_API __attribute__((noplt))
+#else
+#define WATTSPAN_HOT_API_ WATTSPAN_API
+#endif
+
 WATTSPAN_API const char *wattspan_version(void);
 
 /* Errors */
@@ -89,12 +96,12 @@ WATTSPAN_API int wattspan_fail(wattspan_run *run, wattspan_error *error);
 /* The same name gives the same handle; the first call fixes its flags. */
 WATTSPAN_API wattspan_timer *wattspan_get_timer(wattspan_run *run, const char *name,
                                                 unsigned flags);
-WATTSPAN_API void wattspan_start(wattspan_timer *timer);
+WATTSPAN_HOT_API_ void wattspan_start(wattspan_timer *timer);
 WATTSPAN_API void wattspan_start_with(wattspan_timer *timer, const char *metadata_json);
 
 /* Stop this thread's span, else the one that another thread started. Return its seconds. */
-WATTSPAN_API double wattspan_stop(wattspan_timer *timer);
-WATTSPAN_API double wattspan_stop_at(wattspan_timer *timer, int64_t step);
+WATTSPAN_HOT_API_ double wattspan_stop(wattspan_timer *timer);
+WATTSPAN_HOT_API_ double wattspan_stop_at(wattspan_timer *timer, int64_t step);
 
 /* As a step: the run's latest for a timer, the next for a scalar. */
 #define WATTSPAN_AUTO_STEP INT64_MIN
@@ -106,7 +113,7 @@ WATTSPAN_API void wattspan_add_scalar(wattspan_run *run, const char *key, double
 
 /* Adds work done, such as 512 "tokens", to the run and to every span that is open on this thread.
  * An amount that is not a finite number from 0 up is skipped, with one warning. */
-WATTSPAN_API void wattspan_count(wattspan_run *run, const char *unit, double amount);
+WATTSPAN_HOT_API_ void wattspan_count(wattspan_run *run, const char *unit, double amount);
 
 /* A span of its own, so that recursion can share a name. The fields are private. */
 typedef struct wattspan_scope {
@@ -114,8 +121,8 @@ typedef struct wattspan_scope {
     int64_t opaque[4];
 } wattspan_scope;
 
-WATTSPAN_API wattspan_scope wattspan_enter(wattspan_timer *timer);
-WATTSPAN_API double wattspan_leave(wattspan_scope *scope);
+WATTSPAN_HOT_API_ wattspan_scope wattspan_enter(wattspan_timer *timer);
+WATTSPAN_HOT_API_ double wattspan_leave(wattspan_scope *scope);
 
 /* Times the rest of the enclosing block, however it is left. */
 #define WATTSPAN_SCOPE(timer) WATTSPAN_SCOPE_AT_(timer, __COUNTER__)

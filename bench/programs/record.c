@@ -50,13 +50,6 @@ static double time_spans(long count) {
     return seconds_since(start);
 }
 
-static void pairs(void) {
-    for (int round = 0; round < 200; round++) {
-        double floor = time_floor(5000);
-        printf("%.9f %.9f ", floor, time_spans(5000));
-    }
-}
-
 static void sustained(void) {
     for (int round = 0; round < 5; round++) {
         double floor = time_floor(20000000);
@@ -180,13 +173,8 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*work)(void);
-    } modes[] = {{"pairs", pairs},
-                 {"sustained", sustained},
-                 {"sizes", sizes},
-                 {"accumulate", accumulate},
-                 {"tail", tail_alone},
-                 {"hour", hour},
-                 {"tail-threads", tail_threads},
+    } modes[] = {{"sustained", sustained},      {"sizes", sizes}, {"accumulate", accumulate},
+                 {"tail", tail_alone},          {"hour", hour},   {"tail-threads", tail_threads},
                  {"tail-stalled", tail_stalled}};
     for (size_t i = 0; argc == 3 && i < WS_COUNT(modes); i++) {
         if (strcmp(argv[1], modes[i].name) != 0)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
+import contextlib
 import statistics
 import sys
 import timeit
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -71,6 +74,84 @@ def ours(scratch: Path) -> Iterator[Row]:
     assert calls == [SPANS * ROUNDS] * 4
 
 
+def counting(scratch: Path) -> Row:
+    with wattspan.init("bench", dir=scratch) as recording, recording.timer("epoch"):
+        count = loop("run.count(tokens=n)", run=recording, n=512)
+        row = against_floor("run.count(tokens=n)", count, 1)
+        figures = recording.metrics()
+    tokens = figures["wattspan/per_second/tokens"] * figures["wattspan/seconds"]
+    assert round(tokens) == 512 * SPANS * ROUNDS
+    return row
+
+
+def metrics(scratch: Path) -> Row:
+    """A call after 20 steps of ten timers, in runs that have had 10,000 steps and 100,000."""
+
+    def train(recording: wattspan.Run, steps: int) -> None:
+        timers = [recording.timer(f"part{index}") for index in range(10)]
+        for _ in range(steps):
+            for timer in timers:
+                timer.start().stop()
+            recording.count(steps=1, tokens=512)
+            recording.add_scalar("loss", 1.0)
+
+    def after(steps: int) -> Callable[[], float]:
+        recording = runs.enter_context(wattspan.init(f"bench{steps}", dir=scratch))
+        train(recording, steps)
+
+        def call() -> float:
+            train(recording, 20)
+            start = perf_counter()
+            recording.metrics()
+            return perf_counter() - start
+
+        return call
+
+    with contextlib.ExitStack() as runs, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*points a second")
+        seconds = paired({"short": after(10_000), "long": after(100_000)}, ROUNDS)
+    ratio = median_ratio(seconds["long"], seconds["short"])
+    detail = f"{statistics.median(seconds['long']) * 1e6:.0f} µs"
+    return Row("run.metrics(), a run ten times as long", ratio, "×", 1.5, detail=detail)
+
+
+def leaving(timer: wattspan.Timer, tasks: int, *, plain: bool) -> float:
+    """The median seconds to leave a block, for the oldest 1,000 of so many tasks that are in it."""
+    seconds = []
+
+    async def request(gate: asyncio.Future[None]) -> None:
+        if plain:
+            with timer:
+                await gate
+                start = perf_counter()
+        else:
+            async with timer:
+                await gate
+                start = perf_counter()
+        seconds.append(perf_counter() - start)
+
+    async def serve() -> None:
+        gates = [asyncio.get_running_loop().create_future() for _ in range(tasks)]
+        requests = asyncio.gather(*map(request, gates))
+        await asyncio.sleep(0)
+        for gate in gates:
+            gate.set_result(None)
+        await requests
+
+    asyncio.run(serve())
+    return statistics.median(seconds[:1000])
+
+
+def many_tasks(scratch: Path, *, plain: bool) -> Row:
+    with wattspan.init("bench", dir=scratch) as recording:
+        leave = partial(leaving, recording.timer("request", accumulate=True), plain=plain)
+        seconds = paired({"few": partial(leave, 2000), "many": partial(leave, 20_000)}, 7)
+    assert sum(row["calls"] for row in recording.report()["timers"]) == 7 * 22_000
+    work = f"Leaving {'`with`' if plain else '`async with`'}, 20,000 tasks against 2,000"
+    detail = f"{statistics.median(seconds['many']) * 1e9:.0f} ns"
+    return Row(work, median_ratio(seconds["many"], seconds["few"]), "×", 1.5, detail=detail)
+
+
 def peers() -> Iterator[Row]:
     import codetiming
     import torch
@@ -109,5 +190,9 @@ def start_up(scratch: Path) -> Row:
 
 def measure(scratch: Path) -> Iterator[Row]:
     yield from ours(scratch)
+    yield counting(scratch)
+    yield metrics(scratch)
+    yield many_tasks(scratch, plain=False)
+    yield many_tasks(scratch, plain=True)
     yield from peers()
     yield start_up(scratch)

@@ -20,7 +20,8 @@ class Recorded:
 
 
 def record(scratch: Path, mode: str, calls: int) -> Recorded:
-    output = run(PROGRAMS / "bench_record", mode, scratch / mode).output
+    program = [PROGRAMS / "bench_pairs"] if mode == "pairs" else [PROGRAMS / "bench_record", mode]
+    output = run(*program, scratch / mode).output
     (folder,) = (scratch / mode).iterdir()
     report = json.loads(run(WATTSPAN, "report", folder, "--json").output)
     assert sum(timer["calls"] for timer in report["timers"]) == calls
@@ -33,7 +34,8 @@ def measure(scratch: Path) -> Iterator[Row]:
     numbers = record(scratch, "pairs", 200 * 5000).numbers
     floor, spans = numbers[::2], numbers[1::2]
     each = f"{statistics.median(spans) / 5e-6:.0f} ns, floor {statistics.median(floor) / 5e-6:.0f}"
-    yield Row("C start and stop", median_ratio(spans, floor), "× floor", at_most=1.5, detail=each)
+    ratio = median_ratio(spans, floor)
+    yield Row("C start and stop, shared library", ratio, "× floor", at_most=1.4, detail=each)
 
     sustained = record(scratch, "sustained", 100_000_000)
     floor, spans = sustained.numbers[::2], sustained.numbers[1::2]

@@ -44,6 +44,17 @@ static void take_work(ws_units *units, ws_buffer *entries) {
     }
 }
 
+static double take_joules(wattspan_run *run) {
+    ws_metrics *metrics = &run->metrics;
+    ws_sampler *sampler = run->sampler;
+    double total = metrics->stopped_joules + (sampler ? ws_sampler_joules(sampler) : 0);
+    double joules = total - metrics->reported_joules;
+    if (!(joules > 0))
+        return NAN;
+    metrics->reported_joules = total;
+    return joules;
+}
+
 /* With the drain's lock. */
 static bool take(wattspan_run *run, ws_interval *interval) {
     ws_metrics *metrics = &run->metrics;
@@ -59,6 +70,7 @@ static bool take(wattspan_run *run, ws_interval *interval) {
     metrics->reported_until = metrics->ended ? INT64_MAX : WS_MAX(now, metrics->reported_until);
     take_timers(run, &interval->timer_seconds);
     take_work(&run->units, &interval->work);
+    interval->joules = take_joules(run);
     return true;
 }
 
@@ -75,6 +87,16 @@ bool ws_metrics_take(wattspan_run *run, ws_interval *interval) {
 void ws_interval_free(ws_interval *interval) {
     ws_buffer_free(&interval->timer_seconds);
     ws_buffer_free(&interval->work);
+}
+
+void ws_metrics_stop_sampler(wattspan_run *run) {
+    pthread_mutex_lock(&run->drain.lock);
+    ws_sampler *sampler = atomic_exchange(&run->sampler, NULL);
+    pthread_mutex_unlock(&run->drain.lock);
+    double joules = sampler ? ws_sampler_stop(sampler) : NAN;
+    pthread_mutex_lock(&run->drain.lock);
+    run->metrics.stopped_joules += isnan(joules) ? 0 : joules;
+    pthread_mutex_unlock(&run->drain.lock);
 }
 
 void ws_metrics_end(wattspan_run *run, int64_t end) {

@@ -9,7 +9,8 @@
 typedef struct ws_metrics {
     int64_t reported_until;
     double reported_joules;
-    bool ended; /* the run has, and `end` is set */
+    double stopped_joules; /* of the samplers that have stopped */
+    bool ended;            /* the run has, and `end` is set */
     int64_t end;
 } ws_metrics;
 
@@ -25,6 +26,9 @@ typedef struct ws_interval {
  * none. It never waits for the disk. */
 bool ws_metrics_take(wattspan_run *run, ws_interval *interval);
 void ws_interval_free(ws_interval *interval);
+
+/* Stops the run's sampler, if it has one, and keeps its joules for the next interval. */
+void ws_metrics_stop_sampler(wattspan_run *run);
 
 /* For a finish, once the drain has ended: keeps what the last interval needs. */
 void ws_metrics_end(wattspan_run *run, int64_t end);

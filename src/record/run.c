@@ -252,9 +252,7 @@ static int unlock_run(wattspan_run *run, bool written, wattspan_error *error) {
 void ws_run_restart_sampler(wattspan_run *run, const wattspan_options *options) {
     if (!lock_open_run(run))
         return;
-    if (run->sampler)
-        ws_sampler_stop(run->sampler);
-    run->sampler = NULL;
+    ws_metrics_stop_sampler(run);
     if (options->energy != WATTSPAN_ENERGY_OFF && !ws_env_flag("WATTSPAN_DISABLE"))
         start_sampler(run, options);
     unlock_run(run, true, NULL);
@@ -286,8 +284,7 @@ static int end_run(wattspan_run *run, ws_process_state state, wattspan_error *er
 
     int64_t end = ws_drain_stop(run);
     ws_drain_end_streams(run, state, end);
-    if (run->sampler)
-        ws_sampler_stop(run->sampler);
+    ws_metrics_stop_sampler(run);
     ws_drain_end_file(run, state, end);
     ws_journal_close(&run->journal);
     ws_metrics_end(run, end);

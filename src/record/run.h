@@ -43,8 +43,8 @@ struct wattspan_run {
     ws_track_context tracks;
     ws_journal journal;
     ws_drain drain;
-    ws_sampler *sampler;
-    uint64_t channel_count; /* ids that its samplers have given out */
+    _Atomic(ws_sampler *) sampler; /* taken away under the drain's lock */
+    uint64_t channel_count;        /* ids that its samplers have given out */
     ws_metrics metrics;
     pthread_mutex_t ending_lock; /* held through a flush or a finish */
     uint64_t next_sequence;      /* once ended */

@@ -229,6 +229,8 @@ WS_INLINE const ws_event *take_plain(ws_live_track *track, const ws_event *event
     size_t count = track->open_count;
     uint64_t serial = track->next_serial;
     int64_t now = track->time;
+    uint32_t ended_place = 0; /* calls in a row of one place are noted together */
+    int64_t ended_time = 0;
     for (; event != end; event++) {
         uint64_t tag = event->tag;
         uint64_t kind = tag & (WS_TAG_KIND_MASK | WS_TAG_ACCUMULATES);
@@ -251,11 +253,17 @@ WS_INLINE const ws_event *take_plain(ws_live_track *track, const ws_event *event
                 open[count - 1].metadata_lost)
                 break;
             count--;
-            ws_places_note_time(places, open[count].stated.place, time - open[count].stated.start);
+            if (open[count].stated.place != ended_place) {
+                ws_places_note_time(places, ended_place, ended_time);
+                ended_place = open[count].stated.place;
+                ended_time = 0;
+            }
+            ended_time += time - open[count].stated.start;
             out = ws_varint_put(out, elapsed | WS_CODE_STOP);
         }
         now = time;
     }
+    ws_places_note_time(places, ended_place, ended_time);
     bytes->size = (size_t)(out - bytes->data);
     track->open_count = count;
     track->next_serial = serial;

@@ -82,16 +82,19 @@ static void use_every_feature(wattspan_run *run) {
     wattspan_start_with(outer, "{\"a\": 1}");
     for (int i = 0; i < PLAIN_CALLS; i++) {
         WATTSPAN_SCOPE(plain);
+        wattspan_count(run, "tokens", 1);
     }
     wattspan_add_scalar(run, "loss", 1, WATTSPAN_AUTO_STEP);
     wattspan_flush(run, NULL);
     for (int i = 0; i < FOLDED_CALLS; i++) {
         WATTSPAN_SCOPE(folded);
+        wattspan_count(run, "samples", 1);
     }
     wattspan_flush_timer(folded, 3);
     if (outer) {
         ws_begun_span on_task;
         ws_span_begin_with(outer, &on_task, &(ws_span_extras){.task_slot = 2});
+        ws_span_annotate(outer, &on_task, "{}");
         ws_span_end(outer, &on_task, 4);
     }
     pthread_t thread;

@@ -1,5 +1,6 @@
 """run.metrics() and run.report(), which are up to date while the run goes on."""
 
+import json
 import math
 import pickle
 import random
@@ -10,6 +11,9 @@ import numpy as np
 import pytest
 
 import wattspan
+from programs import python
+from stand_ins import with_gpus
+from wattspan._metrics import Metrics
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*points a second")
 
@@ -160,3 +164,42 @@ def test_counting_with_no_run_does_nothing():
     assert wattspan.count(tokens=object()) is None
     with pytest.raises(TypeError, match="keywords"):
         wattspan.count(5)
+
+
+@pytest.mark.parametrize("pause", [0.003, 0.25])
+def test_joules_add_up_to_the_report(pause):
+    done = python(
+        """
+        import json, sys, time, wattspan
+        intervals = []
+        with wattspan.init("test") as run:
+            end = time.monotonic() + 1
+            while time.monotonic() < end:
+                time.sleep(float(sys.argv[1]))
+                run.count(tokens=10)
+                intervals.append(run.metrics())
+        print(json.dumps([[*intervals, run.metrics()], run.report()["joules"]]))
+        """,
+        pause,
+        env=with_gpus(),
+    )
+    intervals, joules = json.loads(done.stdout)
+    measured = [figures for figures in intervals if "wattspan/joules" in figures]
+    assert sum(figures["wattspan/joules"] for figures in measured) == pytest.approx(
+        joules, rel=0.01
+    )
+    seconds = sum(figures["wattspan/joules"] / figures["wattspan/watts"] for figures in measured)
+    assert seconds == pytest.approx(sum(each["wattspan/seconds"] for each in intervals), rel=0.2)
+    assert any("wattspan/joules_per/tokens" in figures for figures in measured)
+
+
+def test_a_late_reading_is_divided_by_all_the_work_that_it_covers():
+    metrics = Metrics()
+    assert metrics.flatten(1.0, math.nan, {}, {"tokens": 10}) == {
+        "wattspan/seconds": 1,
+        "wattspan/per_second/tokens": 10,
+    }
+    for expected in ((100, 10), (200, 20)):
+        figures = metrics.flatten(1.0, 200.0, {}, {"tokens": 10})
+        ratios = figures["wattspan/watts"], figures["wattspan/joules_per/tokens"]
+        assert ratios == expected
