@@ -160,9 +160,9 @@ static void note_total(ws_sampled_channel *channel) {
     if (!last.time)
         return;
     add_total(channel, last.time, channel->base + last.microjoules);
-    if (last.missed > channel->missed || !channel->news.known_since)
+    if (last.missed > channel->noted.missed || !channel->news.known_since)
         channel->news.known_since = last.time + channel->set->to_monotonic;
-    channel->missed = last.missed;
+    channel->noted = last;
     channel->news.handover = ws_integrator_hand_over(&channel->integrator);
     channel->news.verdict = channel->check.verdict;
 }
@@ -172,8 +172,9 @@ static void take_point(void *context, ws_integrator_point point) {
     write_sample(channel, point);
     /* A mend gives many points between two readings. */
     const ws_history *totals = &channel->totals;
-    if (totals->end > 0 && point.time + channel->set->to_monotonic >
-                               ws_history_get(totals, totals->end - 1).time + WS_MILLISECOND)
+    if (point.time != channel->noted.time && totals->end > 0 &&
+        point.time + channel->set->to_monotonic >
+            ws_history_get(totals, totals->end - 1).time + WS_MILLISECOND)
         add_total(channel, point.time, channel->base + point.microjoules);
 }
 
@@ -183,7 +184,7 @@ static void rewind_channel(void *context, int64_t time) {
     ws_sampled_channel *channel = context;
     channel->base = ws_history_at(&channel->totals, time + channel->set->to_monotonic);
     add_total(channel, time, channel->base);
-    channel->missed = 0;
+    channel->noted = (ws_integrator_point){0};
     channel->stored_since = time;
     channel->announced = false;
     write_record(channel, channel->tried_at);
@@ -293,7 +294,8 @@ void ws_sampled_channel_take(ws_sampled_channel *channel, int64_t time, const ws
         ws_counter_check_take(&channel->check, time, reading);
     else
         ws_counter_check_pass(&channel->check, time, reading);
-    note_total(channel);
+    if (integrator->last.time != channel->noted.time || channel->check.verdict.stage != stage)
+        note_total(channel);
     tell_counter_faults(channel, time);
     if (record_is_stale(channel, time) || channel->check.verdict.stage != stage)
         write_record(channel, time);

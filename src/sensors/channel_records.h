@@ -9,42 +9,43 @@ typedef struct ws_channel_set ws_channel_set;
 /* The calls that a sampler makes to a sensor. */
 typedef enum ws_sensor_job { WS_JOB_READ, WS_JOB_DESCRIBE, WS_JOB_GAUGES, WS_JOBS } ws_sensor_job;
 
+/* The sampler wakes with cold caches, so what it looks at for every job comes first, and the
+ * histories last. */
 typedef struct ws_sampled_channel {
     struct ws_sampled_channel *next;
+    size_t backend_number;
+    bool follows; /* another process reads it */
+    ws_sensor_job busy_with;
+    int64_t busy_since;
+    int64_t due[WS_JOBS];
+    int64_t usual_cost[WS_JOBS];
+    int slowed_readings; /* in a row */
+
     ws_channel_set *set;
     const ws_backend *backend;
-    size_t backend_number;
     void *state;
-    ws_sensor sensor;
-    ws_integrator integrator;
-    ws_counter_check check;
-    ws_channel_record written; /* the last record, once `announced` */
     bool announced;
-    bool written_answered, written_described; /* `news` as that record has it */
+    bool written_answered, written_described; /* `news` as the last record has it */
     bool told_failure, told_hang, told_reset, told_frozen, told_split;
     uint64_t samples, late, failed;
     int64_t found_at;
     int64_t tried_at;
     int64_t written_at;
     int64_t failing_since; /* 0 if the last reading worked */
-    int64_t stored_since;  /* the time of the first sample under the present id; 0 before it */
+    int64_t stored_since;  /* the time of the first sample under the present id, if it has a past */
+    ws_channel_record written; /* the last record, once `announced` */
+    ws_sensor sensor;
+    ws_integrator integrator;
 
     /* The device as all of its users see it. Where another process reads it, these are copies. */
-    ws_device_news news;
-    ws_history totals;    /* microjoules, at times on CLOCK_MONOTONIC */
-    double base;          /* of `totals`, where the integrator's count began */
-    uint64_t unshared;    /* the first of its points that is not yet published */
-    int64_t missed;       /* the integrator's, at the last point */
     ws_device_slot *slot; /* NULL if it is not shared */
-    bool follows;         /* another process reads it */
+    ws_device_news news;
     ws_live_share share;
-
-    /* For the sampler. */
-    int64_t due[WS_JOBS];
-    int64_t usual_cost[WS_JOBS];
-    int64_t busy_since;
-    ws_sensor_job busy_with;
-    int slowed_readings; /* in a row */
+    ws_integrator_point noted; /* the integrator's point that is the last of `totals` */
+    double base;               /* of `totals`, where the integrator's count began */
+    uint64_t unshared;         /* the first of its points that is not yet published */
+    ws_counter_check check;
+    ws_history totals; /* microjoules, at times on CLOCK_MONOTONIC */
 } ws_sampled_channel;
 
 struct ws_channel_set {

@@ -38,7 +38,6 @@ typedef struct ws_counter_check {
     bool may_mend;
     ws_counter_verdict verdict;
 
-    ws_history power; /* the integral of the unbroken readings, in microjoules */
     double watts;
     ws_counter_fit fit;
     ws_counter_fit recent; /* its last few seconds, while undecided */
@@ -46,8 +45,9 @@ typedef struct ws_counter_check {
     double fast_margin;
     uint64_t counter;
     int64_t counter_read_at;
-    int64_t step;  /* between the counter's updates */
-    double unpaid; /* microjoules by which the total is behind a disturbed counter */
+    int64_t step;     /* between the counter's updates */
+    double unpaid;    /* microjoules by which the total is behind a disturbed counter */
+    ws_history power; /* the integral of the unbroken readings, in microjoules */
 } ws_counter_check;
 
 /* What the next reading is to fetch. */

@@ -26,6 +26,10 @@ typedef struct zone_list {
     const char *forbidden; /* the pattern of a zone that only root may read */
 } zone_list;
 
+typedef struct zone_state {
+    ws_kept_file *counter;
+} zone_state;
+
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
@@ -116,10 +120,13 @@ static void add_zone(ws_search *search, zone_list *list, const char *pattern, co
     if (list->repeated[index])
         return;
     ws_path counter = ws_path_of("%s/energy_uj", folder);
-    if (!ws_sysfs_is_forbidden(counter.text))
-        ws_search_found(search, &zone, counter.text, strlen(counter.text) + 1);
-    else if (!list->forbidden && !(zone.flags & WS_CHANNEL_UNCOUNTED))
+    if (!ws_sysfs_is_forbidden(counter.text)) {
+        zone_state state = {ws_kept_file_add(search, counter.text)};
+        if (state.counter)
+            ws_search_found(search, &zone, &state, sizeof state);
+    } else if (!list->forbidden && !(zone.flags & WS_CHANNEL_UNCOUNTED)) {
         list->forbidden = pattern;
+    }
 }
 
 static void search_zones(ws_search *search) {
@@ -146,12 +153,16 @@ static void search_zones(ws_search *search) {
     free(list);
 }
 
-static ws_reading read_zone(void *counter_path, unsigned wanted) {
+static ws_reading read_zone(void *state, unsigned wanted) {
     (void)wanted;
     ws_reading reading = {0};
-    reading.has_counter = ws_sysfs_number(counter_path, &reading.microjoules, &reading);
+    reading.has_counter =
+        ws_kept_file_number(((zone_state *)state)->counter, &reading.microjoules, &reading);
     return reading;
 }
 
-const ws_backend ws_backend_rapl = {
-    .name = "rapl", .may_cover_cpu = true, .search = search_zones, .read = read_zone};
+const ws_backend ws_backend_rapl = {.name = "rapl",
+                                    .may_cover_cpu = true,
+                                    .search = search_zones,
+                                    .read = read_zone,
+                                    .close = ws_kept_files_close};

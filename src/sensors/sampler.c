@@ -171,7 +171,10 @@ static void run_job(ws_sampler *sampler, ws_scheduled_job job, int64_t now) {
     } else {
         ws_sampled_channel_take_gauges(channel, time, gauges);
     }
-    ws_sharing_publish(channel);
+    /* Most readings of a counter find it where it was, which is no news. */
+    if (job.kind != WS_JOB_READ || channel->unshared < channel->totals.end ||
+        channel->failing_since)
+        ws_sharing_publish(channel);
 }
 
 static void read_process_gauges(ws_sampler *sampler) {

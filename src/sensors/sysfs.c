@@ -91,6 +91,52 @@ bool ws_sysfs_number(const char *path, uint64_t *value, ws_reading *reading) {
     return true;
 }
 
+ws_kept_file *ws_kept_file_add(ws_search *search, const char *path) {
+    size_t size = strlen(path) + 1;
+    ws_kept_file *file = malloc(sizeof *file + size);
+    if (!file)
+        return NULL;
+    *file = (ws_kept_file){.next = search->shared, .descriptor = -1};
+    memcpy(file->path, path, size);
+    return search->shared = file;
+}
+
+/* A program that closes all its descriptors may have the number again, for a file of its own. */
+static bool is_still_ours(const ws_kept_file *file, struct stat *status) {
+    return file->descriptor >= 0 && fstat(file->descriptor, status) == 0 &&
+           status->st_dev == file->device && status->st_ino == file->inode;
+}
+
+bool ws_kept_file_number(ws_kept_file *file, uint64_t *value, ws_reading *reading) {
+    struct stat status = {0};
+    bool ours = is_still_ours(file, &status);
+    /* A daemon that keeps a copy of sysfs may put a new file in its place. */
+    if (!ours || status.st_nlink == 0) {
+        if (ours)
+            close(file->descriptor);
+        file->descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        fstat(file->descriptor, &status);
+        file->device = status.st_dev;
+        file->inode = status.st_ino;
+    }
+    char text[32] = "";
+    char *end = text;
+    if (pread(file->descriptor, text, sizeof text - 1, 0) > 0 && isdigit((unsigned char)text[0]))
+        *value = strtoull(text, &end, 10);
+    /* Anything unusual takes the careful way, which also names the fault. */
+    return (end > text && (!*end || *end == '\n') && *value < UINT64_MAX) ||
+           ws_sysfs_number(file->path, value, reading);
+}
+
+void ws_kept_files_close(void *list) {
+    for (ws_kept_file *file = list, *next; file; file = next) {
+        next = file->next;
+        if (is_still_ours(file, &(struct stat){0}))
+            close(file->descriptor);
+        free(file);
+    }
+}
+
 bool ws_sysfs_is_forbidden(const char *path) {
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (file < 0)

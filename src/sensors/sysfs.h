@@ -1,9 +1,10 @@
-/* Reading the kernel's sensor files. Each read opens its file anew. */
+/* Reading the kernel's sensor files. */
 #pragma once
 
 #include "sensors/backend.h"
 
 #include <glob.h>
+#include <sys/stat.h>
 
 typedef struct ws_path {
     char text[PATH_MAX];
@@ -22,6 +23,20 @@ uint64_t ws_sysfs_setting(const char *folder, const char *file);
 
 /* False has set the reading's failure. */
 bool ws_sysfs_number(const char *path, uint64_t *value, ws_reading *reading);
+
+/* A number that is read often. Its file is kept open, as finding it costs more than reading it. */
+typedef struct ws_kept_file {
+    struct ws_kept_file *next;
+    int descriptor;
+    dev_t device;
+    ino_t inode;
+    char path[];
+} ws_kept_file;
+
+/* Adds to the list that `search->shared` holds. NULL if out of memory. */
+ws_kept_file *ws_kept_file_add(ws_search *search, const char *path);
+bool ws_kept_file_number(ws_kept_file *file, uint64_t *value, ws_reading *reading);
+void ws_kept_files_close(void *list);
 
 bool ws_sysfs_is_forbidden(const char *path);
 
