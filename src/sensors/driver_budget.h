@@ -15,6 +15,7 @@ typedef struct ws_driver_budget {
     double debt;
     double gauge_debt; /* gauges may use only some of the budget */
     double arrears;
+    double slow_call_arrears; /* the part of them that is from calls slower than usual */
     int64_t paid_until;
 } ws_driver_budget;
 

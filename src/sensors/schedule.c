@@ -182,7 +182,10 @@ bool ws_schedule_begin_job(ws_schedule *schedule, ws_scheduled_job job, int64_t 
 void ws_schedule_end_job(ws_schedule *schedule, ws_scheduled_job job, int64_t now) {
     ws_sampled_channel *channel = job.channel;
     ws_driver *driver = &schedule->drivers[channel->backend_number];
-    ws_driver_budget_spend(&driver->budget, job.kind != WS_JOB_READ, now - channel->busy_since,
+    /* Calls that waited inside the driver together pay for that time once. */
+    int64_t cost = WS_MAX(now - WS_MAX(channel->busy_since, driver->returned_at), 0);
+    driver->returned_at = WS_MAX(now, driver->returned_at);
+    ws_driver_budget_spend(&driver->budget, job.kind != WS_JOB_READ, cost,
                            &channel->usual_cost[job.kind]);
     /* A reading that waits behind a slow job of another kind is put off, and not late. */
     if (job.kind != WS_JOB_READ && now - channel->busy_since > schedule->period / 4)

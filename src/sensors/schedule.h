@@ -12,6 +12,7 @@ typedef struct ws_driver {
     int64_t startup_paid;  /* of the group's time in starting this back end */
     int64_t blocked_until; /* a call is under way, and the next would only queue behind it */
     int64_t refused_at;    /* when the budget last put off a reading */
+    int64_t returned_at;   /* its last call */
     bool told_slow;
 } ws_driver;
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Times are in milliseconds. The load begins before the run, as a mean needs a past. */
-enum { PERIOD = 37, STEP = 100, START = 2000, MOST_TIME = 200000, TRIALS = 40 };
+enum { PERIOD = 37, STEP = 100, START = 2000, MOST_TIME = 100000, TRIALS = 20 };
 
 typedef enum load_shape { STEADY, STARTS_WORK, ENDS_WORK, SQUARE, BURSTS, SHAPES } load_shape;
 

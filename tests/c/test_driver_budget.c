@@ -45,6 +45,7 @@ static void a_slow_driver_gets_most_of_a_tenth_and_no_more(void **state) {
 static void a_quick_driver_is_read_in_every_round_though_a_call_is_held_up(void **state) {
     (void)state;
     assert_true(simulate(20 * WS_MICROSECOND, 4000, 300 * WS_MILLISECOND).longest_pause <= ROUND);
+    assert_true(simulate(20 * WS_MICROSECOND, 1000, 3 * WS_SECOND).longest_pause <= ROUND);
 }
 
 static void calls_that_are_often_slow_are_paid_for(void **state) {
