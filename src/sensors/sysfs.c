@@ -110,10 +110,16 @@ static bool is_still_ours(const ws_kept_file *file, struct stat *status) {
 bool ws_kept_file_number(ws_kept_file *file, uint64_t *value, ws_reading *reading) {
     struct stat status = {0};
     bool ours = is_still_ours(file, &status);
-    /* A daemon that keeps a copy of sysfs may put a new file in its place. */
-    if (!ours || status.st_nlink == 0) {
-        if (ours)
-            close(file->descriptor);
+    /* A daemon that keeps a copy of sysfs may put a new file in its place each time. Closing the
+     * last descriptor of a deleted file is slow, so such a file is not kept again. */
+    if (ours && status.st_nlink == 0) {
+        close(file->descriptor);
+        file->descriptor = -1;
+        file->is_replaced = true;
+    }
+    if (file->is_replaced)
+        return ws_sysfs_number(file->path, value, reading);
+    if (!ours) {
         file->descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         fstat(file->descriptor, &status);
         file->device = status.st_dev;

@@ -30,6 +30,7 @@ typedef struct ws_kept_file {
     int descriptor;
     dev_t device;
     ino_t inode;
+    bool is_replaced;
     char path[];
 } ws_kept_file;
 
