@@ -99,12 +99,21 @@ static void merge_and_sort(ws_sites *sites) {
     qsort(sites->items, sites->count, sizeof *sites->items, largest_first);
 }
 
+/* The report counts the spans of DataLoader workers as timed, whatever the main thread did. */
+static double most_seconds_in_no_span(const ws_report *report) {
+    double seconds = report->untimed_seconds;
+    for (size_t i = 0; i < report->timer_count; i++)
+        if (strncmp(report->run->tree.nodes[report->timers[i].node].name, "worker/", 7) == 0)
+            seconds += report->timers[i].self;
+    return seconds;
+}
+
 static bool gather(const ws_report *report, uint32_t node, bool with_enclosing, ws_sites *sites) {
     *sites = (ws_sites){0};
     node_seconds *nodes = calloc(report->run->tree.count, sizeof *nodes);
     if (!nodes)
         return false;
-    nodes[WS_ROOT_NODE].measured = node == WS_ROOT_NODE ? report->untimed_seconds : 0;
+    nodes[WS_ROOT_NODE].measured = node == WS_ROOT_NODE ? most_seconds_in_no_span(report) : 0;
     for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
          row++)
         if (row->node == node || (with_enclosing && ws_row_encloses(report, row)))

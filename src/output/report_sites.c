@@ -37,10 +37,13 @@ static bool print_group(ws_terminal *terminal, const ws_report *report, const ws
         }
         put_site(&text, &sites.items[i], share);
     }
-    ws_buffer_printf(&label,
-                     "%s%s %.0f%%: ", row ? report->run->tree.nodes[row->node].name : "(untimed)",
-                     row && ws_row_encloses(report, row) ? " itself" : "",
-                     100 * (row ? row->self : report->untimed_seconds) / seconds);
+    double sampled = 0;
+    for (size_t i = 0; i < sites.count; i++)
+        sampled += sites.items[i].seconds;
+    double measured = row ? row->self : WS_MAX(report->untimed_seconds, sampled);
+    ws_buffer_printf(
+        &label, "%s%s %.0f%%: ", row ? report->run->tree.nodes[row->node].name : "(untimed)",
+        row && ws_row_encloses(report, row) ? " itself" : "", 100 * measured / seconds);
     if (sites.count && is_first)
         ws_terminal_line(terminal);
     if (sites.count)

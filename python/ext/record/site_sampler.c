@@ -134,6 +134,18 @@ static const char *relative(const char *path) {
     return is_inside ? path + length + 1 : path;
 }
 
+/* torch.compile calls the part of `step` after a graph break torch_dynamo_resume_in_step_at_38. */
+static const char *as_written(const char *function, char *room, size_t size) {
+    static const char prefix[] = "torch_dynamo_resume_in_";
+    const char *number = strrchr(function, '_');
+    if (strncmp(function, prefix, strlen(prefix)) != 0)
+        return function;
+    function += strlen(prefix);
+    int length = (int)(number - function) - (int)strlen("_at");
+    snprintf(room, size, "%.*s", length, function);
+    return room;
+}
+
 static void add_site(PyFrameObject *frame, ws_site_record site) {
     static PyObject *name;
     PyObject *code = (PyObject *)PyFrame_GetCode(frame);
@@ -142,7 +154,8 @@ static void add_site(PyFrameObject *frame, ws_site_record site) {
     PyObject *file = encoded(texts[1]);
     if (function && file) {
         int line = PyFrame_GetLineNumber(frame);
-        site.function = PyBytes_AsString(function);
+        char room[WS_MAX_NAME_BYTES];
+        site.function = as_written(PyBytes_AsString(function), room, sizeof room);
         site.file = relative(PyBytes_AsString(file));
         site.line = (uint64_t)WS_MAX(line, 0);
         ws_site_table_add(&sampler.sites, &site);
