@@ -1,5 +1,6 @@
 #include "output/report_notes.h"
 
+#include "analysis/sites.h"
 #include "energy/device_users.h"
 #include "output/resolved_output.h"
 #include "reader/file_index.h"
@@ -207,13 +208,6 @@ static void note_sensors(writer *w) {
     ws_names_free(&seen);
 }
 
-static bool was_automatic(const ws_run *run) {
-    for (size_t i = 0; i < run->process_count; i++)
-        if (ws_file_fact(run->processes[i]->file, WS_FACT_AUTO))
-            return true;
-    return false;
-}
-
 static void note_timers(writer *w) {
     bool gpu_joules = false;
     int64_t resolution = 0;
@@ -242,7 +236,7 @@ static void note_timers(writer *w) {
         unsynchronised = unsynchronised ? unsynchronised : node->name;
     }
     /* The automatic timers use events wherever they time the GPU's work. */
-    if (!gpu_joules || !unsynchronised || was_automatic(w->run))
+    if (!gpu_joules || !unsynchronised || ws_run_is_automatic(w->run))
         return;
     ws_buffer_printf(&w->text, "Caution: %s", unsynchronised);
     if (others)
@@ -257,7 +251,7 @@ static void note_no_timers(writer *w) {
         sampled |= w->run->processes[i]->file->sites.keys.count > 0;
     if (w->report->timer_count || sampled)
         return;
-    if (was_automatic(w->run))
+    if (ws_run_is_automatic(w->run))
         REMARK(w, "Hint: --auto saw no Python script at work. It needs Python 3.10 or later, run "
                   "without -I, -E or -S, and a PYTHONPATH that is added to and not replaced.");
     else

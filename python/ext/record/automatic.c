@@ -7,12 +7,6 @@ static bool is_open(const ws_py_recorder *recorder) {
     return recorder->run && ws_run_is_open(recorder->run);
 }
 
-/* It accumulates, unless the script has made it otherwise. That is no cause for a warning. */
-PyObject *ws_py_automatic_timer(ws_py_recorder *recorder, PyObject *name) {
-    ws_timer_options options = {.flags = WS_TIMER_ACCUMULATE};
-    return ws_py_return((PyObject *)ws_py_recorder_timer(recorder, name, options));
-}
-
 PyObject *ws_py_put_fact(ws_py_recorder *recorder, PyObject *args) {
     ws_record record = {.kind = WS_RECORD_FACT};
     if (!PyArg_ParseTuple(args, "ss", &record.fact.key, &record.fact.value))
@@ -25,22 +19,6 @@ PyObject *ws_py_put_fact(ws_py_recorder *recorder, PyObject *args) {
 PyObject *ws_py_take_sites(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)) {
     if (is_open(recorder))
         ws_py_sites_follow(recorder->run);
-    Py_RETURN_NONE;
-}
-
-/* The span begins that many seconds ago, or when this thread last started or stopped one. */
-PyObject *ws_py_timer_start_ago(ws_py_timer *timer, PyObject *seconds) {
-    double ago = PyFloat_AsDouble(seconds);
-    if (PyErr_Occurred())
-        return NULL;
-    timer->head_start = (int64_t)(ago * 1e9);
-    return ws_py_timer_begin(timer, WS_BY_START) ? ws_py_return(Py_NewRef(Py_None)) : NULL;
-}
-
-/* A script may call its model before it starts CUDA, so this cannot be settled at the first use. */
-PyObject *ws_py_timer_use_events(ws_py_timer *timer, PyObject *Py_UNUSED(unused)) {
-    if (!(timer->core->flags & WS_TIMER_SYNC))
-        timer->core->flags |= WS_TIMER_EVENTS;
     Py_RETURN_NONE;
 }
 

@@ -1,4 +1,5 @@
 #include "ext/record/automatic.h"
+#include "ext/record/hooks.h"
 #include "ext/record/nested_timer.h"
 #include "ext/record/site_sampler.h"
 #include "support/system.h"
@@ -54,7 +55,7 @@ PyMODINIT_FUNC PyInit__record(void) {
     if (module && !(ws_py_set_up_tasks() && ws_py_add_timer_type(module) &&
                     ws_py_add_current_run_timer_type(module) && ws_py_add_recorder_type(module) &&
                     ws_py_add_ready_type(module) && ws_py_add_nested_timer_type(module) &&
-                    ws_py_add_nested_block_type(module) &&
+                    ws_py_add_nested_block_type(module) && ws_py_add_hooks(module) &&
                     PyModule_AddStringConstant(module, "VERSION", WATTSPAN_VERSION) == 0))
         Py_CLEAR(module);
     return module;

@@ -270,7 +270,6 @@ bool ws_py_add_recorder_type(PyObject *module) {
         {"_end", WS_METHOD(end), METH_VARARGS, NULL},
         {"_take_step", WS_METHOD(take_step), METH_O, NULL},
         {"_put_scalar", WS_METHOD(put_scalar), METH_VARARGS, NULL},
-        {"_automatic_timer", WS_METHOD(ws_py_automatic_timer), METH_O, NULL},
         {"_put_fact", WS_METHOD(ws_py_put_fact), METH_VARARGS, NULL},
         {"_take_sites", WS_METHOD(ws_py_take_sites), METH_NOARGS, NULL},
         {"_add_worker_spans", WS_METHOD(ws_py_add_worker_spans), METH_VARARGS, NULL},

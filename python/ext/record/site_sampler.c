@@ -20,6 +20,8 @@
 #define LATEST_WRITE (30 * WS_SECOND)
 enum { PERIODS_SO_FAR = 500, WRITES_SO_FAR = 20, HURRIED_SWITCH_MICROSECONDS = 100 };
 
+atomic_bool ws_py_main_is_hooked;
+
 static struct {
     bool running;
     atomic_bool stopping;
@@ -30,7 +32,7 @@ static struct {
     PyObject *library_folders; /* a list of bytes */
     PyObject *is_library;      /* by a code object's file name */
     int64_t began;
-    int64_t last_sample;
+    _Atomic int64_t last_sample;
     int64_t write_due;
     ws_site_table sites; /* not yet in a run */
     wattspan_run *run;
@@ -256,6 +258,10 @@ static void *sampler_main(void *unused) {
     PyGILState_STATE state = PyGILState_Ensure();
     PyThreadState *thread = PyEval_SaveThread();
     for (unsigned seed = (unsigned)sampler.began; wait_for_next_sample(&seed);) {
+        if (ws_py_main_is_hooked && ws_now() < sampler.write_due) {
+            sampler.last_sample = ws_now();
+            continue;
+        }
         ws_buffer spooled = {0};
         sampler.sample_due = true;
         hurry();
@@ -279,7 +285,7 @@ static void *sampler_main(void *unused) {
 static void after_fork_in_child(void) {
     end_hurry();
     sampler.running = sampler.has_had_run = false;
-    sampler.sample_due = false;
+    sampler.sample_due = ws_py_main_is_hooked = false;
     sampler.run = NULL;
     sampler.spool = NULL;
     sampler.sites = (ws_site_table){0};

@@ -9,6 +9,10 @@
 PyObject *ws_py_sample_sites(PyObject *module, PyObject *args);
 PyObject *ws_py_stop_sampling_sites(PyObject *module, PyObject *unused);
 
+/* Set while the main thread is in a call that the hooks time. Samples then need not take the GIL.
+ */
+extern __attribute__((visibility("hidden"))) atomic_bool ws_py_main_is_hooked;
+
 /* The samples go to this run from now on, with those from before there was any run. */
 void ws_py_sites_follow(wattspan_run *run);
 

@@ -1,5 +1,5 @@
 /* wattspan.Timer, as a Python type. */
-#include "ext/record/automatic.h"
+#include "ext/record/objects.h"
 
 PyTypeObject *ws_py_timer_type;
 
@@ -256,8 +256,6 @@ static PyMethodDef methods[] = {
      "annotate($self, /, **values)\n--\n\n"
      "Add to the metadata of this timer's open span on this thread or task."},
     {"_with_json", WS_METHOD(with_json), METH_O, NULL},
-    {"_start_ago", WS_METHOD(ws_py_timer_start_ago), METH_O, NULL},
-    {"_use_events", WS_METHOD(ws_py_timer_use_events), METH_NOARGS, NULL},
     {"__enter__", WS_METHOD(ws_py_timer_enter), METH_NOARGS, NULL},
     {"__exit__", WS_METHOD(ws_py_timer_exit), METH_FASTCALL, NULL},
     {"__aenter__", WS_METHOD(enter_async), METH_NOARGS, NULL},

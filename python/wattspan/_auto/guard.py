@@ -44,6 +44,6 @@ class Hook:
 
         self._dropped = True
         try:
-            warn(f"the automatic timing of {self._subject} is off, as its hook failed: {error!r}")
+            warn(f"the automatic hook for {self._subject} failed, and is dropped: {error!r}")
         except RuntimeWarning as warning:  # the script makes errors of its warnings
             print(warning, file=sys.stderr)

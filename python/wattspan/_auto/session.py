@@ -12,8 +12,6 @@ from wattspan._auto import process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from wattspan._auto.timers import Timers
-
     _Options = dict[str, bytes | float | None]
 
 # From `wattspan run`: its folder, and its --project and --name.
@@ -28,7 +26,7 @@ _SPOOL = "WATTSPAN_AUTO_SPOOL"
 class Session:
     def __init__(self) -> None:
         self._under_command = False
-        self._followed: dict[_run.Run, Timers | None] = {}
+        self._followed: dict[_run.Run, _record.HookTimers | None] = {}
         self._ours: _run.Run | None = None  # opened by a hook, and not yet adopted
         self._options: _Options = {}  # of the latest run
         self._forked = False
@@ -46,7 +44,9 @@ class Session:
         os.environ[_SPOOL] = spool
         _record.sample_sites(process.library_folders(), os.fsencode(spool), process.path())
 
-    def timers(self, *, trains: bool, computes: bool = False) -> Timers | None:
+    def timers(
+        self, *, trains: bool, computes: bool, uses_events: bool
+    ) -> _record.HookTimers | None:
         """Those of the run to record in now, which the first hook opens.
 
         Pools of processes save tensors and call models too. So in a child of multiprocessing, a
@@ -66,9 +66,7 @@ class Session:
                 return None
         timers = self._followed.get(run)
         if timers is None and run in self._followed:
-            from wattspan._auto.timers import Timers
-
-            timers = self._followed[run] = Timers(run)
+            timers = self._followed[run] = _record.HookTimers(run, uses_events)
         return timers
 
     def begin_anew(self, *, others_train: bool) -> None:

@@ -1,39 +1,27 @@
-"""The hooks in torch. Each passes straight through while torch.compile traces it."""
+"""Installs the hooks in torch. What they do at each call is in python/ext/record/hooks.c.
+
+Each passes straight through while torch.compile traces it.
+"""
 
 from __future__ import annotations
 
-import _thread
 import functools
-import os
 import sys
 import time
-import weakref
-from collections.abc import Callable
-from types import CodeType, FrameType, FunctionType, ModuleType
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import torch
 
-from wattspan._auto.batches import Source
+from wattspan import _record
 from wattspan._auto.guard import Hook
 from wattspan._auto.session import session
-from wattspan._auto.timers import (
-    BACKWARD,
-    CHECKPOINT,
-    DATA_WAIT,
-    EVAL_FORWARD,
-    OPTIMIZER,
-    TRAIN_FORWARD,
-    SharedTimer,
-    Timers,
-)
 from wattspan.integrations._batch import batch_work
 
-# True only in code that the compiler is tracing; and also in all that it calls meanwhile.
-_is_traced = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", bool)
-_is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+_compiler = getattr(torch, "compiler", torch)
+_is_traced = getattr(_compiler, "is_dynamo_compiling", bool)
 
-_FORWARD = "forward"
 _LOADER_SETTINGS = (
     "num_workers",
     "pin_memory",
@@ -48,67 +36,45 @@ _SAVES = {
 }
 
 
-class ThreadState(_thread._local):
-    inside: str | None = None  # the innermost hooked call, other than an optimizer's step
-    step: tuple[int, CodeType, Timers, SharedTimer | None] | None = None  # in progress
-    forwards_in_step = 0
-    # Set while a framework's integration times this thread. It says if passes are timed here too.
-    trainer: Callable[[], bool] | None = None
-
-
-state = ThreadState()
-
-
-def uses_cuda() -> bool:
-    return bool(torch.cuda.is_initialized()) and not torch.version.hip  # type: ignore[no-untyped-call]
-
-
-def _start(timers: Timers, name: str) -> SharedTimer | None:
-    """Start the timer of a pass or a step, which on CUDA is timed by events."""
-    if state.trainer and (name == OPTIMIZER or not state.trainer()):
-        return None
-    shared = timers[name]
-    if not shared.on_gpu and uses_cuda():
-        shared.on_gpu = True
-        shared.timer._use_events()
-    return shared if shared.start() else None
-
-
-def _works_for_another_thread() -> bool:
-    """On autograd's threads, and on DataParallel's. The thread that waits for them is timed."""
-    if _thread.get_native_id() == os.getpid():
-        return False
-    return torch._C._current_graph_task_id() != -1 or any(
-        frame.f_globals.get("__name__") == "torch.nn.parallel.parallel_apply"
-        for frame in _frames(sys._getframe())
-    )
-
-
-def _frames(frame: FrameType | None) -> Any:
+def _frames_in(module: str) -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
     while frame:
-        yield frame
+        if frame.f_globals.get("__name__") == module:
+            yield frame
         frame = frame.f_back
 
 
-def _timed(
-    hook: Hook, kind: str, begin: Callable[..., SharedTimer | None], function: Callable[..., Any]
-) -> Callable[..., Any]:
-    """A whole training loop may be some module's `forward`, so the other timers nest in that."""
+def find_timers(trains: bool, computes: bool = False) -> _record.HookTimers | None:
+    uses_events = torch.version.cuda is not None
+    return session.timers(trains=trains, computes=computes, uses_events=uses_events)
 
-    def timed(*arguments: Any, **keywords: Any) -> Any:
-        if _is_traced() or (outer := state.inside) not in (None, _FORWARD) or outer == kind:
-            return function(*arguments, **keywords)
-        shared = None
-        try:
-            state.inside = kind
-            shared = hook(begin, arguments, keywords)
-            return function(*arguments, **keywords)
-        finally:
-            state.inside = outer
-            if shared:
-                hook(shared.stop)
 
-    return timed
+def _serves_another_thread() -> bool:
+    """On autograd's threads, and on DataParallel's. The thread that waits for them is timed."""
+    return torch._C._current_graph_task_id() != -1 or any(
+        _frames_in("torch.nn.parallel.parallel_apply")
+    )
+
+
+def _measure(batch: object) -> tuple[int, int]:
+    work = batch_work(batch)
+    return work.get("samples", 0), work.get("tokens", 0)
+
+
+def _steps_on_stack() -> int:
+    return sum(frame.f_code.co_name == "wrapper" for frame in _frames_in("torch.optim.optimizer"))
+
+
+_record.set_up_hooks(
+    functools.partial(Hook("torch"), find_timers),
+    functools.partial(Hook("threads"), _serves_another_thread),
+    functools.partial(Hook("the size of batches"), _measure),
+    functools.partial(Hook("closures"), _steps_on_stack),
+    torch.is_grad_enabled,
+    vars(_compiler),
+    torch.Tensor,
+    MethodType,
+)
 
 
 def _replace(function: Any, replacement: Callable[..., Any]) -> None:
@@ -119,30 +85,7 @@ def _replace(function: Any, replacement: Callable[..., Any]) -> None:
             vars(module)[function.__name__] = replacement
 
 
-# Modules
-
-
-def _begin_forward(
-    module: torch.nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]
-) -> SharedTimer | None:
-    if _is_compiling() or _works_for_another_thread():
-        return None
-    timers = session.timers(trains=False, computes=True)
-    if timers is None:
-        return None
-    with_gradients = torch.is_grad_enabled()
-    inputs: object = (keywords if "input_ids" in keywords else arguments or keywords) or None
-    if state.step and _is_in_step(sys._getframe()):
-        state.forwards_in_step += 1
-        inputs = inputs if state.forwards_in_step == 1 else None  # a closure repeats its batch
-    timers.batches.forward(
-        training=with_gradients and getattr(module, "training", True),
-        inputs=inputs if with_gradients and not state.trainer else None,
-    )
-    return _start(timers, TRAIN_FORWARD if with_gradients else EVAL_FORWARD)
-
-
-def time_modules(hook: Hook, _: object) -> None:
+def time_modules(_: Hook, __: object) -> None:
     """torch's public hooks for all modules would not do. They take every module off its fast path,
     and torch.compile warns of them and traces them. But before a module is called, torch asks for
     its `_compiled_call_impl`, and calls that instead if there is one. We answer for the outermost.
@@ -153,143 +96,66 @@ def time_modules(hook: Hook, _: object) -> None:
     if module_type._compiled_call_impl is not None or "_compiled_call_impl" not in asker.co_names:
         raise TypeError("torch calls its modules in an unknown way")
 
-    def timed_call(module: Any, call: Callable[..., Any]) -> Callable[..., Any]:
-        return _timed(hook, _FORWARD, functools.partial(_begin_forward, module), call)
-
-    class OutermostCall:
-        def __get__(self, module: Any, owner: object = None) -> Callable[..., Any] | None:
-            if _is_traced() or state.inside or sys._getframe(1).f_code is not asker:
-                return None
-            return timed_call(module, module._call_impl)
+    def traced_get(descriptor: object, module: object, owner: object = None) -> None:
+        return None
 
     @functools.wraps(compile_in_place)
-    def compile_and_time(module: Any, *arguments: Any, **keywords: Any) -> Any:
-        result = compile_in_place(module, *arguments, **keywords)
-        if compiled := vars(module).get("_compiled_call_impl"):  # it hides the class's
-            module._compiled_call_impl = timed_call(module, compiled)
-        return result
+    def compile_and_time(module: Any, *options: Any, **named_options: Any) -> None:
+        compile_in_place(module, *options, **named_options)
+        compiled = vars(module)["_compiled_call_impl"]  # it hides the class's
 
-    module_type._compiled_call_impl = OutermostCall()
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if _is_traced():
+                return compiled(*arguments, **keywords)
+            return _record.call_module(module, compiled, *arguments, **keywords)
+
+        module._compiled_call_impl = call
+
+    module_type._compiled_call_impl = _record.outermost_call(asker, traced_get)
     module_type.compile = compile_and_time
 
 
-# Backward passes
-
-
-def _begin_backward(*_: object) -> SharedTimer | None:
-    if _is_compiling() or _works_for_another_thread():
-        return None
-    timers = session.timers(trains=True)
-    if timers is None:
-        return None
-    timers.count_batches(counted_elsewhere=state.trainer is not None)
-    return _start(timers, BACKWARD)
-
-
-def time_backward(hook: Hook, _: object) -> None:
+def time_backward(_: Hook, __: object) -> None:
     """Both `backward` and `autograd.grad` end in this function, which the compiler never traces."""
     engine = vars(torch.autograd)["_engine_run_backward"]
-    _replace(engine, _timed(hook, BACKWARD, _begin_backward, engine))
+    _replace(engine, functools.partial(_record.call_backward, engine))
 
 
-# Optimizers
-
-
-def _is_in_step(frame: FrameType | None) -> bool:
-    """torch calls no hook after a step that raised, so this asks the stack, and then tidies up."""
-    assert state.step
-    address, code, _, shared = state.step
-    if any(id(each) == address and each.f_code is code for each in _frames(frame)):
-        return True
-    state.step = None
-    if shared:
-        shared.cancel()
-    return False
-
-
-def _begin_step(caller: FrameType) -> None:
-    # An optimizer may wrap others, or call its base class's step.
-    if state.inside not in (None, _FORWARD) or (state.step and _is_in_step(caller.f_back)):
-        return
-    if _is_compiling() or _works_for_another_thread():
-        return
-    timers = session.timers(trains=True)
-    if timers is not None:
-        state.forwards_in_step = 0
-        state.step = id(caller), caller.f_code, timers, _start(timers, OPTIMIZER)
-
-
-def _end_step(caller: FrameType) -> None:
-    if not state.step or state.step[0] != id(caller):
-        return
-    _, _, timers, shared = state.step
-    state.step = None
-    if shared:
-        shared.stop()
-    if not state.trainer:
-        timers.count_step()
-
-
-def time_optimizers(hook: Hook, _: object) -> None:
+def time_optimizers(_: Hook, __: object) -> None:
     from torch.optim.optimizer import (
         register_optimizer_step_post_hook,
         register_optimizer_step_pre_hook,
     )
 
-    def before(*_: object) -> None:
-        if not _is_traced():
-            hook(_begin_step, sys._getframe(1))
+    before_step, after_step, is_traced = _record.before_step, _record.after_step, _is_traced
 
-    def after(*_: object) -> None:
-        if not _is_traced():
-            hook(_end_step, sys._getframe(1))
+    def before(optimizer: object, arguments: object, keywords: object) -> None:
+        if not is_traced():
+            before_step()
+
+    def after(optimizer: object, arguments: object, keywords: object) -> None:
+        if not is_traced():
+            after_step()
 
     register_optimizer_step_pre_hook(before)
     register_optimizer_step_post_hook(after)
 
 
-# DataLoaders
-
-# By iterator: its batches, and the seconds that it took to start, which its first wait includes.
-_passes: weakref.WeakKeyDictionary[object, tuple[Source, float]] = weakref.WeakKeyDictionary()
-
-
 def _begin_pass(loader: object, iterator: object, seconds: float) -> None:
-    settings = {name: getattr(loader, name, None) for name in _LOADER_SETTINGS}
-    _passes[iterator] = Source(settings), seconds
-    timers = session.timers(trains=True)
-    if timers is not None:
-        timers.batches.begin_pass()
-
-
-def _begin_wait(iterator: object) -> tuple[Timers, Source, SharedTimer | None] | None:
-    timers = session.timers(trains=True)
-    if timers is None:
-        return None
-    source, seconds = _passes.get(iterator) or (Source({}), 1e-9)
-    if seconds:
-        _passes[iterator] = source, 0.0
-    shared = None if state.trainer else timers[DATA_WAIT]
-    return timers, source, shared if shared and shared.start(seconds) else None
-
-
-def _end_wait(timers: Timers, source: Source, shared: SharedTimer | None, got: list[Any]) -> None:
-    if shared and got:
-        shared.stop()
-    elif shared:
-        shared.cancel()  # no batch came, so this was no call
-    work = None if not got else {} if state.trainer else batch_work(got[0])
-    timers.batches.fetched(source, work)
+    settings = ((name, getattr(loader, name, None)) for name in _LOADER_SETTINGS)
+    facts = [(f"loader/{name}", f"{value:d}") for name, value in settings if isinstance(value, int)]
+    _record.begin_pass(iterator, seconds, tuple(facts))
 
 
 def time_loaders(hook: Hook, _: object) -> None:
     loader_type: Any = torch.utils.data.DataLoader
     iterator_type: Any = torch.utils.data.dataloader._BaseDataLoaderIter
     iterate, fetch = loader_type.__iter__, iterator_type.__next__
+    call_fetch, is_traced = _record.call_fetch, _is_traced
 
     @functools.wraps(iterate)
     def timed_iterate(loader: object) -> Any:
-        if _is_traced() or state.inside not in (None, _FORWARD):
+        if is_traced():
             return iterate(loader)
         start = time.perf_counter()
         iterator = iterate(loader)
@@ -298,42 +164,27 @@ def time_loaders(hook: Hook, _: object) -> None:
 
     @functools.wraps(fetch)
     def timed_fetch(iterator: object) -> Any:
-        if _is_traced() or (outer := state.inside) not in (None, _FORWARD):
-            return fetch(iterator)
-        wait, got = None, []
-        try:
-            state.inside = DATA_WAIT
-            wait = hook(_begin_wait, iterator)
-            got.append(fetch(iterator))
-            return got[0]
-        finally:
-            state.inside = outer
-            if wait:
-                hook(_end_wait, *wait, got)
+        return fetch(iterator) if is_traced() else call_fetch(fetch, iterator)
 
     loader_type.__iter__ = timed_iterate
     iterator_type.__next__ = timed_fetch
 
 
-# Checkpoints
+def _timed_save(save: Callable[..., Any]) -> Callable[..., Any]:
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        # Pickling a tensor, for whatever purpose, calls torch.save.
+        caller = None if _is_traced() else sys._getframe().f_back
+        if _is_traced() or (caller and caller.f_globals.get("__name__") == "torch.storage"):
+            return save(*arguments, **keywords)
+        return _record.call_save(save, *arguments, **keywords)
+
+    return timed
 
 
-def _begin_save(*_: object) -> SharedTimer | None:
-    # Pickling a tensor, for whatever purpose, calls torch.save.
-    if state.trainer or sys._getframe(3).f_globals.get("__name__") == "torch.storage":
-        return None
-    timers = session.timers(trains=False)
-    shared = None if timers is None else timers[CHECKPOINT]
-    return shared if shared and shared.start() else None
-
-
-def time_saves(hook: Hook, module: ModuleType) -> None:
+def time_saves(_: Hook, module: ModuleType) -> None:
     for name in _SAVES[module.__name__]:
         if save := vars(module).get(name):
-            _replace(save, _timed(hook, CHECKPOINT, _begin_save, save))
-
-
-# torch.compile
+            _replace(save, _timed_save(save))
 
 
 def hide_from_compiler(_: Hook, dynamo: Any) -> None:
