@@ -257,9 +257,6 @@ static bool fit_responses(ws_regression *work, ws_responses *found, ws_channel_f
 static bool fit_design(ws_regression *work, ws_responses *known, ws_channel_fit *result) {
     ws_responses found = *known;
     if (known->count && fabs(known->period / work->design->period - 1) < 0.05) {
-        for (size_t i = 0; i < found.count; i++)
-            found.fits[i] =
-                ws_fit_roughly(work, found.fits[i].response, stride_for(work->design, SCAN_TICKS));
         if (!fit_responses(work, &found, result))
             return false;
         if (!result->refusal)

@@ -227,8 +227,12 @@ static void any_input_ends_in_a_refusal_or_a_finite_figure(void **state) {
 static void print_table(size_t runs) {
     for (size_t i = 0; i < WS_COUNT(kinds); i++) {
         score each = score_of(kinds[i].setting, TABLE_SEEDS + 10000 * i, runs);
-        printf("| %s | %.0f%% | %.1f%%, %.1f%% | %.1f%% |\n", kinds[i].name, 100 * each.answered,
-               100 * each.median, 100 * each.high, 100 * each.held);
+        printf("| %s | %.0f%% |", kinds[i].name, 100 * each.answered);
+        if (each.answered > 0)
+            printf(" %.1f%%, %.1f%% | %.1f%% |\n", 100 * each.median, 100 * each.high,
+                   100 * each.held);
+        else
+            puts(" | |");
     }
 }
 
