@@ -139,6 +139,9 @@ static void put_finding(ws_json *json, const ws_tree *tree, const ws_finding *fi
     ws_json_string(json, "message", finding->message);
     ws_json_number(json, "seconds", finding->seconds);
     ws_json_number(json, "joules", finding->joules);
+    ws_json_string(json, "advice", finding->advice);
+    ws_json_number(json, "start", finding->when.start);
+    ws_json_number(json, "end", finding->when.end);
     ws_json_object_end(json);
 }
 

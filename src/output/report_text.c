@@ -124,8 +124,10 @@ static void print_findings(page *p) {
         ws_terminal_line(p->terminal);
     for (size_t i = 0; i < p->report->finding_count; i++) {
         const ws_finding *finding = &p->report->findings[i];
-        ws_terminal_paragraph(&p->prose, WS_YELLOW, format(p, "%s: ", finding->kind),
-                              finding->message);
+        char label[32];
+        (void)snprintf(label, sizeof label, "%s: ", finding->kind);
+        ws_terminal_paragraph(&p->prose, WS_YELLOW, label,
+                              format(p, "%s %s", finding->message, finding->advice));
     }
 }
 

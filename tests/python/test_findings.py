@@ -111,12 +111,13 @@ def steady(calls=100, seconds=0.02, spikes=()):
 
 @pytest.mark.parametrize("calls", [100, 2000])
 def test_a_spike_names_the_innermost_timer_and_its_step(runs_dir, calls):
-    timers = {"data": steady(calls, 0.005, [37]), "work": steady(calls, 0.005)}
+    timers = {"load": steady(calls, 0.005, [37]), "work": steady(calls, 0.005)}
     (finding,) = findings(loop_job(runs_dir, "a", timers, outer="step", watts=100))
-    assert (finding["kind"], finding["timer"]) == ("spike", "data")
+    assert (finding["kind"], finding["timer"]) == ("spike", "load")
     assert finding["seconds"] == pytest.approx(0.995, rel=0.01)
     assert finding["joules"] == pytest.approx(99.5, rel=0.01)
     assert "step 37" in finding["message"]
+    assert (finding["start"], finding["end"]) == pytest.approx((0.37, 1.37), abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -156,9 +157,9 @@ def test_a_spike_of_the_network_is_no_ranks(runs_dir):
 @pytest.mark.parametrize("shape", [lambda x: 1 + x, lambda x: 1 + (x > 0.5)])
 def test_a_slowdown_names_the_innermost_timer(runs_dir, calls, shape):
     data = [seconds * shape(call / calls) for call, seconds in enumerate(steady(calls))]
-    job = loop_job(runs_dir, "a", {"data": data, "work": steady(calls)}, outer="step", watts=100)
+    job = loop_job(runs_dir, "a", {"load": data, "work": steady(calls)}, outer="step", watts=100)
     (finding,) = findings(job)
-    assert (finding["kind"], finding["timer"]) == ("slowdown", "data")
+    assert (finding["kind"], finding["timer"]) == ("slowdown", "load")
     assert finding["seconds"] == pytest.approx(0.01 * calls, rel=0.35)
     assert finding["joules"] == pytest.approx(100 * finding["seconds"], rel=0.01)
 
@@ -212,16 +213,16 @@ def hung(run, rank, timer, seconds, **header):
     process = run.process(rank, **header)
     process.span("epoch", 0)
     for step in range(20):
-        process.span("data", step / 10, step / 10 + 0.05)
+        process.span("load", step / 10, step / 10 + 0.05)
         process.span("sync", step / 10 + 0.05, step / 10 + 0.1)
     process.span(timer, 2)
     process.crash(2 + seconds)
 
 
-@pytest.mark.parametrize(("seconds", "expected"), [(0.3, []), (30, [("stalled", 0, "data")])])
+@pytest.mark.parametrize(("seconds", "expected"), [(0.3, []), (30, [("stalled", 0, "load")])])
 def test_a_stall_is_the_innermost_span_far_over_its_usual(runs_dir, seconds, expected):
     run = Run(runs_dir)
-    hung(run, 0, "data", seconds)
+    hung(run, 0, "load", seconds)
     assert found(run.path) == expected
 
 
@@ -234,8 +235,8 @@ def test_a_timers_first_call_is_no_stall(runs_dir):
 def test_the_rank_stuck_apart_comes_before_those_stuck_together(runs_dir):
     run = Run(runs_dir, world_size=8, shared_key="job")
     for rank in range(8):
-        hung(run, rank, "data" if rank == 5 else "sync", 30)
-    assert found(run.path) == [("stalled", 5, "data"), ("stalled", 0, "sync")]
+        hung(run, rank, "load" if rank == 5 else "sync", 30)
+    assert found(run.path) == [("stalled", 5, "load"), ("stalled", 0, "sync")]
     alone, together = findings(run.path)
     assert alone["seconds"] == pytest.approx(29.95)
     assert "Ranks 0-4, 6-7" in together["message"]
@@ -244,9 +245,9 @@ def test_the_rank_stuck_apart_comes_before_those_stuck_together(runs_dir):
 
 def test_an_earlier_attempts_stall_is_past(runs_dir):
     run = Run(runs_dir)
-    hung(run, 0, "data", 30, local_key="first")
+    hung(run, 0, "load", 30, local_key="first")
     again = run.process(0, start=START + 100, restart=1, local_key="second")
-    again.span("data", 0, 1)
+    again.span("load", 0, 1)
     again.finish(1)
     assert found(run.path) == []
 

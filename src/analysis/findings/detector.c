@@ -1,9 +1,12 @@
 #include "analysis/findings/detector.h"
 
+#include "analysis/findings/roles.h"
 #include "support/units.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MOST_RANGES = 8 };
@@ -13,6 +16,20 @@ void ws_add_candidate(ws_finding_candidates *candidates, const ws_finding_candid
         candidates->items[candidates->count++] = *candidate;
     else
         candidates->failed = true;
+}
+
+static int most_at_stake_first(const void *left, const void *right) {
+    const ws_finding_candidate *a = left;
+    const ws_finding_candidate *b = right;
+    if (a->seconds != b->seconds)
+        return a->seconds < b->seconds ? 1 : -1;
+    int64_t ranks = a->summary->process->rank - b->summary->process->rank;
+    return ranks ? (ranks > 0) - (ranks < 0) : (a->node > b->node) - (a->node < b->node);
+}
+
+void ws_sort_candidates(ws_finding_candidates *candidates) {
+    if (candidates->count > 1)
+        qsort(candidates->items, candidates->count, sizeof *candidates->items, most_at_stake_first);
 }
 
 void ws_say(ws_finding_context *context, const char *format, ...) {
@@ -51,21 +68,49 @@ void ws_say_cost(ws_finding_context *context, double seconds, double joules) {
                ws_show_joules(joules).text);
 }
 
+void ws_advise(ws_finding_context *context, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(context->next.advice, sizeof context->next.advice, format, arguments);
+    va_end(arguments);
+}
+
 void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double seconds,
-              double joules) {
+              double joules, ws_period when) {
     ws_findings *findings = context->findings;
-    char *message = ws_buffer_take(&context->message);
-    if (message && WS_RESERVE(findings->items, findings->capacity, findings->count + 1)) {
-        findings->items[findings->count++] = (ws_finding){.kind = context->kind,
-                                                          .rank = rank,
-                                                          .node = node,
-                                                          .message = message,
-                                                          .seconds = seconds,
-                                                          .joules = joules};
+    ws_finding finding = context->next;
+    assert(*finding.advice);
+    context->next = (ws_finding){0};
+    finding.kind = context->kind;
+    finding.rank = rank;
+    finding.node = node;
+    finding.message = ws_buffer_take(&context->message);
+    finding.seconds = seconds;
+    finding.joules = joules;
+    finding.when = when;
+    if (finding.message && WS_RESERVE(findings->items, findings->capacity, findings->count + 1)) {
+        findings->items[findings->count++] = finding;
         return;
     }
-    free(message);
+    free(finding.message);
     context->failed = true;
+}
+
+bool ws_has_finding(const ws_finding_context *context, const ws_detector *detector) {
+    for (size_t i = 0; i < context->findings->count; i++)
+        if (context->findings->items[i].kind == detector->name)
+            return true;
+    return false;
+}
+
+double ws_start_up_seconds(const ws_run *run, const ws_process_summary *summary) {
+    if (summary->first_start == INT64_MAX)
+        return 0;
+    double seconds = (double)summary->first_start / 1e9;
+    for (size_t i = 0; i < summary->timer_count; i++)
+        if (ws_is_startup(&run->tree, summary->timers[i].node))
+            seconds += (double)summary->timers[i].total / 1e9;
+    return fmin(fmax(seconds, 0), ws_process_seconds(summary->process));
 }
 
 bool ws_node_set_add(ws_node_set *set, uint32_t node) {

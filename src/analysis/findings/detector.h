@@ -34,6 +34,7 @@ typedef struct ws_finding_candidates {
 } ws_finding_candidates;
 
 void ws_add_candidate(ws_finding_candidates *candidates, const ws_finding_candidate *candidate);
+void ws_sort_candidates(ws_finding_candidates *candidates); /* most at stake first */
 
 typedef struct ws_finding_context {
     const ws_run *run;
@@ -45,18 +46,24 @@ typedef struct ws_finding_context {
         candidates; /* this kind's, of all processes, most at stake first; it may reorder them */
     ws_findings *findings;
     ws_buffer message;
+    ws_finding next; /* has the advice so far */
     bool failed;
 } ws_finding_context;
 
 typedef struct ws_detector {
     const char *name;
     /* Optional: looks at one process while its series are at hand. */
-    void (*review)(const ws_process_summary *summary, ws_finding_candidates *candidates);
+    void (*review)(const ws_run *run, const ws_process_summary *summary,
+                   ws_finding_candidates *candidates);
     void (*conclude)(ws_finding_context *context);
+    /* Its seconds are a part of the run that can be pointed at, so they are counted first where
+     * findings overlap. */
+    bool owns_its_time;
 } ws_detector;
 
 extern const ws_detector ws_detector_stalled, ws_detector_missing_rank, ws_detector_slow_rank,
-    ws_detector_slowdown, ws_detector_spike, ws_detector_untimed;
+    ws_detector_slowdown, ws_detector_spike, ws_detector_input_bound, ws_detector_checkpoint_cost,
+    ws_detector_untimed;
 
 /* Up to this many ranks with the same trouble get a finding each. */
 enum { WS_FEW_RANKS = 4 };
@@ -68,9 +75,14 @@ void ws_say_ranks(ws_finding_context *context, const int64_t *sorted,
 void ws_say_on_rank(ws_finding_context *context, const ws_process *process); /* if there are more */
 void ws_say_cost(ws_finding_context *context, double seconds, double joules); /* "2 s and 90 J" */
 
+/* Sets the advice of the next finding. Every finding has some. */
+void ws_advise(ws_finding_context *context, const char *format, ...) WS_PRINTF(2, 3);
+
 /* Adds the finding, with what was said. */
 void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double seconds,
-              double joules);
+              double joules, ws_period when);
+
+bool ws_has_finding(const ws_finding_context *context, const ws_detector *detector);
 
 /* The timers that have had their finding. Zeroed is empty. */
 typedef struct ws_node_set {
@@ -85,6 +97,18 @@ bool ws_is_wait(const ws_finding_context *context, uint32_t node);
 
 static inline const char *ws_timer_name(const ws_finding_context *context, uint32_t node) {
     return context->run->tree.nodes[node].name;
+}
+
+/* A time on the process's clock, in seconds from the run's start. */
+static inline double ws_run_time(const ws_run *run, const ws_process *process, int64_t time) {
+    return fmax(((double)ws_wall_time(process, time) - (double)run->start_wall) / 1e9, 0);
+}
+
+/* The time before the first timer, and that of the automatic timer which covers it. */
+double ws_start_up_seconds(const ws_run *run, const ws_process_summary *summary);
+
+static inline bool ws_is_on_main_thread(const ws_timer_stats *timer) {
+    return timer->self.calls > 0 && timer->track_class == WS_CLASS_MAIN;
 }
 
 static inline double ws_process_seconds(const ws_process *process) {

@@ -1,14 +1,16 @@
 #include "analysis/findings/findings.h"
 
 #include "analysis/findings/detector.h"
+#include "support/units.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
 /* Most urgent first. */
-static const ws_detector *const detectors[] = {&ws_detector_stalled,   &ws_detector_missing_rank,
-                                               &ws_detector_slow_rank, &ws_detector_slowdown,
-                                               &ws_detector_spike,     &ws_detector_untimed};
+static const ws_detector *const detectors[] = {
+    &ws_detector_stalled,         &ws_detector_missing_rank, &ws_detector_slow_rank,
+    &ws_detector_slowdown,        &ws_detector_spike,        &ws_detector_input_bound,
+    &ws_detector_checkpoint_cost, &ws_detector_untimed};
 
 enum {
     SAMPLED_CALL_BYTES = 128 << 20, /* for all processes together */
@@ -34,20 +36,6 @@ ws_finder *ws_finder_open(const ws_run *run) {
     return finder;
 }
 
-static int most_at_stake_first(const void *left, const void *right) {
-    const ws_finding_candidate *a = left;
-    const ws_finding_candidate *b = right;
-    if (a->seconds != b->seconds)
-        return a->seconds < b->seconds ? 1 : -1;
-    int64_t ranks = a->summary->process->rank - b->summary->process->rank;
-    return ranks ? (ranks > 0) - (ranks < 0) : (a->node > b->node) - (a->node < b->node);
-}
-
-static void sort_candidates(ws_finding_candidates *candidates) {
-    if (candidates->count > 1)
-        qsort(candidates->items, candidates->count, sizeof *candidates->items, most_at_stake_first);
-}
-
 bool ws_finder_add(ws_finder *finder, const ws_process_summary *summary) {
     assert(summary->process == finder->run->processes[finder->count]);
     finder->summaries[finder->count++] = summary;
@@ -55,8 +43,8 @@ bool ws_finder_add(ws_finder *finder, const ws_process_summary *summary) {
     for (size_t kind = 0; ok && kind < WS_COUNT(detectors); kind++) {
         ws_finding_candidates own = {0};
         if (detectors[kind]->review)
-            detectors[kind]->review(summary, &own);
-        sort_candidates(&own);
+            detectors[kind]->review(finder->run, summary, &own);
+        ws_sort_candidates(&own);
         for (size_t i = 0; i < WS_MIN(own.count, MOST_CANDIDATES); i++)
             ws_add_candidate(&finder->candidates[kind], &own.items[i]);
         ok = !own.failed && !finder->candidates[kind].failed;
@@ -69,6 +57,41 @@ size_t ws_timers_to_compare(const ws_run *run) {
     size_t affordable =
         SAMPLED_CALL_BYTES / (WS_MOST_SAMPLED_CALLS * sizeof(ws_sampled_call)) / run->process_count;
     return WS_MIN(WS_MAX(affordable, FEWEST_TIMERS_KEPT), MOST_TIMERS_KEPT);
+}
+
+/* Takes the finding's cost out of what is left of the run's. False if out of memory. */
+static bool charge(ws_finding *finding, double *seconds_left, double *joules_left) {
+    double excess = finding->seconds - *seconds_left;
+    if (excess > 0) {
+        finding->joules *= *seconds_left / finding->seconds;
+        finding->seconds = *seconds_left;
+    }
+    if (finding->joules > *joules_left)
+        finding->joules = *joules_left;
+    *seconds_left -= finding->seconds;
+    *joules_left -= isnan(finding->joules) ? 0 : finding->joules;
+    if (excess <= 0.01 * finding->seconds)
+        return true;
+    ws_buffer message = {0};
+    ws_buffer_printf(&message, "%s Other findings already count %s of that time.", finding->message,
+                     ws_show_seconds(excess).text);
+    free(finding->message);
+    return (finding->message = ws_buffer_take(&message));
+}
+
+/* Several findings may be about the same time, as when every rank is stuck. Together they never
+ * cost more than the run. */
+static bool limit_costs(const ws_run *run, ws_findings *findings) {
+    double seconds = run->seconds * (1 - 1e-12); /* leaves room for the rounding of a sum */
+    double joules = run->joules * (1 - 1e-12);
+    bool ok = true;
+    for (int owners = 1; owners >= 0; owners--)
+        for (size_t kind = 0; kind < WS_COUNT(detectors); kind++)
+            for (size_t i = 0; ok && i < findings->count; i++)
+                if (detectors[kind]->owns_its_time == owners &&
+                    findings->items[i].kind == detectors[kind]->name)
+                    ok = charge(&findings->items[i], &seconds, &joules);
+    return ok;
 }
 
 bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings) {
@@ -85,12 +108,12 @@ bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findi
     for (size_t kind = 0; !context.failed && kind < WS_COUNT(detectors); kind++) {
         context.kind = detectors[kind]->name;
         context.candidates = finder->candidates[kind];
-        sort_candidates(&context.candidates);
+        ws_sort_candidates(&context.candidates);
         detectors[kind]->conclude(&context);
     }
     for (ws_track_class each = 0; each < WS_TRACK_CLASSES; each++)
         ws_lockstep_free(&classes[each]);
-    return !context.failed;
+    return !context.failed && limit_costs(run, findings);
 }
 
 void ws_finder_close(ws_finder *finder) {

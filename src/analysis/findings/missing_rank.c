@@ -52,7 +52,10 @@ static void tell_absent(ws_finding_context *context, const roll *ranks, const in
            "are not in this report. A rank that fails before init, or cannot reach the run's "
            "folder, leaves no file.",
            ranks->world_size, ws_show_seconds(ranks->seconds).text, count > 1 ? "their" : "its");
-    ws_raise(context, absent[0], WS_ROOT_NODE, ranks->seconds, NAN);
+    ws_advise(context,
+              "Read that rank's output for an error before init, and check that every host "
+              "writes to the same WATTSPAN_DIR.");
+    ws_raise(context, absent[0], WS_ROOT_NODE, ranks->seconds, NAN, WS_WHOLE_RUN);
 }
 
 static void find_absent(ws_finding_context *context, const roll *ranks) {
@@ -89,7 +92,10 @@ static void find_dead(ws_finding_context *context, const roll *ranks) {
         ws_say(context, "Rank %" PRId64 " %s after %s, and other ranks went on for %s without it.",
                process->rank, ws_status_name(process->status),
                ws_show_seconds(ws_process_seconds(process)).text, ws_show_seconds(gone).text);
-        ws_raise(context, process->rank, WS_ROOT_NODE, gone, NAN);
+        ws_advise(context, "Read the end of that rank's output, and set a shorter timeout for "
+                           "collectives so that the others stop with it.");
+        double death = ws_run_time(context->run, process, process->end);
+        ws_raise(context, process->rank, WS_ROOT_NODE, gone, NAN, (ws_period){death, death + gone});
         told++;
     }
 }

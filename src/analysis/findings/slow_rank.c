@@ -189,7 +189,9 @@ static void tell(ws_finding_context *context, const rank_excess *rank_sum, size_
     ws_say(context, ".");
     if (untold)
         ws_say(context, " Further slow ranks: %zu.", untold);
-    ws_raise(context, process->rank, rank_sum->worst->owner, rank_sum->lost, joules);
+    ws_advise(context, "Check whether that rank gets more work than the others, and whether its "
+                       "host's disk, cores or GPU are slower or shared with another job.");
+    ws_raise(context, process->rank, rank_sum->worst->owner, rank_sum->lost, joules, WS_WHOLE_RUN);
 }
 
 static int most_lost_first(const void *left, const void *right) {

@@ -42,7 +42,9 @@ static trend find_trend(const ws_series *series) {
                    .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
 }
 
-static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+static void review(const ws_run *run, const ws_process_summary *summary,
+                   ws_finding_candidates *candidates) {
+    (void)run;
     double seconds = ws_process_seconds(summary->process);
     double growth = seconds < BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH;
     double least_lost = fmax(LEAST_SHARE * seconds, LEAST_SECONDS);
@@ -95,8 +97,10 @@ static void tell(ws_finding_context *context, const ws_finding_candidate *candid
            ws_show_seconds(candidate->usual).text, ws_show_seconds(candidate->seen).text);
     ws_say_cost(context, candidate->seconds, joules);
     ws_say(context, ".");
+    ws_advise(context, "Look for something that grows with each step, such as a list, a cache or "
+                       "the memory in use, and for a device that heats up.");
     ws_raise(context, candidate->summary->process->rank, candidate->node, candidate->seconds,
-             joules);
+             joules, WS_WHOLE_RUN);
 }
 
 static size_t tell_worst(ws_finding_context *context, bool of_waits) {

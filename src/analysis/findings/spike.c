@@ -90,7 +90,9 @@ static void review_timer(const ws_process_summary *summary, const ws_timer_stats
     }
 }
 
-static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+static void review(const ws_run *run, const ws_process_summary *summary,
+                   ws_finding_candidates *candidates) {
+    (void)run;
     for (size_t i = 0; i < summary->timer_count; i++) {
         const ws_timer_stats *timer = &summary->timers[i];
         if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(summary, timer) &&
@@ -186,18 +188,20 @@ static void tell(ws_finding_context *context, const event *found) {
            ws_show_count(candidate->spike.peak.call + 1).text);
     if (candidate->spike.peak.step)
         ws_say(context, ", step %" PRId64, candidate->spike.peak.step);
-    ws_say(context, ", %s into the run). That cost ",
-           ws_show_seconds(candidate->spike.end_wall - candidate->seen -
-                           (double)context->run->start_wall / 1e9)
-               .text);
+    double end = ws_run_time(context->run, candidate->summary->process, candidate->spike.peak.end);
+    ws_period when = {fmax(end - candidate->seen, 0), end};
+    ws_say(context, ", %s into the run). That cost ", ws_show_seconds(when.start).text);
     ws_say_cost(context, candidate->seconds, found->joules);
     ws_say(context, ".");
     if (found->ranks > found->with_cause)
         ws_say(context, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
     if (candidate->spike.alike > 1)
         ws_say(context, " Calls at least half as long: %zu more.", candidate->spike.alike - 1);
+    ws_advise(context,
+              "Look at what else happened then, such as slow storage, garbage collection or "
+              "recompilation; if the work is planned, give it a timer of its own.");
     ws_raise(context, found->with_cause > 1 ? -1 : candidate->summary->process->rank,
-             candidate->node, candidate->seconds, found->joules);
+             candidate->node, candidate->seconds, found->joules, when);
 }
 
 static void conclude(ws_finding_context *context) {

@@ -40,7 +40,9 @@ static void review_call(const ws_process_summary *summary, const ws_open_call *c
 
 /* On each track, the innermost span that has earlier calls decides: while it is on time, the track
  * is at work, however long the spans around it have been open. */
-static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+static void review(const ws_run *run, const ws_process_summary *summary,
+                   ws_finding_candidates *candidates) {
+    (void)run;
     const ws_open_call *innermost = NULL;
     bool decided = false;
     for (size_t i = summary->open_count; i-- > 0;) {
@@ -117,7 +119,14 @@ static void tell(ws_finding_context *context, const stuck_ranks *stuck,
     ws_say(context, live ? " So far that has cost " : " That cost ");
     ws_say_cost(context, longest->seconds, joules);
     ws_say(context, ".");
-    ws_raise(context, ranks[0], longest->node, longest->seconds, joules);
+    ws_advise(context,
+              live ? "See where it is stuck with `py-spy dump --pid PID` on its host."
+                   : "Read the end of its output, and have faulthandler.dump_traceback_later "
+                     "show where it is stuck the next time.");
+    const ws_process *process = longest->summary->process;
+    double end = ws_run_time(context->run, process, process->end);
+    ws_raise(context, ranks[0], longest->node, longest->seconds, joules,
+             (ws_period){fmax(end - longest->seen, 0), end});
 }
 
 static int by_node_and_rank(const void *left, const void *right) {
@@ -176,4 +185,5 @@ static void conclude(ws_finding_context *context) {
     free(ranks);
 }
 
-const ws_detector ws_detector_stalled = {.name = "stalled", .review = review, .conclude = conclude};
+const ws_detector ws_detector_stalled = {
+    .name = "stalled", .review = review, .conclude = conclude, .owns_its_time = true};

@@ -12,7 +12,9 @@ static const struct {
     double seconds;
 } limits[] = {{false, 0.4, 0.2}, {false, 0.25, 10}, {true, 0.85, 0.5}, {true, 0.5, 10}};
 
-static void review(const ws_process_summary *summary, ws_finding_candidates *candidates) {
+static void review(const ws_run *run, const ws_process_summary *summary,
+                   ws_finding_candidates *candidates) {
+    (void)run;
     if (!summary->process->is_rank)
         return;
     double seconds = ws_process_seconds(summary->process);
@@ -66,9 +68,15 @@ static void conclude(ws_finding_context *context) {
     ws_say(context, "%s of the run is in no timer: ",
            ws_show_percent(table->untimed_seconds / context->run->seconds).text);
     ws_say_cost(context, table->untimed_seconds, table->untimed_joules);
-    ws_say(context, ", most of it %s. Add a timer there to see where it goes.",
+    ws_say(context, ", most of it %s.",
            sum.set_up > sum.untimed / 2 ? "before the first timer" : "between or after the timers");
-    ws_raise(context, rank, WS_ROOT_NODE, table->untimed_seconds, table->untimed_joules);
+    ws_advise(context,
+              ws_file_fact(context->run->processes[0]->file, WS_FACT_AUTO)
+                  ? "Start with the largest of the lines that the report lists under (untimed)."
+                  : "Add a timer there, or use `wattspan run --auto`, to see where it goes.");
+    ws_raise(context, rank, WS_ROOT_NODE, table->untimed_seconds, table->untimed_joules,
+             WS_WHOLE_RUN);
 }
 
-const ws_detector ws_detector_untimed = {.name = "untimed", .review = review, .conclude = conclude};
+const ws_detector ws_detector_untimed = {
+    .name = "untimed", .review = review, .conclude = conclude, .owns_its_time = true};
