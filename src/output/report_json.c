@@ -2,6 +2,7 @@
 
 #include "analysis/open_run.h"
 #include "output/report_notes.h"
+#include "output/report_work.h"
 #include "output/resolved_output.h"
 
 #include <math.h>
@@ -194,8 +195,7 @@ void ws_json_report(ws_json *json, const char *key, const ws_report *report,
     put_identity(json, report->run);
     put_rank(json, report->rank);
     put_energy(json, report->joules, report->sources, report->coverage);
-    put_count(json, "steps", report->steps);
-    ws_json_number(json, "joules_per_step", report->joules / (double)report->steps);
+    ws_json_work(json, report);
     if (tariff)
         put_bill(json, report->joules, tariff);
     put_lists(json, report);

@@ -2,6 +2,7 @@
 
 #include "output/report_notes.h"
 #include "output/report_sites.h"
+#include "output/report_work.h"
 #include "output/resolved_output.h"
 #include "output/table.h"
 #include "support/clock.h"
@@ -77,9 +78,9 @@ static void add_energy(page *p) {
     if (report->coverage >= 1)
         ws_buffer_printf(&p->text, " · %s%s", p->about,
                          ws_show_watts(report->joules / p->run->seconds).text);
-    if (report->steps)
+    if (report->work.steps.count > 0 && ws_work_find(&report->work, WS_STEPS_UNIT) == WS_NO_UNIT)
         ws_buffer_printf(&p->text, " · %s%s per step", p->about,
-                         ws_show_joules(report->joules / (double)report->steps).text);
+                         ws_show_joules(report->joules / report->work.steps.count).text);
 }
 
 static void print_totals(page *p) {
@@ -375,6 +376,7 @@ void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_ta
     p.has_resolved = ws_report_has_resolved(report);
     print_title(&p);
     print_totals(&p);
+    ws_print_work(&p.prose, report);
     if (tariff)
         print_bill(&p, tariff);
     print_findings(&p);
