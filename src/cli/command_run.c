@@ -118,6 +118,19 @@ static void print_report(const char *folder) {
     ws_run_close(run);
 }
 
+/* Of a long sweep, only the first few runs. */
+static void print_reports(const char *folder) {
+    enum { MOST_SHOWN = 3 };
+    ws_paths siblings = {0};
+    char sibling[PATH_MAX];
+    print_report(folder);
+    ws_list_folder(folder, WS_SIBLING_SUFFIX, &siblings, NULL);
+    for (size_t i = 0; i < WS_MIN(siblings.count, (size_t)MOST_SHOWN); i++)
+        if (ws_read_small_file(siblings.items[i], sibling, sizeof sibling))
+            print_report(sibling);
+    ws_paths_free(&siblings);
+}
+
 /* With `named`, the line says which run it is. False if the run cannot be read. */
 static bool put_run(ws_terminal *terminal, const char *folder, bool named) {
     ws_run *run = ws_run_open(folder, WS_OUTLINE, NULL);
@@ -204,7 +217,7 @@ static int run_main(int argc, char **argv) {
         ws_auto_gather_sites(run);
     (void)(ending.status ? wattspan_fail(run, NULL) : wattspan_finish(run, NULL));
     if (asked.automatic && leads && !asked.quiet)
-        print_report(wattspan_run_path(run));
+        print_reports(wattspan_run_path(run));
     if (leads && !asked.quiet)
         summarise(wattspan_run_path(run), ending);
     return ws_child_pass_on(ending);

@@ -2,6 +2,7 @@
 
 #include "analysis/open_run.h"
 #include "output/report_notes.h"
+#include "output/report_sites.h"
 #include "output/report_work.h"
 #include "output/resolved_output.h"
 
@@ -178,6 +179,7 @@ static void put_lists(ws_json *json, const ws_report *report) {
     ws_json_object(json, "untimed");
     ws_json_number(json, "seconds", report->untimed_seconds);
     ws_json_number(json, "joules", report->untimed_joules);
+    ws_json_sites(json, "sites", report);
     ws_json_object_end(json);
     ws_json_list(json, "open");
     for (size_t i = 0; i < report->open_count; i++)
