@@ -35,6 +35,7 @@ static bool make_room_for(ws_stream *stream, const wattspan_timer *timer) {
     pthread_mutex_lock(&stream->run->streams_lock);
     bool made = WS_RESERVE(stream->named, stream->named_capacity, timer->id + 1);
     pthread_mutex_unlock(&stream->run->streams_lock);
+    stream->named_by_cycles = ws_clock_counts_cycles() ? stream->named_capacity : 0;
     return made;
 }
 
@@ -69,30 +70,38 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
 }
 
 /* The fast paths use no atomic exchange, so two threads that stop one span at the same instant
- * count it twice. With the cycle counter they make only tail calls, and so save no registers. */
+ * count it twice. With the cycle counter they make only tail calls, and so save no registers.
+ *
+ * Each is compiled twice. The exported one reads the cycle counter without asking whether it may:
+ * where it may not, `capacity` is 0, which sends every call on to the one for any clock. */
 
-WS_INLINE void start(wattspan_timer *timer, int64_t (*now)(void)) {
+WS_INLINE bool is_fast(const ws_stream *stream, const ws_event *slot, const wattspan_timer *timer,
+                       size_t capacity) {
+    return timer && timer->id < capacity && slot != stream->limit &&
+           atomic_load_explicit(&stream->fast_path_run, memory_order_relaxed) == timer->run;
+}
+
+WS_INLINE bool start(wattspan_timer *timer, bool by_cycles) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = timer ? ws_fast_slot(stream, timer->run) : NULL;
-    if (WS_LIKELY(slot && timer->id < stream->named_capacity)) {
-        _Atomic int64_t *named = &stream->named[timer->id].start;
-        if (WS_LIKELY(atomic_load_explicit(named, memory_order_relaxed) == 0)) {
-            atomic_store_explicit(named, ws_publish(stream, slot, timer->tag, now()),
-                                  memory_order_release);
-            return;
-        }
-    }
-    wattspan_start_with(timer, NULL);
+    ws_event *slot = atomic_load_explicit(&stream->write, memory_order_relaxed);
+    size_t capacity = by_cycles ? stream->named_by_cycles : stream->named_capacity;
+    if (WS_UNLIKELY(!is_fast(stream, slot, timer, capacity)))
+        return false;
+    _Atomic int64_t *named = &stream->named[timer->id].start;
+    if (WS_UNLIKELY(atomic_load_explicit(named, memory_order_relaxed) != 0))
+        return false;
+    int64_t now = by_cycles ? ws_now_by_cycles() : ws_now();
+    atomic_store_explicit(named, ws_publish(stream, slot, timer->tag, now), memory_order_release);
+    return true;
 }
 
 __attribute__((noinline)) static void start_by_any_clock(wattspan_timer *timer) {
-    start(timer, ws_now);
+    if (!start(timer, false))
+        wattspan_start_with(timer, NULL);
 }
 
 void wattspan_start(wattspan_timer *timer) {
-    if (ws_clock_counts_cycles())
-        start(timer, ws_now_by_cycles);
-    else
+    if (!start(timer, true))
         start_by_any_clock(timer);
 }
 
@@ -101,36 +110,37 @@ __attribute__((noinline)) static double add_to_sum(wattspan_timer *timer, int64_
     return ws_seconds(ws_count_duration(timer, from, to));
 }
 
-WS_INLINE double stop(wattspan_timer *timer, int64_t step, int64_t (*now)(void)) {
+WS_INLINE double stop(wattspan_timer *timer, int64_t step, bool by_cycles,
+                      double (*otherwise)(wattspan_timer *timer, int64_t step)) {
     ws_stream *stream = ws_latest_stream;
-    ws_event *slot = timer ? ws_fast_slot(stream, timer->run) : NULL;
-    if (WS_LIKELY(slot && timer->id < stream->named_capacity &&
-                  ws_step_or_latest(timer, step) == stream->step)) {
-        _Atomic int64_t *named = &stream->named[timer->id].start;
-        int64_t from = atomic_load_explicit(named, memory_order_relaxed);
-        if (WS_LIKELY(from > 0)) {
-            atomic_store_explicit(named, 0, memory_order_relaxed);
-            int64_t to =
-                ws_publish(stream, slot, ws_span_key(timer->tag, from) | WS_EVENT_STOP, now());
-            return timer->tag & WS_TAG_ACCUMULATES ? add_to_sum(timer, from, to)
-                                                   : ws_seconds(WS_MAX(to - from, 0));
-        }
-    }
-    return stop_slowly(timer, step);
+    ws_event *slot = atomic_load_explicit(&stream->write, memory_order_relaxed);
+    size_t capacity = by_cycles ? stream->named_by_cycles : stream->named_capacity;
+    if (WS_UNLIKELY(!is_fast(stream, slot, timer, capacity) ||
+                    ws_step_or_latest(timer, step) != stream->step))
+        return otherwise(timer, step);
+    _Atomic int64_t *named = &stream->named[timer->id].start;
+    int64_t from = atomic_load_explicit(named, memory_order_relaxed);
+    if (WS_UNLIKELY(from <= 0))
+        return otherwise(timer, step);
+    atomic_store_explicit(named, 0, memory_order_relaxed);
+    uint64_t tag = timer->tag;
+    int64_t to = ws_publish(stream, slot, ws_span_key(tag, from) | WS_EVENT_STOP,
+                            by_cycles ? ws_now_by_cycles() : ws_now());
+    if (WS_UNLIKELY(tag & WS_TAG_ACCUMULATES || to < from))
+        return add_to_sum(timer, from, to);
+    return ws_seconds(to - from);
 }
 
 __attribute__((noinline)) static double stop_by_any_clock(wattspan_timer *timer, int64_t step) {
-    return stop(timer, step, ws_now);
+    return stop(timer, step, false, stop_slowly);
 }
 
 double wattspan_stop(wattspan_timer *timer) {
-    return ws_clock_counts_cycles() ? stop(timer, WATTSPAN_AUTO_STEP, ws_now_by_cycles)
-                                    : stop_by_any_clock(timer, WATTSPAN_AUTO_STEP);
+    return stop(timer, WATTSPAN_AUTO_STEP, true, stop_by_any_clock);
 }
 
 double wattspan_stop_at(wattspan_timer *timer, int64_t step) {
-    return ws_clock_counts_cycles() ? stop(timer, step, ws_now_by_cycles)
-                                    : stop_by_any_clock(timer, step);
+    return stop(timer, step, true, stop_by_any_clock);
 }
 
 void ws_timers_warn_running(wattspan_run *run) {

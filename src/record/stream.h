@@ -27,8 +27,9 @@ typedef struct ws_stream {
     _Atomic(ws_event *) write; /* released by the thread; all before it may be read */
     ws_event *limit;           /* the chunk's last event, kept for the link to the next */
     int64_t step;
-    uint64_t id;          /* from 1 */
-    ws_named_span *named; /* by timer; grows under the run's stream lock */
+    uint64_t id;            /* from 1 */
+    ws_named_span *named;   /* by timer; grows under the run's stream lock */
+    size_t named_by_cycles; /* its capacity if the clock is the cycle counter, else 0 */
     size_t named_capacity;
     wattspan_run *run;
     struct ws_stream *next_of_thread;
