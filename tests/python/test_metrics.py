@@ -203,3 +203,23 @@ def test_a_late_reading_is_divided_by_all_the_work_that_it_covers():
         figures = metrics.flatten(1.0, 200.0, {}, {"tokens": 10})
         ratios = figures["wattspan/watts"], figures["wattspan/joules_per/tokens"]
         assert ratios == expected
+
+
+def test_counts_survive_a_kill(runs_dir):
+    python(
+        """
+        import os, signal, time, wattspan
+        run = wattspan.init("test", run_id="killed", energy="off")
+        run.timer("epoch").start()
+        for _ in range(1000):
+            run.count(tokens=7)
+        reader = wattspan.RunReader(run.path)
+        while reader.report()["work"].get("tokens", {}).get("total") != 7000:
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGKILL)
+        """,
+        status=-9,
+        timeout=120,
+    )
+    report = wattspan.RunReader(runs_dir / "killed").report()
+    assert (report["status"], report["work"]["tokens"]["total"]) == ("crashed", 7000)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import time
 
 import greenlet
@@ -162,3 +163,33 @@ def test_annotating_no_span_warns_once(run):
         for _ in range(2):
             run.timer("request").annotate(finish="length")
     assert len(caught) == 1
+
+
+def test_annotations_reach_the_callers_own_span(run):
+    async def request(index):
+        async with run.timer("request", metadata={"id": index}) as timer:
+            await asyncio.sleep(0.001 * (5 - index))
+            timer.annotate(seen=index)
+
+    async def plain_request(index):
+        with wattspan.timer("plain", metadata={"id": index}) as timer:
+            await asyncio.sleep(0.001 * (5 - index))
+            timer.annotate(seen=index)
+
+    async def main():
+        await asyncio.gather(*map(request, range(5)), *map(plain_request, range(5)))
+
+    @run.timer("stream")
+    def stream(index):
+        run.timer("stream").annotate(id=index)
+        yield
+        run.timer("stream").annotate(seen=index)
+
+    asyncio.run(main())
+    streams = [stream(index) for index in range(5)]
+    for index in (0, 1, 2, 3, 4, 1, 0, 4, 2, 3):
+        next(streams[index], None)
+    run.flush()
+    (file,) = run.path.glob("*.wsp")
+    pairs = re.findall(rb'\{"id": (\d), "seen": (\d)\}', file.read_bytes())
+    assert sorted((int(a), int(b)) for a, b in pairs) == sorted([(i, i) for i in range(5)] * 3)
