@@ -48,11 +48,12 @@ class OpenBlock:
     def __init__(self, block: AbstractContextManager[object]) -> None:
         import weakref
 
-        self._exit: Any = block.__exit__
+        leave: Any = block.__exit__
+        self._exit = leave
         block.__enter__()
         # A graph has no handlers, so an exception in one passes by the block's end. The span then
         # ends when this object goes. A __del__ would do it too, but could swallow an interrupt.
-        _unfinished[id(self)] = weakref.ref(self, self._exit)
+        _unfinished[id(self)] = weakref.ref(self, leave)
 
     def __call__(self, *exception: object) -> Self | None:
         if not exception:

@@ -46,7 +46,7 @@ def _reduce_timer(timer: _record.Timer) -> Any:
     """A timer in the dataset of a spawned worker. An ordinary pickle would disable it."""
     if timer.key == timer.name or _latest_run() is None:  # it belongs to no run
         return timer.__reduce__()
-    options = {"accumulate": timer.accumulate, "all_ranks": timer.all_ranks}
+    options: dict[str, Any] = {"accumulate": timer.accumulate, "all_ranks": timer.all_ranks}
     return functools.partial(_record.timer, **options), (timer.name,)
 
 
