@@ -125,7 +125,7 @@ void ws_reader_group_tend(ws_reader_group *group, int64_t time, bool thorough) {
 }
 
 int64_t ws_reader_group_add_startup(ws_reader_group *group, size_t backend, int64_t cost) {
-    return group->shared->startup[backend] += cost;
+    return atomic_fetch_add(&group->shared->startup[backend], cost) + cost;
 }
 
 size_t ws_reader_group_count_read(const ws_reader_group *group, size_t backend) {
