@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from math import prod
 from typing import Any
 
+from wattspan._interrupts import is_interrupt
+
 _MOST_DEPTH = 8
 # Sequences packed into one row: their boundaries, one more than there are samples.
 _BOUNDARIES = "cu_seq_lens_q"
@@ -17,6 +19,15 @@ def batch_work(batch: object) -> dict[str, int]:
     Tokens are the elements of `input_ids`, padding included. Samples are its rows; without it,
     the length of the first array, or list of examples, in the batch.
     """
+    try:
+        return _measure(batch)
+    except Exception as error:  # a class of the user's may mean something else by `shape`
+        if is_interrupt(error):
+            raise
+        return {}
+
+
+def _measure(batch: object) -> dict[str, int]:
     samples = None
     encoded = []
     for fields, value in _leaves(batch, _MOST_DEPTH):
@@ -25,22 +36,24 @@ def batch_work(batch: object) -> dict[str, int]:
         elif samples is None:
             samples = value
     if not encoded:
-        return {} if samples is None else {"samples": samples}
+        # A list of mappings may be a batch's examples, or the batches of several loaders.
+        unclear = isinstance(batch, list | tuple) and all(isinstance(x, Mapping) for x in batch)
+        return {} if samples is None or unclear else {"samples": samples}
     tokens = sum(_elements(fields["input_ids"]) for fields in encoded)
     boundaries = encoded[0].get(_BOUNDARIES)
     rows = _rows(encoded[0]["input_ids"]) if boundaries is None else len(boundaries) - 1
-    return {"samples": rows, "tokens": tokens}
+    return {"samples": len(encoded) if rows is None else rows, "tokens": tokens}
 
 
 def _is_array(value: object) -> bool:
     return hasattr(type(value), "shape")
 
 
-def _rows(ids: Any) -> int:
-    """One sequence with no batch dimension is one sample."""
+def _rows(ids: Any) -> int | None:
+    """None for one sequence with no batch dimension."""
     if _is_array(ids):
-        return int(ids.size(0) if _is_ragged(ids) else ids.shape[0]) if ids.ndim > 1 else 1
-    return 1 if ids and isinstance(ids[0], int) else len(ids)
+        return int(ids.size(0) if _is_ragged(ids) else ids.shape[0]) if ids.ndim > 1 else None
+    return None if ids and isinstance(ids[0], int) else len(ids)
 
 
 def _is_ragged(array: object) -> bool:
