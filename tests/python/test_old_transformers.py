@@ -33,6 +33,8 @@ def test_data_and_the_optimizer_are_not_charged_to_forward_backward(tmp_path, ac
 
     model = make_model()
     model.register_forward_pre_hook(lambda *_: work("train/forward_backward", 0.01))
+    forwards = []
+    model.register_forward_hook(lambda *_: forwards.append(1))
     optimizers = (SlowOptimizer(model.parameters(), {"lr": 0.1}), None)
     given = {"model": model, "train_dataset": SlowData(16), "optimizers": optimizers}
     options = {"gradient_accumulation_steps": accumulation}
@@ -40,12 +42,20 @@ def test_data_and_the_optimizer_are_not_charged_to_forward_backward(tmp_path, ac
     trainer.train()
 
     # These spans never overlap, so time that is in its own is in no other.
-    rows = cli_json("report")["timers"]
+    report = cli_json("report")
+    rows = report["timers"]
     assert not any(set(row["path"][:-1]) & set(spent) for row in rows)
     for name, seconds in spent.items():
         assert sum(row["total"] for row in rows if row["name"] == name) >= seconds * 0.999, name
     for name in ("train/step", "train/optimizer"):
         assert sum(row["calls"] for row in rows if row["name"] == name) == trainer.state.global_step
+    counted = {unit: figures["total"] for unit, figures in report["work"].items()}
+    samples = len(forwards) * 4
+    assert counted == {
+        "steps": trainer.state.global_step,
+        "samples": samples,
+        "tokens": samples * 8,
+    }
 
 
 def test_an_evaluation_is_timed_whole(tmp_path):
