@@ -80,6 +80,19 @@ void ws_json_bool(ws_json *json, const char *key, bool value) {
     ws_buffer_text(begin_value(json, key), value ? "true" : "false");
 }
 
+void ws_json_raw(ws_json *json, const char *key, const char *text) {
+    ws_buffer_text(begin_value(json, key), text);
+}
+
+void ws_json_value(ws_json *json, const char *key, ws_value value) {
+    if (value.kind == WS_VALUE_ABSENT || value.kind == WS_VALUE_TEXT)
+        ws_json_string(json, key, value.text);
+    else if (value.text)
+        ws_json_raw(json, key, value.text);
+    else
+        ws_json_number(json, key, value.number);
+}
+
 void ws_put_double(ws_buffer *out, double value) {
     char digits[48];
     for (int precision = 15; precision <= 17; precision++) {

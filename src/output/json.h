@@ -1,7 +1,7 @@
 /* Writes JSON that is valid whatever the text, the numbers or the locale. */
 #pragma once
 
-#include "support/buffer.h"
+#include "support/config.h"
 
 /* Start as `{.out = &buffer}`. `key` is NULL for the top value and for a list's items. */
 typedef struct ws_json {
@@ -22,6 +22,11 @@ void ws_json_integer(ws_json *json, const char *key, int64_t value);
 void ws_json_decimal(ws_json *json, const char *key, int64_t value, unsigned decimals);
 void ws_json_bool(ws_json *json, const char *key, bool value);
 void ws_json_null(ws_json *json, const char *key);
+
+/* `text` must be valid JSON. */
+void ws_json_raw(ws_json *json, const char *key, const char *text);
+/* An absent value is null. */
+void ws_json_value(ws_json *json, const char *key, ws_value value);
 
 /* A finite number in digits that read back as the same double, with a point in any locale. */
 void ws_put_double(ws_buffer *out, double value);
