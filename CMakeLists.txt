@@ -30,6 +30,9 @@ if(WATTSPAN_SANITIZE)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WATTSPAN_SANITIZE})
 endif()
+if(WATTSPAN_TESTS OR WATTSPAN_FUZZ)
+  add_compile_options(-UNDEBUG)
+endif()
 if(WATTSPAN_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
@@ -46,7 +49,14 @@ endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
-add_library(objects OBJECT ${core_sources})
+file(GLOB_RECURSE hashed_sources CONFIGURE_DEPENDS src/*.c src/*.h)
+add_custom_command(
+  OUTPUT generated/source_id.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=generated/source_id.c
+          -DTOOLS=${CMAKE_C_COMPILER_ID}-${CMAKE_C_COMPILER_VERSION}-${CMAKE_SYSTEM_PROCESSOR}
+          -P ${PROJECT_SOURCE_DIR}/cmake/source_id.cmake
+  DEPENDS ${hashed_sources} cmake/source_id.cmake)
+add_library(objects OBJECT ${core_sources} generated/source_id.c)
 target_include_directories(objects PUBLIC include src)
 target_link_libraries(objects PUBLIC ${system_libraries})
 

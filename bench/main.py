@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +21,7 @@ def describe(row: Row) -> str:
 def main() -> int:
     every = sorted(path.stem for path in Path(__file__).with_name("rows").glob("*.py"))
     missed = 0
+    os.environ["WATTSPAN_CACHE"] = "off"  # a row that measures the cache gives it a folder
     for name in sys.argv[1:] or every:
         module = importlib.import_module(f"rows.{name}")
         print(f"\n{name}: {(module.__doc__ or '').splitlines()[0]}")

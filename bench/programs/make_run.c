@@ -1,12 +1,15 @@
 /* Writes a large run of known content, for the readers' benchmarks.
  *
  *   bench_make_run [--training | --resolvable] FOLDER RANKS SPANS_PER_RANK [DURATIONS_FILE]
+ *   bench_make_run --attempts FOLDER ATTEMPTS SPANS_PER_ATTEMPT
  *
  * The training run: a step of 60 ms holds ten timers and logs three scalars. A host has eight GPUs,
  * divided among up to eight ranks. Each GPU's counter moves every 100 ms, at a moment of its own,
  * by an amount that changes.
  *
  * With --resolvable, the same run, but its timers are synchronised and each has its own power.
+ *
+ * With --attempts, one rank of it starts each hour, and repeats the last tenth of the steps before.
  *
  * Without a flag, the dense run: epochs of steps with three timers each, of 10 us to 2 ms. Eight
  * ranks share a host and its CPU, and each has a GPU. Power is constant.
@@ -52,6 +55,7 @@ static const char *const keys[] = {"loss", "lr", "grad_norm"};
 typedef struct rank_file {
     bool training;
     bool resolvable;
+    uint64_t attempt;
     const timer_row *timers;
     uint32_t timer_count;
     uint64_t channel_count;
@@ -115,7 +119,9 @@ static void put_checkpoint(rank_file *file, uint64_t rank, uint64_t ranks) {
                                  .rank = rank,
                                  .world_size = ranks,
                                  .host = host,
-                                 .start_wall = 1700000000 * WS_SECOND + (int64_t)rank * 1000,
+                                 .start_wall =
+                                     (1700000000 + 3600 * (int64_t)file->attempt) * WS_SECOND +
+                                     (int64_t)rank * 1000,
                                  .timing_prefix = "timing",
                                  .system_prefix = "system"});
     for (uint64_t id = 0; id < file->timer_count; id++) {
@@ -257,21 +263,29 @@ static void run_training(rank_file *file) {
     }
 }
 
-static bool write_rank(char **argv, bool training, bool resolvable, const char *durations,
-                       uint64_t rank, uint64_t ranks) {
+static bool write_file(char **argv, const char *flag, const char *durations, uint64_t number,
+                       uint64_t count) {
+    bool training = *flag;
+    bool attempts = strcmp(flag, "--attempts") == 0;
+    uint64_t rank = attempts ? 0 : number;
+    uint64_t ranks = attempts ? 1 : count;
+    bool resolvable = strcmp(flag, "--resolvable") == 0;
     char path[4096];
-    snprintf(path, sizeof path, "%s/rank%d.wsp", argv[1], (int)rank);
+    snprintf(path, sizeof path, "%s/rank%d.wsp", argv[1], (int)number);
     rank_file file = {.training = training,
                       .resolvable = resolvable,
                       .timers = training ? training_timers : dense_timers,
                       .timer_count = training ? WS_COUNT(training_timers) : WS_COUNT(dense_timers),
                       .channel_count = training ? WS_MAX(GPUS_PER_HOST / ranks, 1) : 2,
                       .out = fopen(path, "wb"),
-                      .random = rank + 1,
+                      .attempt = attempts ? number : 0,
+                      .random = number + 1,
                       .spans_left = strtoll(argv[3], NULL, 10),
                       .next_serial = 1};
     if (!file.out)
         return false;
+    file.writer.at.step = file.step =
+        (int64_t)file.attempt * (file.spans_left / file.timer_count * 9 / 10);
     file.durations = durations ? fopen(durations, "wb") : NULL;
     put_checkpoint(&file, rank, ranks);
     put_samples(&file, true);
@@ -287,12 +301,12 @@ static bool write_rank(char **argv, bool training, bool resolvable, const char *
 }
 
 int main(int argc, char **argv) {
-    bool resolvable = argc > 1 && strcmp(argv[1], "--resolvable") == 0;
-    bool training = resolvable || (argc > 1 && strcmp(argv[1], "--training") == 0);
-    argc -= training;
-    argv += training;
+    const char *flag = argc > 1 && argv[1][0] == '-' ? argv[1] : "";
+    argc -= *flag != 0;
+    argv += *flag != 0;
     if (argc < 4) {
-        fputs("usage: bench_make_run [--training | --resolvable] FOLDER RANKS SPANS_PER_RANK "
+        fputs("usage: bench_make_run [--training | --resolvable | --attempts] FOLDER RANKS "
+              "SPANS_PER_RANK "
               "[DURATIONS_FILE]\n",
               stderr);
         return 2;
@@ -300,8 +314,7 @@ int main(int argc, char **argv) {
     mkdir(argv[1], 0777);
     uint64_t ranks = strtoull(argv[2], NULL, 10);
     for (uint64_t rank = 0; rank < ranks; rank++) {
-        if (!write_rank(argv, training, resolvable, rank == 0 && argc > 4 ? argv[4] : NULL, rank,
-                        ranks)) {
+        if (!write_file(argv, flag, rank == 0 && argc > 4 ? argv[4] : NULL, rank, ranks)) {
             perror(argv[1]);
             return 1;
         }

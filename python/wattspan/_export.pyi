@@ -8,6 +8,9 @@ def spans(
     rank: int,
     batch_size: int,
     consume: Callable[[str, bytearray, list[str], list[str | None]], object],
+    name: str | None,
+    start: float,
+    end: float,
     /,
 ) -> None:
     """Calls `consume(run_id, packed_rows, names, metadata)`, at least once."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattspan import _analysis
+
+_EARLIEST_UNIX_TIME = 1e8  # 1973: more seconds than any run lasts
 
 
 class RunReader:
@@ -54,11 +57,29 @@ class RunReader:
             raise KeyError(f"{key!r} is not a timer, so it has no counts")
         return counts
 
-    def spans(self, rank: int | None = None) -> dict[str, Any]:
-        """A row for each span, or each group of folded calls, as columns for `pandas.DataFrame`."""
-        from wattspan._span_columns import read_spans
+    def spans(
+        self,
+        rank: int | None = None,
+        *,
+        name: str | None = None,
+        start: float | None = None,
+        end: float | None = None,
+    ) -> dict[str, Any]:
+        """A row for each span, or each group of folded calls, as columns for `pandas.DataFrame`.
 
-        return read_spans(self.path, rank)
+        `name` keeps one timer's rows. `start` and `end` keep the rows that start in that range, and
+        little else is read. They are Unix times, as in the column `start`; `end` is left out.
+        """
+        from wattspan._span_columns import ALL_RANKS, Selection, read_spans
+
+        first = -math.inf if start is None else float(start)
+        last = math.inf if end is None else float(end)
+        if not first <= last:
+            raise ValueError(f"start ({start}) must not be after end ({end})")
+        if last < _EARLIEST_UNIX_TIME:
+            raise ValueError(f"end ({end}) must be a Unix time, not seconds since the run began")
+        selection = Selection(name, first, last)
+        return read_spans(self.path, ALL_RANKS if rank is None else rank, selection)
 
     def report(self, rank: int | None = None) -> dict[str, Any]:
         """What `wattspan report --json` prints."""

@@ -4,7 +4,10 @@
 #include "support/parallel.h"
 
 ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error) {
-    ws_read_options options = {.depth = depth, .threads = ws_usable_threads()};
+    char cache_folder[WS_CACHE_PATH_BYTES];
+    ws_read_options options = {.depth = depth,
+                               .threads = ws_usable_threads(),
+                               .cache = ws_cache_default_options(cache_folder)};
     return ws_run_open_with(folder, options, error);
 }
 

@@ -5,7 +5,7 @@
 
 ws_run *ws_run_open(const char *folder, ws_depth depth, wattspan_error *error);
 
-/* The same with all options given, where ws_run_open uses every CPU. */
+/* The same with all options given, where ws_run_open uses every CPU and the user's cache. */
 ws_run *ws_run_open_with(const char *folder, ws_read_options options, wattspan_error *error);
 
 /* Reads only the files and bytes that are new. Pointers to channels and nodes go stale; node

@@ -99,7 +99,9 @@ bool ws_reporter_update(ws_reporter *reporter, ws_report *report, wattspan_error
 static ws_reporter *open_reporter(const ws_run *run, int64_t rank, bool follow,
                                   wattspan_error *error) {
     ws_summarizer *summarizer =
-        ws_run_check_rank(run, rank, error) ? ws_summarizer_open(run, rank, follow, error) : NULL;
+        ws_run_check_rank(run, rank, error)
+            ? ws_summarizer_open(run, (ws_summary_options){WS_ALL_RANKS, rank, follow}, error)
+            : NULL;
     if (!summarizer)
         return NULL;
     ws_reporter *reporter = malloc(sizeof *reporter);

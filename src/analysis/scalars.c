@@ -1,33 +1,24 @@
 #include "analysis/scalars.h"
 
+#include "analysis/later_steps.h"
 #include "analysis/system_points.h"
-#include "format/limits.h"
 #include "reader/file_index.h"
 #include "reader/resumed_steps.h"
 #include "replay/span_stream.h"
 #include "support/clock.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { UNSEEN = 0, UNWANTED = 1, FIRST_KEY = 2 };
 
-/* Steps at which a later attempt has points. */
-typedef struct step_range {
-    int64_t first;
-    int64_t last;
-    uint32_t attempt;
-} step_range;
-
-typedef struct later_steps {
-    step_range *ranges;
-    size_t count;
-    size_t capacity;
+/* What is known of one key's steps in other attempts. */
+typedef struct key_steps {
+    ws_later_steps later;
     uint32_t inheriting; /* an attempt whose points so far all have its inherited step; or 0 */
-    step_range given;    /* around the points that were given of attempts before the last */
+    ws_step_range given; /* around the points that were given of attempts before the last */
     bool any_given;
-} later_steps;
+} key_steps;
 
 /* What a file's ids, or the tree's nodes, come to: one of the enum, or FIRST_KEY plus a key. */
 typedef struct key_map {
@@ -36,11 +27,11 @@ typedef struct key_map {
 } key_map;
 
 /* How far one process has been read. Zeroed is at its start. */
-typedef struct progress {
+typedef struct read_position {
     uint64_t offset;
     ws_system_progress system;
     ws_span_stream *spans;
-} progress;
+} read_position;
 
 typedef struct ws_scalar_stream {
     const ws_run *run;
@@ -53,8 +44,8 @@ typedef struct ws_scalar_stream {
     wattspan_error *error;
 
     ws_names keys;
-    later_steps *later; /* by key */
-    size_t later_capacity;
+    key_steps *steps; /* by key */
+    size_t step_capacity;
     bool scanning_ahead; /* the later attempts, before anything is delivered */
     bool first_round_over;
     bool outdated;
@@ -62,63 +53,9 @@ typedef struct ws_scalar_stream {
     ws_rewind rewind;
     key_map maps[5]; /* by the bit of the point's kind */
     ws_buffer name;
-    progress *processes; /* by index */
+    read_position *processes; /* by index */
     size_t process_capacity;
 } scalar_stream;
-
-static int by_attempt_and_step(const void *left, const void *right) {
-    const step_range *a = left;
-    const step_range *b = right;
-    if (a->attempt != b->attempt)
-        return a->attempt < b->attempt ? -1 : 1;
-    return (a->first > b->first) - (a->first < b->first);
-}
-
-static bool extend(step_range *range, step_range more) {
-    if (range->attempt != more.attempt || more.first < range->first ||
-        (more.first > range->last && more.first - 1 != range->last))
-        return false;
-    range->last = WS_MAX(range->last, more.last);
-    return true;
-}
-
-static bool note_step(later_steps *later, step_range step) {
-    if (later->count && extend(&later->ranges[later->count - 1], step))
-        return true;
-    if (!WS_RESERVE(later->ranges, later->capacity, later->count + 1))
-        return false;
-    later->ranges[later->count++] = step;
-    return true;
-}
-
-static void put_in_order(later_steps *later) {
-    if (later->count < 2)
-        return;
-    qsort(later->ranges, later->count, sizeof *later->ranges, by_attempt_and_step);
-    size_t kept = 0;
-    for (size_t i = 1; i < later->count; i++)
-        if (!extend(&later->ranges[kept], later->ranges[i]))
-            later->ranges[++kept] = later->ranges[i];
-    later->count = kept + 1;
-}
-
-static bool is_replaced(const scalar_stream *stream, const later_steps *later, int64_t step) {
-    for (step_range sought = {step, step, stream->process->attempt + 1};
-         later->count && sought.attempt < stream->run->attempt_count; sought.attempt++) {
-        size_t low = 0;
-        for (size_t high = later->count; high - low > 1;) {
-            size_t middle = (low + high) / 2;
-            if (by_attempt_and_step(&later->ranges[middle], &sought) <= 0)
-                low = middle;
-            else
-                high = middle;
-        }
-        const step_range *range = &later->ranges[low];
-        if (range->attempt == sought.attempt && range->first <= step && step <= range->last)
-            return true;
-    }
-    return false;
-}
 
 /* A point that only carries the step at which the last attempt ended does nothing over again. */
 static bool has_own_step(const scalar_stream *stream, const ws_point *point) {
@@ -126,83 +63,91 @@ static bool has_own_step(const scalar_stream *stream, const ws_point *point) {
            point->step != stream->process->inherited_step;
 }
 
-static bool note_later_point(const scalar_stream *stream, later_steps *later,
-                             const ws_point *point) {
+static bool note_later_point(const scalar_stream *stream, key_steps *steps, const ws_point *point) {
     const ws_process *process = stream->process;
     if (!has_own_step(stream, point)) {
-        later->inheriting = process->attempt;
+        steps->inheriting = process->attempt;
         return true;
     }
     /* With no scalar to move the counter, steps that differ were all given by the user. */
-    bool was_own = later->inheriting == process->attempt && !ws_logs_scalars(process);
-    later->inheriting = 0;
+    bool was_own = steps->inheriting == process->attempt && !ws_logs_scalars(process);
+    steps->inheriting = 0;
     int64_t inherited = process->inherited_step;
-    return (!was_own || note_step(later, (step_range){inherited, inherited, process->attempt})) &&
-           note_step(later, (step_range){point->step, point->step, process->attempt});
+    return (!was_own || ws_later_steps_add(&steps->later, inherited, process->attempt)) &&
+           ws_later_steps_add(&steps->later, point->step, process->attempt);
 }
 
 /* Finds out when a live attempt comes to the steps of points that were given in an earlier round.
  */
-static void note_given_point(scalar_stream *stream, later_steps *later, const ws_point *point) {
-    step_range *given = &later->given;
+static void note_given_point(scalar_stream *stream, key_steps *steps, const ws_point *point) {
+    ws_step_range *given = &steps->given;
     if (stream->process->attempt + 1 < stream->run->attempt_count) {
-        given->first = later->any_given ? WS_MIN(given->first, point->step) : point->step;
-        given->last = later->any_given ? WS_MAX(given->last, point->step) : point->step;
-        later->any_given = true;
-    } else if (stream->first_round_over && later->any_given && has_own_step(stream, point)) {
+        given->first = steps->any_given ? WS_MIN(given->first, point->step) : point->step;
+        given->last = steps->any_given ? WS_MAX(given->last, point->step) : point->step;
+        steps->any_given = true;
+    } else if (stream->first_round_over && steps->any_given && has_own_step(stream, point)) {
         stream->outdated |= given->first <= point->step && point->step <= given->last;
     }
 }
 
-static void name_key(scalar_stream *stream, ws_point_kind kind, const char *name) {
-    const ws_process_record *header = stream->process->header;
-    ws_buffer_truncate(&stream->name, 0);
-    if (kind == WS_POINT_POWER)
-        ws_buffer_printf(&stream->name, "%s/power/", header->system_prefix);
-    else if (kind == WS_POINT_GAUGE)
-        ws_buffer_printf(&stream->name, "%s/", header->system_prefix);
-    else if (kind != WS_POINT_LOGGED)
-        ws_buffer_printf(&stream->name, "%s/", header->timing_prefix);
-    ws_buffer_text(&stream->name, name);
+void ws_put_scalar_key(ws_buffer *key, const ws_process *process, ws_point_kind kind,
+                       const char *name, const char *gauge) {
+    bool of_system = kind == WS_POINT_POWER || kind == WS_POINT_GAUGE;
+    key->size = 0;
+    if (kind != WS_POINT_LOGGED)
+        ws_buffer_printf(key, "%s/%s",
+                         of_system ? process->header->system_prefix
+                                   : process->header->timing_prefix,
+                         kind == WS_POINT_POWER ? "power/" : "");
+    ws_buffer_printf(key, "%s%s%s", name, gauge ? "/" : "", gauge ? gauge : "");
 }
 
 /* `id` stands for `name` throughout the process, and `point.wall` is still on its clock. */
-static bool offer(scalar_stream *stream, size_t id, const char *name, ws_point point) {
+static bool offer(scalar_stream *stream, size_t id, const char *name, const char *gauge,
+                  ws_point point) {
     key_map *map = &stream->maps[__builtin_ctz(point.kind)];
     if (!WS_RESERVE(map->keys, map->capacity, id + 1))
         return ws_fail_memory(stream->error);
     if (map->keys[id] == UNSEEN) {
-        name_key(stream, point.kind, name);
+        ws_put_scalar_key(&stream->name, stream->process, point.kind, name, gauge);
         const char *key = ws_buffer_string(&stream->name);
         bool wanted = !stream->wanted || strcmp(key, stream->wanted) == 0;
         uint32_t number = wanted ? ws_names_add(&stream->keys, key) : 0;
         if (number == WS_NO_NAME || stream->name.failed ||
-            !WS_RESERVE(stream->later, stream->later_capacity, stream->keys.count))
+            !WS_RESERVE(stream->steps, stream->step_capacity, stream->keys.count))
             return ws_fail_memory(stream->error);
         map->keys[id] = wanted ? FIRST_KEY + number : UNWANTED;
     }
     if (map->keys[id] == UNWANTED)
         return true;
     point.key_id = map->keys[id] - FIRST_KEY;
-    later_steps *later = &stream->later[point.key_id];
+    key_steps *steps = &stream->steps[point.key_id];
     point.step = ws_true_step(&stream->rewind, point.step, point.wall);
     if (stream->scanning_ahead)
-        return !stream->process->is_rank || note_later_point(stream, later, &point) ||
+        return !stream->process->is_rank || note_later_point(stream, steps, &point) ||
                ws_fail_memory(stream->error);
-    if (stream->process->is_rank && is_replaced(stream, later, point.step))
+    if (stream->process->is_rank &&
+        ws_later_steps_attempt(&steps->later, point.step) > stream->process->attempt)
         return true;
-    note_given_point(stream, later, &point);
+    note_given_point(stream, steps, &point);
     point.key = stream->keys.texts[point.key_id];
     point.wall = ws_wall_time(stream->process, WS_MIN(point.wall, WS_LONGEST_RUN));
     return stream->visit(stream->context, &point, stream->error);
 }
 
 static ws_named named(const ws_named *names, size_t capacity, uint64_t id) {
-    return id < capacity && names[id].name ? names[id] : (ws_named){WS_LOST_NAME, 0};
+    return id < capacity && names[id].name ? names[id] : (ws_named){WS_LOST_NAME};
 }
 
-static bool logs_timer(const scalar_stream *stream, uint64_t flags) {
-    return stream->process->rank == 0 || flags & WS_TIMER_ALL_RANKS;
+bool ws_logs_timer(const ws_process *process, uint64_t flags) {
+    return process->rank == 0 || flags & WS_TIMER_ALL_RANKS;
+}
+
+bool ws_calls_are_points(const ws_process *process, size_t timer_id) {
+    const ws_file *file = process->file;
+    const ws_named *timer = timer_id < file->timer_capacity ? &file->timers[timer_id] : NULL;
+    return timer && timer->name && !(timer->flags & WS_TIMER_ACCUMULATE) &&
+           ws_logs_timer(process, timer->flags);
 }
 
 static bool offer_system_point(void *context, const ws_system_point *system) {
@@ -214,11 +159,7 @@ static bool offer_system_point(void *context, const ws_system_point *system) {
                       .joules = NAN};
     if (!(stream->kinds & point.kind))
         return true;
-    if (!system->gauge)
-        return offer(stream, system->id, system->source, point);
-    char name[WS_MAX_NAME_BYTES];
-    snprintf(name, sizeof name, "%s/%s", system->source, system->gauge);
-    return offer(stream, system->id, name, point);
+    return offer(stream, system->id, system->source, system->gauge, point);
 }
 
 static bool offer_record(scalar_stream *stream, const ws_record *record) {
@@ -226,6 +167,7 @@ static bool offer_record(scalar_stream *stream, const ws_record *record) {
     if (record->kind == WS_RECORD_SCALAR && stream->kinds & WS_POINT_LOGGED) {
         const ws_scalar_record *scalar = &record->scalar;
         return offer(stream, scalar->key, named(file->keys, file->key_capacity, scalar->key).name,
+                     NULL,
                      (ws_point){.kind = WS_POINT_LOGGED,
                                 .step = scalar->step,
                                 .wall = (int64_t)scalar->time,
@@ -235,8 +177,8 @@ static bool offer_record(scalar_stream *stream, const ws_record *record) {
     if (record->kind == WS_RECORD_SUM && stream->kinds & WS_POINT_SUM) {
         const ws_sum_record *sum = &record->sum;
         ws_named timer = named(file->timers, file->timer_capacity, sum->timer);
-        return !logs_timer(stream, timer.flags) ||
-               offer(stream, sum->timer, timer.name,
+        return !ws_logs_timer(stream->process, timer.flags) ||
+               offer(stream, sum->timer, timer.name, NULL,
                      (ws_point){.kind = WS_POINT_SUM,
                                 .step = sum->step,
                                 .wall = (int64_t)sum->time,
@@ -252,7 +194,7 @@ static bool is_under(const char *key, const char *prefix) {
     return !key || (strncmp(key, prefix, length) == 0 && key[length] == '/');
 }
 
-static bool offer_records(scalar_stream *stream, progress *read) {
+static bool offer_records(scalar_stream *stream, read_position *read) {
     const ws_file *file = stream->process->file;
     ws_frame_file frames;
     if (!ws_file_open_frames(file, &frames, stream->error))
@@ -269,19 +211,13 @@ static bool offer_records(scalar_stream *stream, progress *read) {
     return ws_file_close_frames(file, &frames, going ? stream->error : NULL) && going;
 }
 
-static bool has_points_in_spans(const scalar_stream *stream, const ws_named *timer) {
-    return timer->name && !(timer->flags & WS_TIMER_ACCUMULATE) && logs_timer(stream, timer->flags);
-}
-
 /* By the process's own flags, which another attempt may have set otherwise. */
 static void rule_out_nodes(const scalar_stream *stream, key_map *map) {
     const ws_file *file = stream->process->file;
     map->keys[WS_LOST_NODE] = UNWANTED;
-    for (uint32_t place = 0; place < file->place_capacity; place++) {
-        uint32_t timer = file->places[place].timer;
-        if (timer >= file->timer_capacity || !has_points_in_spans(stream, &file->timers[timer]))
+    for (uint32_t place = 0; place < file->place_capacity; place++)
+        if (!ws_calls_are_points(stream->process, file->places[place].timer))
             map->keys[ws_file_node(file, place)] = UNWANTED;
-    }
 }
 
 static bool offer_calls(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
@@ -293,7 +229,7 @@ static bool offer_calls(void *context, const ws_span *spans, size_t count, watts
         rule_out_nodes(stream, map);
     for (const ws_span *span = spans; span < spans + count; span++) {
         if (span->kind == WS_SPAN_CALL && map->keys[span->node] != UNWANTED &&
-            !offer(stream, span->node, stream->run->tree.nodes[span->node].name,
+            !offer(stream, span->node, stream->run->tree.nodes[span->node].name, NULL,
                    (ws_point){.kind = WS_POINT_CALL,
                               .step = span->step,
                               .wall = span->start,
@@ -308,19 +244,21 @@ static bool offer_calls(void *context, const ws_span *spans, size_t count, watts
 static bool needs_spans(scalar_stream *stream) {
     const ws_file *file = stream->process->file;
     for (size_t i = 0; stream->kinds & WS_POINT_CALL && i < file->timer_capacity; i++) {
-        if (!has_points_in_spans(stream, &file->timers[i]))
+        if (!ws_calls_are_points(stream->process, i))
             continue;
-        name_key(stream, WS_POINT_CALL, file->timers[i].name);
-        if (!stream->wanted || strcmp(ws_buffer_string(&stream->name), stream->wanted) == 0)
+        ws_put_scalar_key(&stream->name, stream->process, WS_POINT_CALL, file->timers[i].name,
+                          NULL);
+        if (!stream->wanted || strcmp(ws_buffer_string(&stream->name), stream->wanted) == 0 ||
+            stream->name.failed)
             return true;
     }
     return false;
 }
 
-static void forget(progress *read) {
+static void forget(read_position *read) {
     ws_system_progress_free(&read->system);
     ws_span_stream_close(read->spans);
-    *read = (progress){0};
+    *read = (read_position){0};
 }
 
 static bool offer_process(scalar_stream *stream, const ws_process *process) {
@@ -328,7 +266,7 @@ static bool offer_process(scalar_stream *stream, const ws_process *process) {
     for (key_map *map = stream->maps; map < stream->maps + WS_COUNT(stream->maps); map++)
         if (map->keys)
             memset(map->keys, 0, map->capacity * sizeof *map->keys);
-    progress *read = &stream->processes[process->index];
+    read_position *read = &stream->processes[process->index];
     ws_stream_options options = {.rank = process->rank, .only = process, .follow = stream->follow};
     ws_span_visitor calls = {.context = stream, .spans = offer_calls};
     bool going =
@@ -376,8 +314,9 @@ bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit,
     if (stream->scanning_ahead) {
         if (!offer_attempts(stream, 1))
             return false;
-        for (size_t i = 0; i < stream->later_capacity; i++)
-            put_in_order(&stream->later[i]);
+        for (size_t i = 0; i < stream->step_capacity; i++)
+            if (!ws_later_steps_settle(&stream->steps[i].later))
+                return ws_fail_memory(error);
         stream->scanning_ahead = false;
     }
     bool ok = offer_attempts(stream, 0);
@@ -392,12 +331,12 @@ void ws_scalar_stream_close(ws_scalar_stream *stream) {
         return;
     for (size_t i = 0; i < stream->process_capacity; i++)
         forget(&stream->processes[i]);
-    for (size_t i = 0; i < stream->later_capacity; i++)
-        free(stream->later[i].ranges);
+    for (size_t i = 0; i < stream->step_capacity; i++)
+        free(stream->steps[i].later.ranges);
     for (size_t i = 0; i < WS_COUNT(stream->maps); i++)
         free(stream->maps[i].keys);
     free(stream->processes);
-    free(stream->later);
+    free(stream->steps);
     ws_names_free(&stream->keys);
     ws_buffer_free(&stream->name);
     free(stream);
@@ -406,7 +345,7 @@ void ws_scalar_stream_close(ws_scalar_stream *stream) {
 bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
                       ws_point_visitor *visit, void *context, wattspan_error *error) {
     ws_scalar_stream *stream = ws_scalar_stream_open(run, rank, key, kinds, false, error);
-    bool walked = stream && ws_scalar_stream_advance(stream, visit, context, error);
+    bool ok = stream && ws_scalar_stream_advance(stream, visit, context, error);
     ws_scalar_stream_close(stream);
-    return walked;
+    return ok;
 }

@@ -45,3 +45,11 @@ bool ws_scalar_stream_advance(ws_scalar_stream *stream, ws_point_visitor *visit,
 bool ws_scalar_stream_outdated(const ws_scalar_stream *stream);
 
 void ws_scalar_stream_close(ws_scalar_stream *stream);
+
+/* Makes `key` that of the points of a logged key, a timer, a channel, or a channel's `gauge`. */
+void ws_put_scalar_key(ws_buffer *key, const ws_process *process, ws_point_kind kind,
+                       const char *name, const char *gauge);
+
+/* Whether the process has points of a timer with these flags; and one for each call of a timer. */
+bool ws_logs_timer(const ws_process *process, uint64_t flags);
+bool ws_calls_are_points(const ws_process *process, size_t timer_id);

@@ -216,3 +216,30 @@ void ws_system_progress_free(ws_system_progress *progress) {
     free(progress->files);
     *progress = (ws_system_progress){0};
 }
+
+static bool visit_gauge_series(const char *source, uint64_t known, ws_system_point_visitor *visit,
+                               void *context) {
+    for (ws_gauge gauge = 0; gauge < WS_GAUGE_COUNT; gauge++)
+        if (gauge_scalars[gauge].name && known >> gauge & 1 &&
+            !visit(context,
+                   &(ws_system_point){.source = source, .gauge = gauge_scalars[gauge].name}))
+            return false;
+    return true;
+}
+
+bool ws_visit_system_series(const ws_process *process, ws_system_point_visitor *visit,
+                            void *context) {
+    const ws_sample_sources *sources = &process->energy->sources;
+    for (size_t i = 0; i < sources->count; i++) {
+        const ws_file *file = sources->items[i].reader->file;
+        uint32_t channel = sources->items[i].channel;
+        const char *name = ws_file_channel(process->file, sources->items[i].own_channel)->name;
+        bool has_power =
+            channel < file->samples.channel_count && file->samples.channels[channel].was_read;
+        uint64_t known = channel < file->gauge_capacity ? file->gauges[channel].known : 0;
+        if ((has_power && !visit(context, &(ws_system_point){.source = name})) ||
+            !visit_gauge_series(name, known, visit, context))
+            return false;
+    }
+    return visit_gauge_series("cpu", process->file->own_gauges.known, visit, context);
+}

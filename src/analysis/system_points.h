@@ -26,3 +26,8 @@ typedef struct ws_system_progress {
 bool ws_visit_system_points(ws_system_progress *progress, const ws_process *process,
                             ws_system_point_visitor *visit, void *context, wattspan_error *error);
 void ws_system_progress_free(ws_system_progress *progress);
+
+/* Reads nothing, and gives a point with only `source` and `gauge` for each series that may have
+ * any. */
+bool ws_visit_system_series(const ws_process *process, ws_system_point_visitor *visit,
+                            void *context);

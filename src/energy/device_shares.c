@@ -108,12 +108,22 @@ static bool add_shares(ws_sample_reader *samples, channel_user user, int64_t fro
     return true;
 }
 
+static size_t last_change_until(const user_count_change *changes, size_t count, int64_t time) {
+    size_t low = 0;
+    for (size_t high = count; high - low > 1;) {
+        size_t middle = (low + high) / 2;
+        *(changes[middle].time <= time ? &low : &high) = middle;
+    }
+    return low;
+}
+
 static bool share_channel(ws_sample_reader *samples, const channel_user *users, size_t count,
                           user_count_change *changes) {
     size_t change_count = count_users(users, count, changes);
     for (size_t i = 0; i < count; i++) {
         int64_t origin = ws_process_origin(users[i].process);
-        for (size_t at = 0; at + 1 < change_count; at++) {
+        for (size_t at = last_change_until(changes, change_count, origin + users[i].use->from);
+             at + 1 < change_count && changes[at].time < origin + users[i].use->to; at++) {
             int64_t from = WS_MAX(changes[at].time - origin, users[i].use->from);
             int64_t to = WS_MIN(changes[at + 1].time - origin, users[i].use->to);
             if (from >= to)

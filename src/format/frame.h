@@ -6,11 +6,14 @@
 enum {
     WS_FORMAT_VERSION = 2,
     WS_FRAME_PREFIX = 14,
+    WS_FRAME_KIND_AT = 10, /* the length follows, in three bytes */
     WS_FRAME_MAX_BODY = (1 << 24) - 1,
     WS_FRAME_SYNC_BYTE = 0xf7,
     /* Set in the kind of a frame or record that a reader may skip if it does not know it. */
     WS_SKIPPABLE = 0x80
 };
+
+#define WS_FRAME_MARKER "\367WSP" /* it begins with WS_FRAME_SYNC_BYTE */
 
 typedef enum ws_frame_kind {
     WS_FRAME_HEADER = 1, /* one process record */
@@ -40,5 +43,17 @@ bool ws_frame_peek(const uint8_t *bytes, ws_frame *frame);
 /* After a peek, with `frame->size` bytes at hand: checks them, and gives the rest. */
 bool ws_frame_open(const uint8_t *bytes, ws_frame *frame);
 
-/* The same without the check, for a frame that has passed it before. */
-bool ws_frame_reopen(const uint8_t *bytes, ws_frame *frame);
+/* The same two without the checksums, for a frame that has passed them before. */
+static inline bool ws_frame_repeek(const uint8_t *bytes, ws_frame *frame) {
+    uint32_t kind_and_length;
+    memcpy(&kind_and_length, bytes + WS_FRAME_KIND_AT, sizeof kind_and_length);
+    frame->kind = kind_and_length & 0xff;
+    frame->size = WS_FRAME_PREFIX + (size_t)(kind_and_length >> 8);
+    return memcmp(bytes, WS_FRAME_MARKER, sizeof WS_FRAME_MARKER - 1) == 0;
+}
+
+static inline bool ws_frame_reopen(const uint8_t *bytes, ws_frame *frame) {
+    frame->payload = (ws_cursor){.at = bytes + WS_FRAME_PREFIX, .end = bytes + frame->size};
+    frame->sequence = ws_cursor_varint(&frame->payload);
+    return !frame->payload.failed;
+}

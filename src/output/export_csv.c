@@ -57,7 +57,7 @@ bool ws_export_csv(const ws_run *run, int64_t rank, ws_staged_file *file, wattsp
 
     ws_buffer_text(&file->pending, "run_id,id,parent_id,name,rank,attempt,track,clock,step,start,"
                                    "duration,calls,joules,metadata\n");
-    bool done = ws_visit_rows(run, rank, put_row, &csv, error);
+    bool done = ws_visit_rows(run, ws_all_rows(rank), put_row, &csv, error);
 
     for (size_t i = 0; i < names->count; i++)
         ws_buffer_free(&csv.names[i]);

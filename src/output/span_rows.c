@@ -1,10 +1,14 @@
 #include "output/span_rows.h"
 
-typedef struct row_walk {
+#include "support/clock.h"
+
+typedef struct row_stream {
     const ws_run *run;
+    ws_row_selection selection;
+    uint32_t name_id;
     ws_row_visitor *visit;
     void *context;
-} row_walk;
+} row_stream;
 
 static ws_span_row row_of(const ws_run *run, const ws_span *span) {
     const ws_process *process = span->track->process;
@@ -24,20 +28,35 @@ static ws_span_row row_of(const ws_run *run, const ws_span *span) {
 }
 
 static bool visit_spans(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
-    const row_walk *stream = context;
+    const row_stream *stream = context;
     for (size_t i = 0; i < count; i++) {
-        if (spans[i].calls == 0)
+        if (spans[i].calls == 0 ||
+            (stream->selection.name &&
+             stream->run->tree.nodes[spans[i].node].name_id != stream->name_id))
             continue;
         ws_span_row row = row_of(stream->run, &spans[i]);
-        if (!stream->visit(stream->context, &row, error))
+        double start = ws_unix_seconds(row.start);
+        if (start >= stream->selection.from && start < stream->selection.to &&
+            !stream->visit(stream->context, &row, error))
             return false;
     }
     return true;
 }
 
-bool ws_visit_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
-                   wattspan_error *error) {
-    row_walk stream = {run, visit, context};
+/* Seconds as a double are coarser than nanoseconds, hence the margin. */
+static int64_t wall_of(double seconds, int64_t margin) {
+    return (int64_t)(fmin(fmax(seconds, 1), 6e9) * 1e9) + margin;
+}
+
+bool ws_visit_rows(const ws_run *run, ws_row_selection selection, ws_row_visitor *visit,
+                   void *context, wattspan_error *error) {
+    uint32_t name_id = selection.name ? ws_names_find(&run->tree.names, selection.name) : 0;
+    row_stream stream = {run, selection, name_id, visit, context};
+    ws_stream_options options = {.rank = selection.rank};
+    if (selection.from > -INFINITY || selection.to < INFINITY) {
+        options.from_wall = wall_of(selection.from, -WS_MILLISECOND);
+        options.to_wall = wall_of(selection.to, WS_MILLISECOND);
+    }
     ws_span_visitor visitor = {.context = &stream, .spans = visit_spans};
-    return ws_stream_spans(run, (ws_stream_options){.rank = rank}, &visitor, 1, error);
+    return name_id == WS_NO_NAME || ws_stream_spans(run, options, &visitor, 1, error);
 }

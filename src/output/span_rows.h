@@ -4,6 +4,8 @@
 
 #include "replay/span_stream.h"
 
+#include <math.h>
+
 typedef struct ws_span_row {
     int64_t id;
     int64_t parent_id; /* 0 for none */
@@ -20,9 +22,22 @@ typedef struct ws_span_row {
     const char *metadata; /* JSON or NULL; it lasts for the visit */
 } ws_span_row;
 
-/* False stops the walk, and has set `error`. */
+/* False stops the visit, and has set `error`. */
 typedef bool ws_row_visitor(void *context, const ws_span_row *row, wattspan_error *error);
 
+typedef struct ws_row_selection {
+    int64_t rank;     /* or WS_ALL_RANKS */
+    const char *name; /* of the timer; NULL for all */
+    /* Rows that start at or after `from`, and before `to`, in Unix seconds. Either may be infinite.
+     * Little of the run is read besides. */
+    double from;
+    double to;
+} ws_row_selection;
+
+static inline ws_row_selection ws_all_rows(int64_t rank) {
+    return (ws_row_selection){rank, NULL, -INFINITY, INFINITY};
+}
+
 /* A span that never ended has no duration, and no row. */
-bool ws_visit_rows(const ws_run *run, int64_t rank, ws_row_visitor *visit, void *context,
-                   wattspan_error *error);
+bool ws_visit_rows(const ws_run *run, ws_row_selection selection, ws_row_visitor *visit,
+                   void *context, wattspan_error *error);

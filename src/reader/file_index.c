@@ -1,12 +1,12 @@
 #include "reader/file_index.h"
 
-#include "format/limits.h"
+#include "format/plain_records.h"
+#include "store/cache.h"
 #include "support/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 ws_file *ws_file_new(const char *path, int descriptor) {
@@ -22,27 +22,69 @@ ws_file *ws_file_new(const char *path, int descriptor) {
     return NULL;
 }
 
+static void transfer_record(ws_transfer *transfer, void *record_pointer) {
+    ws_record **record = record_pointer;
+    ws_record loaded;
+    if (!*record)
+        return;
+    if (transfer->mode == WS_TRANSFER_SAVE) {
+        ws_record_put(&transfer->out, (*record)->kind, &(*record)->process);
+    } else if (transfer->mode == WS_TRANSFER_LOAD) {
+        bool present = !transfer->in.failed && ws_record_next(&transfer->in, &loaded) == WS_DECODED;
+        *record = present ? ws_record_copy(&loaded) : NULL;
+        transfer->in.failed |= !*record;
+    } else {
+        free(*record);
+        *record = NULL;
+    }
+}
+
+static void transfer_named(ws_transfer *transfer, void *named) {
+    ws_transfer_text(transfer, &((ws_named *)named)->name);
+}
+
+/* An array by id, whose unused items are zeroed. */
+#define TRANSFER_BY_ID(items, capacity, each) \
+    WS_TRANSFER_ARRAY(transfer, items, capacity, capacity, each)
+
+void ws_file_transfer(ws_transfer *transfer, ws_file *file) {
+    transfer_record(transfer, &file->header);
+    WS_TRANSFER_ARRAY(transfer, file->clock.changes, file->clock.count, file->clock.capacity, NULL);
+    TRANSFER_BY_ID(file->timers, file->timer_capacity, transfer_named);
+    TRANSFER_BY_ID(file->keys, file->key_capacity, transfer_named);
+    TRANSFER_BY_ID(file->places, file->place_capacity, NULL);
+    TRANSFER_BY_ID(file->nodes, file->node_capacity, NULL);
+    TRANSFER_BY_ID(file->channels, file->channel_capacity, transfer_record);
+    TRANSFER_BY_ID(file->gauges, file->gauge_capacity, NULL);
+    ws_transfer_names(transfer, &file->notes);
+    TRANSFER_BY_ID(file->sites.records, file->sites.capacity, transfer_record);
+    ws_transfer_names(transfer, &file->sites.keys);
+    WS_TRANSFER_ARRAY(transfer, file->facts, file->fact_count, file->fact_capacity,
+                      transfer_record);
+    ws_work_index_transfer(transfer, &file->work);
+    ws_step_index_transfer(transfer, &file->steps);
+    ws_span_index_transfer(transfer, &file->spans);
+    ws_sample_index_transfer(transfer, &file->samples);
+}
+
+void ws_file_forget(ws_file *file) {
+    ws_file_transfer(WS_FREEING, file);
+    *file = (ws_file){file->path, file->number, file->descriptor, .node_limit = WS_LOST_NODE + 1};
+}
+
 void ws_file_free(ws_file *file) {
     if (!file)
         return;
     if (file->descriptor >= 0)
         close(file->descriptor);
-    for (size_t i = 0; i < file->channel_capacity; i++)
-        free(file->channels[i]);
-    free(file->gauges);
-    ws_names_free(&file->notes);
-    ws_site_table_free(&file->sites);
-    ws_work_index_transfer(WS_FREEING, &file->work);
-    ws_step_index_transfer(WS_FREEING, &file->steps);
-    while (file->fact_count)
-        free(file->facts[--file->fact_count]);
-    free(file->facts);
-    ws_span_index_free(&file->spans);
-    ws_sample_index_free(&file->samples);
-    void *blocks[] = {file->path,   file->header, file->clock.changes, file->timers, file->keys,
-                      file->places, file->nodes,  file->channels,      file};
-    for (size_t i = 0; i < WS_COUNT(blocks); i++)
-        free(blocks[i]);
+    ws_file_transfer(WS_FREEING, file);
+    free(file->path);
+    free(file);
+}
+
+ws_file_identity ws_identity_of(const struct stat *status) {
+    return (ws_file_identity){status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                              ws_nanoseconds(status->st_mtim), ws_nanoseconds(status->st_ctim)};
 }
 
 bool ws_file_open_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error) {
@@ -58,6 +100,8 @@ bool ws_file_open_frames(const ws_file *file, ws_frame_file *frames, wattspan_er
 
 bool ws_file_close_frames(const ws_file *file, ws_frame_file *frames, wattspan_error *error) {
     ws_frame_file_close(frames);
+    if (frames->failure == ENOMEM)
+        return ws_fail_memory(error);
     errno = frames->failure;
     return !frames->failure || ws_fail_errno(error, "cannot read %s", file->path);
 }
@@ -71,17 +115,22 @@ bool ws_file_refuse_newer(const ws_file *file, wattspan_error *error) {
 
 /* The functions that take a record or a frame fail only for want of memory. */
 
-static bool take_name(ws_file *file, ws_named **names, size_t *capacity, ws_tree *tree,
+static bool take_name(ws_file *file, ws_named **names, size_t *capacity,
                       const ws_name_record *record) {
     if (!WS_RESERVE(*names, *capacity, record->id + 1))
         return false;
-    if ((*names)[record->id].name)
+    ws_named *named = &(*names)[record->id];
+    if (named->name)
         return true;
-    uint32_t name = ws_names_add(&tree->names, record->name);
-    if (name == WS_NO_NAME)
-        return false;
-    (*names)[record->id] = (ws_named){tree->names.texts[name], record->flags};
     file->names_changed = true;
+    named->flags = record->flags;
+    return (named->name = strdup(record->name)) != NULL;
+}
+
+static bool take_sum(ws_file *file, const ws_sum_record *record) {
+    if (!WS_RESERVE(file->timers, file->timer_capacity, record->timer + 1))
+        return false;
+    file->timers[record->timer].has_sums = true;
     return true;
 }
 
@@ -109,8 +158,8 @@ static bool take_tally(ws_file *file, const ws_tally_record *record) {
 static bool take_gauges(ws_file *file, const ws_gauge_record *record) {
     if (!WS_RESERVE(file->gauges, file->gauge_capacity, record->source))
         return false;
-    if (record->source)
-        ws_gauge_summary_take(&file->gauges[record->source - 1], record);
+    ws_gauge_summary_take(record->source ? &file->gauges[record->source - 1] : &file->own_gauges,
+                          record);
     return true;
 }
 
@@ -175,17 +224,18 @@ static void live_until(ws_file *file, uint64_t time) {
         file->end = WS_MAX(file->end, (int64_t)time);
 }
 
-static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, uint64_t offset) {
-    ws_tree *tree = scan->tree;
+static bool take_record(ws_file *file, const ws_record *record, uint64_t offset) {
     switch (record->kind) {
     case WS_RECORD_PROCESS:
         return take_header(file, record);
     case WS_RECORD_TIMER:
-        return take_name(file, &file->timers, &file->timer_capacity, tree, &record->name);
+        return take_name(file, &file->timers, &file->timer_capacity, &record->name);
     case WS_RECORD_KEY:
-        return take_name(file, &file->keys, &file->key_capacity, tree, &record->name);
+        return take_name(file, &file->keys, &file->key_capacity, &record->name);
     case WS_RECORD_PLACE:
         return take_place(file, &record->place);
+    case WS_RECORD_SUM:
+        return take_sum(file, &record->sum);
     case WS_RECORD_TALLY:
         return take_tally(file, &record->tally);
     case WS_RECORD_SCALAR:
@@ -199,7 +249,7 @@ static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, u
                replace(&file->channels[record->channel.id], record);
     case WS_RECORD_SAMPLE:
         live_until(file, record->sample.time);
-        return ws_sample_index_add(&file->samples, offset, &record->sample, &scan->sample_room);
+        return ws_sample_index_add(&file->samples, offset, &record->sample);
     case WS_RECORD_GAUGES:
         return take_gauges(file, &record->gauges);
     case WS_RECORD_NOTE:
@@ -215,11 +265,31 @@ static bool take_record(ws_file *file, ws_scan *scan, const ws_record *record, u
     }
 }
 
-static bool take_records(ws_file *file, ws_scan *scan, ws_frame *frame, uint64_t offset,
-                         wattspan_error *error) {
+static bool take_plain_records(ws_file *file, ws_frame *frame, uint64_t offset) {
+    if (frame->kind == WS_FRAME_ENERGY)
+        return ws_sample_index_add_plain(&file->samples, offset, &frame->payload, &file->end);
+    ws_cursor bytes = frame->payload;
+    for (ws_scalar_record scalar;
+         frame->kind == WS_FRAME_POINTS && ws_take_plain_scalar(&bytes, &scalar);)
+        if (!ws_step_index_add(&file->steps, &scalar))
+            return false;
+    frame->payload.at = bytes.at;
+    return true;
+}
+
+static bool is_misplaced(ws_record_kind record, unsigned frame) {
+    return (record == WS_RECORD_SAMPLE && frame != WS_FRAME_ENERGY) ||
+           ((record == WS_RECORD_SCALAR || record == WS_RECORD_SUM) && frame != WS_FRAME_POINTS);
+}
+
+static bool take_records(ws_file *file, ws_frame *frame, uint64_t offset, wattspan_error *error) {
     ws_record record;
     for (;;) {
+        if (!take_plain_records(file, frame, offset))
+            return ws_fail_memory(error);
         size_t left = ws_cursor_left(&frame->payload);
+        if (!left)
+            return true;
         ws_decoded decoded = ws_record_next(&frame->payload, &record);
         if (decoded == WS_DECODE_NEWER)
             return ws_file_refuse_newer(file, error);
@@ -227,61 +297,64 @@ static bool take_records(ws_file *file, ws_scan *scan, ws_frame *frame, uint64_t
             file->damaged += left;
         if (decoded != WS_DECODED)
             return true;
-        bool misplaced = record.kind == WS_RECORD_SAMPLE && frame->kind != WS_FRAME_ENERGY;
-        if (!misplaced && !take_record(file, scan, &record, offset))
+        if (!is_misplaced(record.kind, frame->kind) && !take_record(file, &record, offset))
             return ws_fail_memory(error);
     }
 }
 
-static bool take_spans(ws_file *file, ws_scan *scan, const ws_frame *frame, uint64_t offset) {
+static bool take_spans(ws_file *file, bool index_spans, const ws_frame *frame, uint64_t offset) {
     ws_spans_reader reader;
     ws_spans_head head;
     if (!ws_spans_get_head(frame->payload, &reader, &head) || head.end > WS_LONGEST_RUN) {
-        file->damaged += scan->index_spans ? frame->size : 0;
+        file->damaged += index_spans ? frame->size : 0;
         return true;
     }
     live_until(file, (uint64_t)head.end);
-    return !scan->index_spans ||
-           ws_span_index_add(&file->spans, offset, &head, &reader, &scan->track_count);
+    return !index_spans || ws_span_index_add(&file->spans, offset, &head, &reader);
 }
 
-static bool take_frames(ws_file *file, ws_scan *scan, ws_frame_file *frames, unsigned wanted,
+static bool take_frame(ws_file *file, bool index_spans, ws_frame *frame, uint64_t offset,
+                       wattspan_error *error) {
+    if (frame->kind == 0 || frame->kind > WS_FRAME_LAST_KNOWN)
+        return ws_file_refuse_newer(file, error);
+    if (frame->kind != WS_FRAME_SPANS)
+        return take_records(file, frame, offset, error);
+    return take_spans(file, index_spans, frame, offset) || ws_fail_memory(error);
+}
+
+static bool take_frames(ws_file *file, bool index_spans, ws_frame_file *frames,
                         wattspan_error *error) {
+    unsigned passed =
+        index_spans ? 0 : WS_FRAME_BIT(WS_FRAME_SPANS) | WS_FRAME_BIT(WS_FRAME_POINTS);
+    if (file->has_spare_thread && frames->size - frames->offset >= WS_WORTH_A_THREAD)
+        ws_frame_file_read_in_background(frames, ~passed);
     ws_frame frame;
-    for (uint64_t next = frames->offset; ws_frame_file_next(frames, wanted, &frame);
+    for (uint64_t next = frames->offset; ws_frame_file_next(frames, ~passed, &frame);
          next = frames->offset) {
         if (frames->frame_offset == next && frame.sequence > file->next_sequence)
             file->lost_frames += frame.sequence - file->next_sequence;
         file->next_sequence = frame.sequence + 1;
         file->frames++;
-        if (frame.kind == 0 || frame.kind > WS_FRAME_LAST_KNOWN)
-            return ws_file_refuse_newer(file, error);
-        if (frame.kind != WS_FRAME_SPANS) {
-            if (!take_records(file, scan, &frame, frames->frame_offset, error))
-                return false;
-        } else if (!take_spans(file, scan, &frame, frames->frame_offset)) {
-            return ws_fail_memory(error);
-        }
+        if (!take_frame(file, index_spans, &frame, frames->frame_offset, error))
+            return false;
+        file->last_frame.offset = frames->frame_offset;
+        file->last_frame.end = frames->offset;
+        file->last_frame.damaged = file->damaged + frames->damaged;
     }
     return true;
 }
 
 /* An outline reads the heads of the spans after the last pulse, for the time of death. */
-static bool take_outline(ws_file *file, ws_scan *scan, ws_frame_file *frames,
-                         wattspan_error *error) {
-    unsigned passed = WS_FRAME_BIT(WS_FRAME_SPANS) | WS_FRAME_BIT(WS_FRAME_POINTS);
-    frames->read_ahead = WS_SKIMMING_READ;
-    if (!take_frames(file, scan, frames, ~passed, error))
+static bool take_last_spans(ws_file *file, wattspan_error *error) {
+    ws_frame_file frames;
+    if (!ws_file_open_frames(file, &frames, error))
         return false;
-    uint64_t offset = frames->offset;
-    uint64_t damaged = frames->damaged;
     ws_frame frame;
-    frames->offset = file->pulse_offset;
-    while (ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_SPANS), &frame))
-        take_spans(file, scan, &frame, frames->frame_offset);
-    frames->offset = offset;
-    frames->damaged = damaged;
-    return true;
+    frames.read_ahead = WS_SKIMMING_READ;
+    frames.offset = file->pulse_offset;
+    while (ws_frame_file_next(&frames, WS_FRAME_BIT(WS_FRAME_SPANS), &frame))
+        take_spans(file, false, &frame, frames.frame_offset);
+    return ws_file_close_frames(file, &frames, error);
 }
 
 static bool find_nodes(ws_file *file, ws_tree *tree) {
@@ -308,23 +381,36 @@ static bool find_nodes(ws_file *file, ws_tree *tree) {
     return true;
 }
 
-bool ws_file_scan(ws_file *file, ws_scan *scan, wattspan_error *error) {
+bool ws_file_link(ws_file *file, ws_tree *tree, uint32_t *track_count) {
+    while (file->linked_tracks < file->spans.track_count)
+        file->spans.tracks[file->linked_tracks++].number = (*track_count)++;
+    return !file->names_changed || find_nodes(file, tree);
+}
+
+static uint64_t hash_of(const ws_file_identity *identity) {
+    uint64_t hash = ws_mix(ws_mix(ws_mix(0, identity->device), identity->inode), identity->size);
+    return ws_mix(ws_mix(hash, (uint64_t)identity->modified), (uint64_t)identity->changed);
+}
+
+bool ws_file_scan(ws_file *file, bool index_spans, wattspan_error *error) {
     ws_frame_file frames;
     if (!ws_file_open_frames(file, &frames, error))
         return false;
     struct stat status = {0};
     if (fstat(frames.descriptor, &status) == 0 && S_ISREG(status.st_mode))
         frames.size = WS_MAX((uint64_t)status.st_size, file->offset);
-    file->modified = (int64_t)((uint64_t)status.st_mtime * WS_SECOND);
+    file->identity = ws_identity_of(&status);
+    file->lineage = file->offset ? file->lineage : hash_of(&file->identity);
+    bool all_checked = file->checked_until == file->offset;
     frames.offset = file->offset;
-    bool read = scan->index_spans ? take_frames(file, scan, &frames, WS_ALL_FRAMES, error)
-                                  : take_outline(file, scan, &frames, error);
+    frames.read_ahead = index_spans ? frames.read_ahead : WS_SKIMMING_READ;
+    bool read = take_frames(file, index_spans, &frames, error);
     file->size = frames.size;
     file->offset = frames.offset;
     file->damaged += frames.damaged;
-    if (scan->index_spans && !file->damaged)
+    if (index_spans && all_checked && !file->damaged)
         file->checked_until = file->offset;
     ws_span_index_settle(&file->spans);
     return ws_file_close_frames(file, &frames, error) && read &&
-           (!file->names_changed || find_nodes(file, scan->tree) || ws_fail_memory(error));
+           (index_spans || take_last_spans(file, error));
 }

@@ -6,6 +6,8 @@
 
 void ws_gauge_summary_take(ws_gauge_summary *summary, const ws_gauge_record *record) {
     const uint64_t *values = record->values;
+    for (ws_gauge gauge = 0; gauge < WS_GAUGE_COUNT; gauge++)
+        summary->known |= (uint64_t)ws_gauge_is_known(record, gauge) << gauge;
     if (ws_gauge_is_known(record, WS_GAUGE_UTILIZATION)) {
         summary->utilization_readings++;
         summary->utilization_sum += fmin((double)values[WS_GAUGE_UTILIZATION] / 1000, 1);
@@ -34,6 +36,7 @@ void ws_gauge_summary_add(ws_gauge_summary *summary, const ws_gauge_summary *mor
     summary->hot_readings += weight * more->hot_readings;
     summary->hardware_readings += weight * more->hardware_readings;
     summary->peak_memory = WS_MAX(summary->peak_memory, more->peak_memory);
+    summary->known |= more->known;
     summary->has_memory |= more->has_memory;
 }
 

@@ -15,6 +15,7 @@ typedef struct ws_gauge_summary {
     double hardware_readings; /* slowed by the hardware for another reason, such as its supply */
     uint64_t peak_memory;     /* bytes */
     bool has_memory;
+    uint64_t known; /* a bit for each gauge that any record has */
 } ws_gauge_summary;
 
 void ws_gauge_summary_take(ws_gauge_summary *summary, const ws_gauge_record *record);

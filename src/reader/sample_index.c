@@ -1,27 +1,35 @@
 #include "reader/sample_index.h"
 
-#include "format/limits.h"
+#include "format/plain_records.h"
 #include "reader/file_index.h"
 #include "support/clock.h"
+#include "support/cpu.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+_Static_assert((int)WS_RECORD_PADDING <= (int)WS_PAYLOAD_PADDING,
+               "records are read past a payload");
+
 enum { FIRST_PAGE_BYTES = 16 << 10 };
 
 /* The sample after `last`, with a time and totals that never go back. False to pass it over. */
-static bool follow(const ws_sampled *channel, const ws_sample *last, const ws_sample_record *record,
-                   ws_sample *next) {
+WS_INLINE bool follow(const ws_sampled *channel, const ws_sample *last,
+                      const ws_sample_record *record, ws_sample *next) {
     if ((int64_t)record->time <= WS_MAX(last->time, channel->first_read) ||
         record->time > WS_LONGEST_RUN)
         return false;
-    double most_missed = last->missed + ws_seconds((int64_t)record->time - last->time);
-    double missed = ws_seconds((int64_t)record->missed);
-    if (missed > channel->first.missed) /* or a sensor that never answered would have read 0 J */
-        missed += ws_seconds(channel->first_read - channel->first.time);
-    *next = (ws_sample){.time = (int64_t)record->time,
-                        .joules = WS_MAX((double)record->microjoules * 1e-6, last->joules),
-                        .missed = WS_MIN(WS_MAX(missed, last->missed), most_missed)};
+    double missed = last->missed;
+    if (WS_UNLIKELY(record->missed)) {
+        double most = last->missed + ws_seconds((int64_t)record->time - last->time);
+        missed = ws_seconds((int64_t)record->missed);
+        if (missed >
+            channel->first.missed) /* or a sensor that never answered would have read 0 J */
+            missed += ws_seconds(channel->first_read - channel->first.time);
+        missed = WS_MIN(WS_MAX(missed, last->missed), most);
+    }
+    double joules = (double)record->microjoules * 1e-6;
+    *next = (ws_sample){(int64_t)record->time, WS_MAX(joules, last->joules), missed};
     return true;
 }
 
@@ -54,7 +62,7 @@ static bool turn_page(ws_sample_index *index, uint64_t offset) {
     return true;
 }
 
-static bool append(ws_sample_list *samples, ws_sample sample) {
+WS_INLINE bool append(ws_sample_list *samples, ws_sample sample) {
     if (!WS_RESERVE(samples->items, samples->capacity, samples->count + 1))
         return false;
     samples->items[samples->count++] = sample;
@@ -70,35 +78,91 @@ static void keep_last(ws_sampled *channel, size_t *room) {
     channel->kept = (ws_sample_list){0};
 }
 
-bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record,
-                         size_t *room) {
-    if (record->time > WS_LONGEST_RUN)
-        return true;
+bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record) {
     if (!turn_page(index, offset) ||
         !WS_RESERVE(index->channels, index->channel_capacity, record->channel + 1))
         return false;
     index->channel_count = WS_MAX(index->channel_count, record->channel + 1);
     ws_sampled *channel = &index->channels[record->channel];
+    channel->was_read |=
+        record->time > channel->latest.time && channel->has_latest &&
+        record->time - channel->latest.time + channel->latest.missed > record->missed;
+    channel->latest = *record;
+    channel->has_latest = true;
+    if (record->time > WS_LONGEST_RUN)
+        return true;
     if (channel->count++ == 0) {
         /* Energy in the first sample tells that earlier ones were lost to damage. */
         channel->first_read = record->microjoules ? 0 : (int64_t)record->time;
         channel->first.missed = record->microjoules ? 0 : ws_seconds((int64_t)record->missed);
         channel->first.time = channel->first_read > WS_PROMPT_START ? channel->first_read : 0;
         channel->last = channel->first;
-        keep_last(channel, room);
+        keep_last(channel, &index->room);
     }
     if (follow(channel, &channel->last, record, &channel->last) && channel->kept.count)
-        keep_last(channel, room);
+        keep_last(channel, &index->room);
     return true;
 }
 
-void ws_sample_index_free(ws_sample_index *index) {
-    for (size_t i = 0; i < index->page_count; i++)
-        free(index->pages[i].before);
-    for (size_t i = 0; i < index->channel_count; i++)
-        free(index->channels[i].kept.items);
-    free(index->pages);
-    free(index->channels);
+WS_INLINE bool add_plain(ws_sample_index *index, uint64_t offset, ws_cursor *payload,
+                         int64_t *end) {
+    ws_cursor bytes = *payload;
+    ws_sample_record record;
+    int64_t latest = *end;
+    for (bool first = true; ws_take_plain_sample(&bytes, &record); first = false) {
+        if (record.time <= WS_LONGEST_RUN)
+            latest = WS_MAX(latest, (int64_t)record.time);
+        if (first && !turn_page(index, offset))
+            return false;
+        ws_sampled *channel =
+            record.channel < index->channel_count ? &index->channels[record.channel] : NULL;
+        if (WS_LIKELY(channel && channel->was_read && channel->count &&
+                      record.time <= WS_LONGEST_RUN)) {
+            channel->count++;
+            if (follow(channel, &channel->last, &record, &channel->last) && channel->kept.count)
+                keep_last(channel, &index->room);
+        } else {
+            ws_sample_record copy = record; /* so that `record` can stay in registers */
+            if (!ws_sample_index_add(index, offset, &copy))
+                return false;
+        }
+    }
+    payload->at = bytes.at;
+    *end = latest;
+    return true;
+}
+
+WS_BIT_INSTRUCTIONS static bool add_plain_with_bit_instructions(ws_sample_index *index,
+                                                                uint64_t offset, ws_cursor *payload,
+                                                                int64_t *end) {
+    return add_plain(index, offset, payload, end);
+}
+
+bool ws_sample_index_add_plain(ws_sample_index *index, uint64_t offset, ws_cursor *payload,
+                               int64_t *end) {
+    return ws_cpu_has_bit_instructions()
+               ? add_plain_with_bit_instructions(index, offset, payload, end)
+               : add_plain(index, offset, payload, end);
+}
+
+static void transfer_channel(ws_transfer *transfer, void *item) {
+    ws_sample_list *kept = &((ws_sampled *)item)->kept;
+    if (transfer->mode == WS_TRANSFER_FREE)
+        free(kept->items);
+    if (transfer->mode != WS_TRANSFER_SAVE)
+        *kept = (ws_sample_list){0};
+}
+
+static void transfer_page(ws_transfer *transfer, void *item) {
+    ws_sample_page *page = item;
+    WS_TRANSFER_ARRAY(transfer, page->before, page->channel_count, page->channel_count, NULL);
+}
+
+void ws_sample_index_transfer(ws_transfer *transfer, ws_sample_index *index) {
+    WS_TRANSFER_ARRAY(transfer, index->channels, index->channel_count, index->channel_capacity,
+                      transfer_channel);
+    WS_TRANSFER_ARRAY(transfer, index->pages, index->page_count, index->page_capacity,
+                      transfer_page);
 }
 
 const ws_sampled *ws_sample_index_channel(const ws_sample_index *index, size_t channel) {
@@ -122,20 +186,37 @@ static ws_sample sample_before(const ws_sample_index *index, size_t page, size_t
     return sampled ? entry->before[channel] : index->channels[channel].first;
 }
 
-static bool add_samples(ws_loaded_page *page, ws_cursor payload) {
-    ws_record record;
-    while (ws_record_next(&payload, &record) == WS_DECODED) {
-        if (record.kind != WS_RECORD_SAMPLE ||
-            record.sample.channel >= page->file->samples.channel_count)
-            continue;
-        ws_sample_list *samples = &page->channels[record.sample.channel];
-        ws_sample next;
-        const ws_sampled *channel = &page->file->samples.channels[record.sample.channel];
-        if (follow(channel, &samples->items[samples->count - 1], &record.sample, &next) &&
-            !append(samples, next))
-            return false;
+WS_INLINE bool add_to_page(ws_loaded_page *page, const ws_sample_record *record) {
+    const ws_sample_index *index = &page->file->samples;
+    if (record->channel >= index->channel_count)
+        return true;
+    ws_sample_list *samples = &page->channels[record->channel];
+    ws_sample next;
+    return !follow(&index->channels[record->channel], &samples->items[samples->count - 1], record,
+                   &next) ||
+           append(samples, next);
+}
+
+WS_INLINE bool fill_page(ws_loaded_page *page, ws_frame_file *frames) {
+    bool ok = true;
+    ws_frame frame;
+    while (ok && ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_ENERGY), &frame)) {
+        ws_cursor bytes = frame.payload;
+        ws_sample_record sample;
+        while (ok && ws_take_plain_sample(&bytes, &sample))
+            ok = add_to_page(page, &sample);
+        frame.payload.at = bytes.at;
+        ws_record record;
+        while (ok && ws_cursor_left(&frame.payload) &&
+               ws_record_next(&frame.payload, &record) == WS_DECODED)
+            ok = record.kind != WS_RECORD_SAMPLE || add_to_page(page, &record.sample);
     }
-    return true;
+    return ok;
+}
+
+WS_BIT_INSTRUCTIONS static bool fill_page_with_bit_instructions(ws_loaded_page *page,
+                                                                ws_frame_file *frames) {
+    return fill_page(page, frames);
 }
 
 static bool load(ws_loaded_page *page, wattspan_error *error) {
@@ -154,9 +235,8 @@ static bool load(ws_loaded_page *page, wattspan_error *error) {
     frames.offset = index->pages[page->number].offset;
     if (page->number + 1 < index->page_count)
         frames.size = index->pages[page->number + 1].offset;
-    ws_frame frame;
-    while (ok && ws_frame_file_next(&frames, WS_FRAME_BIT(WS_FRAME_ENERGY), &frame))
-        ok = add_samples(page, frame.payload);
+    ok = ws_cpu_has_bit_instructions() ? fill_page_with_bit_instructions(page, &frames)
+                                       : fill_page(page, &frames);
     return ws_file_close_frames(page->file, &frames, error) && (ok || ws_fail_memory(error));
 }
 
@@ -230,22 +310,30 @@ static void stand_still(ws_sample totals, int64_t from, int64_t to, ws_sample pa
     pair[1].time = to;
 }
 
-void ws_samples_around(ws_sample_reader *reader, const ws_file *file, size_t channel, int64_t time,
-                       ws_sample pair[2]) {
+size_t ws_samples_from(ws_sample_reader *reader, const ws_file *file, size_t channel, int64_t time,
+                       ws_sample *samples, size_t most) {
     const ws_sampled *all = &file->samples.channels[channel];
     if (time < all->first.time) {
-        stand_still(all->first, -WS_MAX_TIME, all->first.time, pair);
-        return;
+        stand_still(all->first, -WS_MAX_TIME, all->first.time, samples);
+        return 2;
     }
-    const ws_sample_list *samples =
+    const ws_sample_list *list =
         time < all->last.time ? list_around(reader, file, channel, time) : NULL;
-    if (!samples) {
-        stand_still(all->last, WS_MIN(time, all->last.time), WS_MAX_TIME, pair);
-        return;
+    if (!list) {
+        stand_still(all->last, WS_MIN(time, all->last.time), WS_MAX_TIME, samples);
+        return 2;
     }
-    size_t low = last_until(samples, time);
-    pair[0] = samples->items[low];
-    pair[1] = low + 1 < samples->count ? samples->items[low + 1] : all->last;
+    size_t low = last_until(list, time);
+    size_t count = WS_MIN(list->count - low, most);
+    memcpy(samples, &list->items[low], count * sizeof *samples);
+    if (count == 1) /* the file no longer has the rest of the page */
+        samples[count++] = all->last;
+    return count;
+}
+
+void ws_samples_around(ws_sample_reader *reader, const ws_file *file, size_t channel, int64_t time,
+                       ws_sample pair[2]) {
+    ws_samples_from(reader, file, channel, time, pair, 2);
 }
 
 ws_sample ws_sample_at(ws_sample_reader *reader, const ws_file *file, size_t channel,

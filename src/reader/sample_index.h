@@ -4,6 +4,7 @@
 
 #include "format/records.h"
 #include "support/clock.h"
+#include "support/transfer.h"
 
 struct ws_file;
 
@@ -29,7 +30,11 @@ typedef struct ws_sampled {
     ws_sample last;
     int64_t first_read; /* the true time of `first` */
     uint64_t count;
-    ws_sample_list kept; /* all of them, or none */
+    bool was_read; /* at any time: some sample has less time missed than passed since the one before
+                    */
+    bool has_latest;
+    ws_sample_record latest; /* as recorded, until `was_read` */
+    ws_sample_list kept;     /* all of them, or none */
 } ws_sampled;
 
 /* The frames from `offset` to the next page's. */
@@ -48,13 +53,19 @@ typedef struct ws_sample_index {
     size_t page_count;
     size_t page_capacity;
     unsigned doublings;
+    size_t room; /* for how many more samples to keep */
 } ws_sample_index;
 
-/* `offset` is of the sample's frame; `room` counts down the samples that may still be kept. False
+/* `offset` is of the sample's frame. False if out of memory. */
+bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record);
+
+/* Adds the plain samples that come next in a payload, and raises `*end` to their latest time. False
  * if out of memory. */
-bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sample_record *record,
-                         size_t *room);
-void ws_sample_index_free(ws_sample_index *index);
+bool ws_sample_index_add_plain(ws_sample_index *index, uint64_t offset, ws_cursor *payload,
+                               int64_t *end);
+
+/* The samples that are kept are not saved. */
+void ws_sample_index_transfer(ws_transfer *transfer, ws_sample_index *index);
 
 /* NULL unless the channel has two samples. */
 const ws_sampled *ws_sample_index_channel(const ws_sample_index *index, size_t channel);
@@ -73,6 +84,10 @@ typedef struct ws_sample_reader {
  * both hold the nearest one's totals, and the far time is -WS_MAX_TIME or WS_MAX_TIME. */
 void ws_samples_around(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
                        int64_t time, ws_sample pair[2]);
+
+/* The same, and then some of the samples that follow. Returns their number, from 2 to `most`. */
+size_t ws_samples_from(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
+                       int64_t time, ws_sample *samples, size_t most);
 
 /* Interpolated. Its time is moved into the range of the channel's samples. */
 ws_sample ws_sample_at(ws_sample_reader *reader, const struct ws_file *file, size_t channel,

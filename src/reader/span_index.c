@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_BLOCK_BYTES = 16 << 10, MOST_BLOCKS = 1024 };
+enum { FIRST_BLOCK_BYTES = 16 << 10, MOST_BLOCKS = 1024, TRACKS_TRIED_IN_TURN = 4 };
 
 typedef struct track_key {
     char text[20];
@@ -15,25 +15,33 @@ static track_key key_of(uint64_t id, bool gpu) {
     return key;
 }
 
-uint32_t ws_span_index_track(const ws_span_index *index, const ws_spans_head *head) {
-    return ws_names_find(&index->track_keys, key_of(head->track, head->kind == WS_TRACK_GPU).text);
+static uint32_t find_track(const ws_span_index *index, uint64_t id, bool gpu) {
+    for (uint32_t i = 0; i < WS_MIN(index->track_count, TRACKS_TRIED_IN_TURN); i++)
+        if (index->tracks[i].id == id && (index->tracks[i].kind == WS_TRACK_GPU) == gpu)
+            return i;
+    return ws_names_find(&index->track_keys, key_of(id, gpu).text);
 }
 
-static uint32_t add_track(ws_span_index *index, uint64_t id, bool gpu, uint32_t *run_tracks) {
-    if (!WS_RESERVE(index->tracks, index->track_capacity, index->track_count + 1))
-        return WS_NO_NAME;
-    uint32_t track = ws_names_add(&index->track_keys, key_of(id, gpu).text);
-    if (track == index->track_count)
+uint32_t ws_span_index_track(const ws_span_index *index, const ws_spans_head *head) {
+    return find_track(index, head->track, head->kind == WS_TRACK_GPU);
+}
+
+static uint32_t add_track(ws_span_index *index, uint64_t id, bool gpu) {
+    uint32_t track = find_track(index, id, gpu);
+    if (track != WS_NO_NAME ||
+        !WS_RESERVE(index->tracks, index->track_capacity, index->track_count + 1))
+        return track;
+    track = ws_names_add(&index->track_keys, key_of(id, gpu).text);
+    if (track != WS_NO_NAME)
         index->tracks[index->track_count++] =
-            (ws_indexed_track){.id = id, .number = (*run_tracks)++, .host = track};
+            (ws_indexed_track){.id = id, .kind = gpu ? WS_TRACK_GPU : WS_TRACK_MAIN, .host = track};
     return track;
 }
 
-static ws_indexed_track *track_of(ws_span_index *index, const ws_spans_head *head,
-                                  uint32_t *run_tracks) {
+static ws_indexed_track *track_of(ws_span_index *index, const ws_spans_head *head) {
     bool gpu = head->kind == WS_TRACK_GPU;
-    uint32_t host = add_track(index, gpu ? head->host_track : head->track, false, run_tracks);
-    uint32_t own = gpu ? add_track(index, head->track, true, run_tracks) : host;
+    uint32_t host = add_track(index, gpu ? head->host_track : head->track, false);
+    uint32_t own = gpu ? add_track(index, head->track, true) : host;
     if (host == WS_NO_NAME || own == WS_NO_NAME)
         return NULL;
     ws_indexed_track *track = &index->tracks[own];
@@ -71,6 +79,8 @@ static ws_index_block *block_for(ws_span_index *index, uint64_t offset) {
 }
 
 size_t ws_span_index_block_at(const ws_span_index *index, uint64_t offset) {
+    if (index->block_count && offset >= index->blocks[index->block_count - 1].offset)
+        return index->block_count - 1;
     size_t low = 0;
     for (size_t high = index->block_count; high - low > 1;) {
         size_t middle = (low + high) / 2;
@@ -104,8 +114,8 @@ static bool compare_states(ws_span_index *index, ws_indexed_track *track, ws_spa
 }
 
 bool ws_span_index_add(ws_span_index *index, uint64_t offset, const ws_spans_head *head,
-                       ws_spans_reader *reader, uint32_t *run_tracks) {
-    ws_indexed_track *track = track_of(index, head, run_tracks);
+                       ws_spans_reader *reader) {
+    ws_indexed_track *track = track_of(index, head);
     ws_index_block *block = track ? block_for(index, offset) : NULL;
     if (!block || !compare_states(index, track, reader))
         return false;
@@ -140,12 +150,15 @@ bool *ws_span_index_select(const ws_span_index *index, int64_t from, int64_t to,
     return selected;
 }
 
-void ws_span_index_free(ws_span_index *index) {
-    for (size_t i = 0; i < index->track_count; i++) {
-        free(index->tracks[i].device);
-        free(index->tracks[i].open_starts);
-    }
-    free(index->tracks);
-    free(index->blocks);
-    ws_names_free(&index->track_keys);
+static void transfer_track(ws_transfer *transfer, void *item) {
+    ws_indexed_track *track = item;
+    ws_transfer_text(transfer, &track->device);
+    WS_TRANSFER_ARRAY(transfer, track->open_starts, track->open_count, track->open_capacity, NULL);
+}
+
+void ws_span_index_transfer(ws_transfer *transfer, ws_span_index *index) {
+    WS_TRANSFER_ARRAY(transfer, index->blocks, index->block_count, index->block_capacity, NULL);
+    WS_TRANSFER_ARRAY(transfer, index->tracks, index->track_count, index->track_capacity,
+                      transfer_track);
+    ws_transfer_names(transfer, &index->track_keys);
 }

@@ -1,8 +1,8 @@
-/* Where in a file the spans of each stretch of time lie, and its tracks. */
+/* Where in a file the spans of each range of time lie, and its tracks. */
 #pragma once
 
 #include "format/spans.h"
-#include "support/names.h"
+#include "support/transfer.h"
 
 /* The frames from `offset` to the next block's. Blocks double as the file grows. */
 typedef struct ws_index_block {
@@ -17,7 +17,7 @@ typedef struct ws_indexed_track {
     uint64_t id;
     ws_track_kind kind;
     char *device;    /* NULL but on a GPU track */
-    uint32_t number; /* in the whole run */
+    uint32_t number; /* in the whole run; see ws_file_link */
     uint32_t host;   /* index of the track that numbers its spans: itself, but for a GPU track */
     uint64_t last_offset; /* of its last frame, or 0 */
     int64_t last_start;
@@ -38,9 +38,9 @@ typedef struct ws_span_index {
     ws_names track_keys;
 } ws_span_index;
 
-/* `reader` stands after the head. `run_tracks` counts the run's tracks. False if out of memory. */
+/* `reader` stands after the head. False if out of memory. */
 bool ws_span_index_add(ws_span_index *index, uint64_t offset, const ws_spans_head *head,
-                       ws_spans_reader *reader, uint32_t *run_tracks);
+                       ws_spans_reader *reader);
 
 /* Call after adding. */
 void ws_span_index_settle(ws_span_index *index);
@@ -54,4 +54,4 @@ size_t ws_span_index_block_at(const ws_span_index *index, uint64_t offset);
  * also for those that may leave one open. */
 bool *ws_span_index_select(const ws_span_index *index, int64_t from, int64_t to, bool open_spans);
 
-void ws_span_index_free(ws_span_index *index);
+void ws_span_index_transfer(ws_transfer *transfer, ws_span_index *index);

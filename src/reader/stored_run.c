@@ -2,8 +2,10 @@
 
 #include "format/limits.h"
 #include "reader/attempts.h"
+#include "reader/index_cache.h"
 #include "store/folder.h"
 #include "support/clock.h"
+#include "support/parallel.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,7 +59,7 @@ static bool has_fresh_heartbeat(const ws_file *file) {
     int64_t beat = file->header->process.start_wall + file->end +
                    ws_wall_clock_drift(&file->clock, file->end, NULL);
     if (beat > now + STALE_HEARTBEAT)
-        beat = file->modified;
+        beat = file->identity.modified;
     return beat > now - STALE_HEARTBEAT;
 }
 
@@ -69,13 +71,51 @@ static ws_status status_of(const ws_run_files *files, const ws_file *file) {
     return alive ? WS_STATUS_RUNNING : WS_STATUS_CRASHED;
 }
 
-static bool scan_if_grown(ws_run *run, ws_file *file, bool *changed, wattspan_error *error) {
+static bool has_grown(ws_run_entry *entry) {
     struct stat status;
-    if (file->descriptor >= 0 || stat(file->path, &status) != 0 ||
-        (uint64_t)status.st_size <= file->size)
+    if (entry->file->descriptor < 0 && stat(entry->file->path, &status) == 0)
+        entry->size = (uint64_t)status.st_size;
+    return entry->size > entry->file->size;
+}
+
+static bool scan_entry(void *context, size_t number, wattspan_error *error) {
+    const ws_run *run = context;
+    const ws_run_entry *entry = &run->files->entries[number];
+    bool index_spans = run->options.depth == WS_INDEXED;
+    if (entry->size <= entry->file->size)
         return true;
-    *changed = true;
-    return ws_file_scan(file, &run->files->scan, error);
+    return entry->file->size ? ws_file_scan(entry->file, index_spans, error)
+                             : ws_file_scan_cached(entry->file, index_spans, run->cache,
+                                                   &run->options.cache, error);
+}
+
+static bool link_entry(void *context, size_t number, wattspan_error *error) {
+    ws_run *run = context;
+    return ws_file_link(run->files->entries[number].file, &run->tree, &run->files->track_count) ||
+           ws_fail_memory(error);
+}
+
+/* Threads take a file each. They are linked in order, so nodes and tracks get the same numbers. */
+static bool scan_grown_files(ws_run *run, bool *changed, wattspan_error *error) {
+    ws_run_files *files = run->files;
+    size_t count = files->paths.count;
+    size_t large_count = 0;
+    uint64_t unread = 0;
+    for (ws_run_entry *entry = files->entries; entry && entry < files->entries + count; entry++) {
+        unread += has_grown(entry) ? entry->size - entry->file->size : 0;
+        large_count += entry->size >= WS_WORTH_A_THREAD;
+    }
+    for (ws_run_entry *entry = files->entries; entry && entry < files->entries + count; entry++) {
+        entry->file->has_spare_thread =
+            entry->size >= WS_WORTH_A_THREAD && large_count < run->options.threads;
+        if (!entry->file->size && run->options.depth == WS_INDEXED)
+            entry->file->samples.room = KEPT_SAMPLES / count;
+    }
+    *changed |= unread > 0;
+    ws_tasks scans = {count, run, scan_entry, link_entry};
+    bool ok = ws_run_tasks(&scans, unread < WS_WORTH_A_THREAD ? 1 : run->options.threads, error);
+    ws_cache_trim(run->cache);
+    return ok;
 }
 
 static bool rank_has_header(const ws_run_files *files, uint64_t rank) {
@@ -90,7 +130,7 @@ static bool rank_has_header(const ws_run_files *files, uint64_t rank) {
 /* A file that lost every copy of its header is taken for the first rank that has no file. */
 static bool guess_header(const ws_run *run, ws_file *file) {
     const char *slash = strrchr(run->folder, '/');
-    int64_t start = WS_MIN(WS_MAX(file->modified, file->end) - file->end, WS_MAX_TIME);
+    int64_t start = WS_MIN(WS_MAX(file->identity.modified, file->end) - file->end, WS_MAX_TIME);
     ws_record guess = {.kind = WS_RECORD_PROCESS,
                        .process = {.run_id = slash ? slash + 1 : run->folder,
                                    .start_wall = start,
@@ -139,7 +179,9 @@ static bool update_process(ws_run *run, ws_process *process, bool *changed, watt
     ws_status status = status_of(run->files, process->file);
     if (status == WS_STATUS_CRASHED) {
         /* It may have finished and left since its file was read. */
-        if (!scan_if_grown(run, process->file, changed, error))
+        uint32_t number = process->file->number;
+        *changed |= has_grown(&run->files->entries[number]);
+        if (!scan_entry(run, number, error) || !link_entry(run, number, error))
             return false;
         status = status_of(run->files, process->file);
     }
@@ -182,12 +224,10 @@ bool ws_stored_run_read(ws_run *run, wattspan_error *error) {
     ws_run_files *files = run->files;
     bool changed = false;
     if (!discover(run, WS_RUN_FILE_SUFFIX, false, error) ||
-        !discover(run, WS_LOG_FILE_SUFFIX, true, error))
+        !discover(run, WS_LOG_FILE_SUFFIX, true, error) || !scan_grown_files(run, &changed, error))
         return false;
     for (size_t i = 0; i < files->paths.count; i++) {
         ws_run_entry *entry = &files->entries[i];
-        if (!scan_if_grown(run, entry->file, &changed, error))
-            return false;
         if (entry->is_log && !entry->detached && entry->file->descriptor < 0)
             changed |= entry->detached = access(entry->file->path, F_OK) != 0;
     }
@@ -209,7 +249,9 @@ bool ws_stored_run_adopt_log(ws_run *run, int descriptor, wattspan_error *error)
     ws_run_entry *entry = add_entry(run->files, name, descriptor, true);
     if (!entry)
         return ws_fail_memory(error);
-    return ws_file_scan(entry->file, &run->files->scan, error) && settle(run, error);
+    entry->file->samples.room = KEPT_SAMPLES / run->files->paths.count;
+    return ws_file_scan(entry->file, run->options.depth == WS_INDEXED, error) &&
+           link_entry(run, entry->file->number, error) && settle(run, error);
 }
 
 ws_run *ws_stored_run_new(const char *folder, ws_read_options options, wattspan_error *error) {
@@ -223,9 +265,7 @@ ws_run *ws_stored_run_new(const char *folder, ws_read_options options, wattspan_
     for (size_t length = strlen(folder); length > 1 && run->folder[length - 1] == '/';)
         run->folder[--length] = 0;
     run->options = options;
-    run->files->scan = (ws_scan){.tree = &run->tree,
-                                 .sample_room = options.depth == WS_INDEXED ? KEPT_SAMPLES : 0,
-                                 .index_spans = options.depth == WS_INDEXED};
+    run->cache = ws_cache_open(&options.cache);
     ws_host_identify(&run->files->here);
     return run;
 }
@@ -241,6 +281,7 @@ void ws_stored_run_free(ws_run *run) {
         ws_names_free(&run->files->paths);
         free(run->files->entries);
     }
+    ws_cache_close(run->cache);
     ws_tree_free(&run->tree);
     free(run->files);
     free(run->processes);

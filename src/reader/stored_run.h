@@ -7,6 +7,7 @@
 
 #include "format/limits.h"
 #include "reader/file_index.h"
+#include "store/cache.h"
 #include "store/process.h"
 
 /* In the order in which they decide an attempt's status. */
@@ -25,7 +26,7 @@ typedef enum ws_source { WS_MEASURED = 1, WS_FROM_LOG = 2, WS_ESTIMATED = 4 } ws
 /* "measured", "log", "estimated" or "mixed"; NULL for none. */
 const char *ws_source_name(unsigned sources);
 
-enum { WS_ALL_RANKS = -1 };
+enum { WS_ALL_RANKS = -1, WS_NO_RANK = -2 };
 
 typedef struct ws_process {
     size_t index; /* in the order of discovery, which a refresh never changes */
@@ -102,11 +103,13 @@ typedef struct ws_read_options {
     unsigned threads;
     bool general_only; /* turns the replay's fast path off, for tests to compare the two */
     ws_progress progress;
+    ws_cache_options cache; /* its folder need last only until the run is open */
 } ws_read_options;
 
 typedef struct ws_run {
     char *folder;
     ws_read_options options;
+    ws_cache *cache; /* or NULL */
     /* Of the lowest rank of the latest attempt, with the name, config, tags and notes that earlier
      * attempts gave where it gives none. */
     ws_process_record header;
@@ -160,12 +163,13 @@ static inline bool ws_process_in(const ws_process *process, int64_t rank) {
 typedef struct ws_run_entry {
     ws_file *file;
     bool is_log;
+    uint64_t size;       /* as last seen; more than the file's own means that it is to be scanned */
     bool detached;       /* a log whose file is gone */
     ws_process *process; /* NULL for a log, and for a file with nothing sound in it */
 } ws_run_entry;
 
 typedef struct ws_run_files {
-    ws_scan scan;
+    uint32_t track_count;
     ws_host here;
     ws_names paths; /* numbered as the entries are */
     ws_run_entry *entries;

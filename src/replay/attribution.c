@@ -49,6 +49,13 @@ bool ws_attribution_end(ws_attribution *attribution, bool resumes, wattspan_erro
     return ok;
 }
 
+bool ws_attribution_is_sound(const ws_attribution *attribution) {
+    for (size_t i = 0; i < attribution->domain_count; i++)
+        if (!ws_energy_curve_is_sound(attribution->domains[i].curve))
+            return false;
+    return true;
+}
+
 bool ws_gpus_are_told_apart(const ws_process *process) {
     const ws_span_index *index = &process->file->spans;
     for (size_t i = 0; i < index->track_count; i++)

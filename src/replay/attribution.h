@@ -77,6 +77,9 @@ bool ws_attribution_begin(ws_attribution *attribution, const ws_process *process
                           size_t node_count);
 bool ws_attribution_end(ws_attribution *attribution, bool resumes, wattspan_error *error);
 
+/* False if ws_attribution_end is going to fail. */
+bool ws_attribution_is_sound(const ws_attribution *attribution);
+
 /* False if out of memory. */
 bool ws_attribution_add_track(ws_attribution *attribution, const ws_indexed_track *track,
                               ws_track_share *share);
@@ -128,7 +131,7 @@ static inline ws_energy_curve *ws_curve_of(const ws_attribution *attribution,
 typedef struct ws_sole_track {
     ws_energy_curve *curve;
     ws_account *accounts;
-    ws_slope slope; /* at `now` */
+    const ws_slope *slope; /* at `now` */
     int64_t now;
 } ws_sole_track;
 
@@ -140,18 +143,18 @@ static inline bool ws_is_sole_track(const ws_attribution *attribution,
 static inline ws_sole_track ws_sole_begin(const ws_attribution *attribution) {
     const ws_energy_domain *host = &attribution->domains[WS_HOST_DOMAIN];
     return (ws_sole_track){host->curve, host->accounts,
-                           *ws_energy_curve_slope(host->curve, attribution->now), attribution->now};
+                           ws_energy_curve_slope(host->curve, attribution->now), attribution->now};
 }
 
 /* Moves on to `time`, and returns the joules since the time before. */
 WS_INLINE double ws_sole_advance(ws_sole_track *sole, int64_t time) {
     int64_t before = sole->now;
     sole->now = time;
-    if (time < sole->slope.to)
-        return sole->slope.per_nanosecond * (double)(time - before);
-    double joules_before = ws_slope_joules(&sole->slope, before);
-    sole->slope = *ws_energy_curve_slope(sole->curve, time);
-    return ws_slope_joules_since(&sole->slope, before, joules_before, time);
+    if (time < sole->slope->to)
+        return sole->slope->per_nanosecond * (double)(time - before);
+    double joules_before = ws_slope_joules(sole->slope, before);
+    sole->slope = ws_energy_curve_slope(sole->curve, time);
+    return ws_slope_joules_since(sole->slope, before, joules_before, time);
 }
 
 WS_INLINE size_t ws_sole_open_spans(const ws_sole_track *sole, uint32_t node) {
@@ -163,7 +166,7 @@ WS_INLINE double ws_sole_open(ws_sole_track *sole, uint32_t node) {
     ws_account *account = &sole->accounts[node];
     account->open = 1;
     account->since = sole->now;
-    return account->since_joules = ws_slope_joules(&sole->slope, sole->now);
+    return account->since_joules = ws_slope_joules(sole->slope, sole->now);
 }
 
 /* For a node with one span open. */
@@ -172,7 +175,16 @@ WS_INLINE void ws_sole_close(ws_sole_track *sole, uint32_t node, ws_self self) {
     account->open = 0;
     account->busy += (uint64_t)(sole->now - account->since);
     account->joules +=
-        ws_slope_joules_since(&sole->slope, account->since, account->since_joules, sole->now);
+        ws_slope_joules_since(sole->slope, account->since, account->since_joules, sole->now);
+    account->self += (uint64_t)self.time;
+    account->self_joules += self.joules;
+}
+
+/* The two at once, for a span with no children, of a node with no span open. */
+WS_INLINE void ws_sole_add_leaf(ws_sole_track *sole, uint32_t node, ws_self self) {
+    ws_account *account = &sole->accounts[node];
+    account->busy += (uint64_t)self.time;
+    account->joules += self.joules;
     account->self += (uint64_t)self.time;
     account->self_joules += self.joules;
 }
@@ -181,7 +193,7 @@ WS_INLINE void ws_sole_close(ws_sole_track *sole, uint32_t node, ws_self self) {
 static inline void ws_sole_end(const ws_sole_track *sole, ws_attribution *attribution,
                                ws_track_share *share, int64_t untimed) {
     if (sole->now > attribution->now)
-        attribution->domains[WS_HOST_DOMAIN].joules = ws_slope_joules(&sole->slope, sole->now);
+        attribution->domains[WS_HOST_DOMAIN].joules = ws_slope_joules(sole->slope, sole->now);
     attribution->timed += sole->now - attribution->now - untimed;
     attribution->now = share->time = sole->now;
 }

@@ -118,7 +118,7 @@ static void enqueue(ws_replay *replay, const ws_frame *frame, uint64_t offset, i
         wait_in_turn(replay, (waiting_track){start, index});
     if (spans->track_count == 1) /* there is no other track to wait for */
         replay_until(replay, horizon);
-    else if (context->queued_bytes > MOST_QUEUED_BYTES)
+    if (context->queued_bytes > MOST_QUEUED_BYTES)
         replay_until(replay, head.start);
 }
 
@@ -138,12 +138,13 @@ static void replay_blocks(ws_replay *replay, ws_frame_file *frames, const bool *
                ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_SPANS), &frame))
             enqueue(replay, &frame, frames->frame_offset, horizon);
         replay_until(replay, WS_MIN(index->blocks[i].later_start, horizon));
-        ws_note_progress(&context->run->options.progress, frames->size - from);
+        if (context->sink->summary)
+            ws_note_progress(&context->run->options.progress, frames->size - from);
     }
     replay->offset = file->offset;
 }
 
-void ws_replay_advance(ws_replay *replay, int64_t horizon) {
+bool ws_replay_advance(ws_replay *replay, int64_t horizon) {
     ws_span_sink *sink = replay->context.sink;
     const ws_process *process = replay->context.process;
     bool *selected = NULL;
@@ -160,6 +161,7 @@ void ws_replay_advance(ws_replay *replay, int64_t horizon) {
     }
     free(selected);
     replay_until(replay, horizon);
+    return !sink->failed && ws_attribution_is_sound(&replay->context.attribution);
 }
 
 void ws_replay_begin(ws_replay *replay, const ws_run *run, const ws_process *process,
@@ -298,7 +300,6 @@ static void transfer_replay(ws_transfer *transfer, void *item) {
 }
 
 void ws_replay_transfer(ws_transfer *transfer, ws_replay **replay) {
-    WS_TRANSFER(transfer, *replay);
     WS_TRANSFER_POINTER(transfer, *replay, transfer_replay);
 }
 

@@ -14,8 +14,9 @@ void ws_replay_free(ws_replay *replay);
 void ws_replay_begin(ws_replay *replay, const ws_run *run, const ws_process *process,
                      ws_span_sink *sink);
 
-/* Reads the rest of the file, and applies its operations up to time `horizon`. */
-void ws_replay_advance(ws_replay *replay, int64_t horizon);
+/* Reads the rest of the file, and applies its operations up to time `horizon`. False if
+ * anything has failed so far, a read of samples included. */
+bool ws_replay_advance(ws_replay *replay, int64_t horizon);
 
 /* Advances to the process's end if the round is the `last`, and else to where all its tracks and
  * readings are in. Then gives the sink the tallies (in the last round) and the open spans, and

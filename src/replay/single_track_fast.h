@@ -4,7 +4,7 @@
 #include "replay/track_stack.h"
 
 /* Bytes after a frame that the fast path may read, and then ignores. */
-enum { WS_FRAME_PADDING = 4 * WS_VARINT_MAX };
+enum { WS_FRAME_PADDING = 5 * WS_VARINT_MAX };
 
 /* Applies the track's plain starts and stops up to time `limit`, while no other track has a span
  * open. Returns at the first operation that it cannot handle, which may be the next one. The

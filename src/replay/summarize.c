@@ -1,6 +1,6 @@
 #include "replay/summarize.h"
 
-#include "replay/merge_tracks.h"
+#include "replay/summary_cache.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
@@ -15,8 +15,7 @@ typedef struct summarized_process {
 
 struct ws_summarizer {
     const ws_run *run;
-    int64_t resolved_rank;
-    bool follow;
+    ws_summary_options options;
     bool failed;
     summarized_process **processes; /* by index */
     size_t process_capacity;
@@ -30,8 +29,9 @@ static summarized_process *state_at(const ws_summarizer *summarizer, size_t posi
     return summarizer->processes[summarizer->run->processes[position]->index];
 }
 
-static bool resolve_process(const ws_run *run, ws_process_summary *summary, bool wanted,
+static bool resolve_process(const ws_run *run, ws_process_summary *summary, bool wanted, bool *anew,
                             wattspan_error *error) {
+    *anew = false;
     if (!wanted) {
         free(summary->resolution);
         summary->resolution = NULL;
@@ -39,26 +39,48 @@ static bool resolve_process(const ws_run *run, ws_process_summary *summary, bool
     }
     if (!summary->resolution && !(summary->resolution = calloc(1, sizeof *summary->resolution)))
         return ws_fail_memory(error);
-    return ws_process_resolution_update(run, summary->process, summary->resolution, error);
+    ws_process_resolution *resolution = summary->resolution;
+    bool was_made = resolution->made;
+    ws_excerpt_plan plan = resolution->plan;
+    bool ok = ws_process_resolution_update(run, summary->process, resolution, error);
+    *anew = !was_made || plan.to != resolution->plan.to || plan.sources != resolution->plan.sources;
+    return ok;
+}
+
+/* Replays as far as will still hold when the run has grown, and saves that if it is news. */
+static void update_cache(const ws_run *run, const summarized_process *state, bool resolved_anew) {
+    uint64_t offset = ws_replay_extent_of(state->replay).offset;
+    int64_t now = ws_replay_extent_of(state->replay).now;
+    bool ok = ws_replay_advance(state->replay, ws_cacheable_until(state->summary.process));
+    ws_replay_extent extent = ws_replay_extent_of(state->replay);
+    if (ok && (extent.offset > offset || extent.now > now || resolved_anew))
+        ws_summary_save(run, &state->summary, state->replay);
 }
 
 static bool summarize_process(const ws_summarizer *summarizer, const ws_process *process,
                               const ws_call_history *earlier, bool resolves,
                               wattspan_error *error) {
+    const ws_run *run = summarizer->run;
     summarized_process *state = summarizer->processes[process->index];
+    bool resolved_anew;
     if (state->done)
-        return resolve_process(summarizer->run, &state->summary, resolves, error);
-    if (!state->replay) {
-        state->summary = ws_summary_empty(summarizer->run, process);
-        if (!(state->replay = ws_replay_new(false)))
-            return ws_fail_memory(error);
-    }
-    if (!resolve_process(summarizer->run, &state->summary, resolves, error))
-        return false;
-    ws_span_sink sink = {.summary = &state->summary, .to = INT64_MAX, .error = error};
+        return resolve_process(run, &state->summary, resolves, &resolved_anew, error);
+    bool uses_cache = !state->replay && ws_summary_is_cached(run, process);
+    if (!state->replay)
+        state->summary = ws_summary_empty(run, process);
     state->summary.earlier = earlier;
-    state->done = !summarizer->follow || process->status != WS_STATUS_RUNNING;
-    ws_replay_begin(state->replay, summarizer->run, process, &sink);
+    if (uses_cache)
+        state->replay = ws_summary_load(run, &state->summary);
+    if (!state->replay && !(state->replay = ws_replay_new(ws_is_worth_caching(run, process))))
+        return ws_fail_memory(error);
+    if (!resolve_process(run, &state->summary, resolves, &resolved_anew, error))
+        return false;
+
+    ws_span_sink sink = {.summary = &state->summary, .to = INT64_MAX, .error = error};
+    state->done = !summarizer->options.follow || process->status != WS_STATUS_RUNNING;
+    ws_replay_begin(state->replay, run, process, &sink);
+    if (uses_cache)
+        update_cache(run, state, resolved_anew);
     bool ok = ws_replay_finish(state->replay, state->done);
     state->summary.earlier = NULL;
     if (state->done) {
@@ -76,15 +98,22 @@ static const ws_process *process_to_resolve(const ws_summarizer *summarizer, siz
     for (size_t i = summarizer->rank_starts[rank]; i < summarizer->rank_starts[rank + 1]; i++)
         if (run->processes[i]->is_rank && (!longest || run->processes[i]->end > longest->end))
             longest = run->processes[i];
-    if (!longest || summarizer->resolved_rank != WS_ALL_RANKS)
-        return longest && longest->rank == summarizer->resolved_rank ? longest : NULL;
+    if (!longest || summarizer->options.resolved_rank != WS_ALL_RANKS)
+        return longest && longest->rank == summarizer->options.resolved_rank ? longest : NULL;
     size_t position = rank - (run->processes[0]->rank < 0);
     return position * MOST_RESOLVED_RANKS % run->rank_count < MOST_RESOLVED_RANKS ? longest : NULL;
+}
+
+static bool is_wanted(const ws_summarizer *summarizer, size_t rank) {
+    return ws_process_in(summarizer->run->processes[summarizer->rank_starts[rank]],
+                         summarizer->options.rank);
 }
 
 /* A rank is the unit of work, as each timer's history runs on from one process to the next. */
 static bool summarize_rank(void *context, size_t rank, wattspan_error *error) {
     const ws_summarizer *summarizer = context;
+    if (!is_wanted(summarizer, rank))
+        return true;
     const ws_run *run = summarizer->run;
     size_t first = summarizer->rank_starts[rank];
     size_t end = summarizer->rank_starts[rank + 1];
@@ -105,6 +134,8 @@ static bool summarize_rank(void *context, size_t rank, wattspan_error *error) {
 
 static bool visit_rank(void *context, size_t rank, wattspan_error *error) {
     const ws_summarizer *summarizer = context;
+    if (!is_wanted(summarizer, rank))
+        return true;
     for (size_t i = summarizer->rank_starts[rank]; i < summarizer->rank_starts[rank + 1]; i++)
         if (!summarizer->visit(summarizer->context, &state_at(summarizer, i)->summary, error))
             return false;
@@ -139,17 +170,18 @@ bool ws_summarizer_update(ws_summarizer *summarizer, ws_summary_visitor *visit, 
     ws_tasks ranks = {prepare_ranks(summarizer), summarizer, summarize_rank, visit_rank};
     bool ok = ranks.count ? ws_run_tasks(&ranks, summarizer->run->options.threads, error)
                           : ws_fail_memory(error);
+    ws_cache_trim(summarizer->run->cache);
     summarizer->failed = !ok;
     return ok;
 }
 
-ws_summarizer *ws_summarizer_open(const ws_run *run, int64_t resolved_rank, bool follow,
+ws_summarizer *ws_summarizer_open(const ws_run *run, ws_summary_options options,
                                   wattspan_error *error) {
     if (!ws_run_check_indexed(run, error))
         return NULL;
     ws_summarizer *summarizer = malloc(sizeof *summarizer);
     if (summarizer)
-        *summarizer = (ws_summarizer){.run = run, .resolved_rank = resolved_rank, .follow = follow};
+        *summarizer = (ws_summarizer){.run = run, .options = options};
     else
         (void)ws_fail_memory(error);
     return summarizer;

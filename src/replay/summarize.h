@@ -10,10 +10,17 @@ typedef bool ws_summary_visitor(void *context, ws_process_summary *summary, watt
 /* It owns the summaries, which keep their addresses until it is closed. */
 typedef struct ws_summarizer ws_summarizer;
 
-/* With `follow`, it may be updated again after each ws_run_refresh, and then reads only what is
- * new. The summary of a running process then stays a moment behind, where all its tracks and
- * readings are in. Short timers are resolved for `resolved_rank`, which may be WS_ALL_RANKS. */
-ws_summarizer *ws_summarizer_open(const ws_run *run, int64_t resolved_rank, bool follow,
+typedef struct ws_summary_options {
+    int64_t rank; /* whose processes are summarized, or WS_ALL_RANKS */
+    int64_t
+        resolved_rank; /* whose short timers are resolved; WS_ALL_RANKS for a few, or WS_NO_RANK */
+    /* For a summarizer that is updated again after each ws_run_refresh, and then reads only what is
+     * new. The summary of a running process stays a moment behind, where all its tracks and
+     * readings are in. */
+    bool follow;
+} ws_summary_options;
+
+ws_summarizer *ws_summarizer_open(const ws_run *run, ws_summary_options options,
                                   wattspan_error *error);
 bool ws_summarizer_update(ws_summarizer *summarizer, ws_summary_visitor *visit, void *context,
                           wattspan_error *error);

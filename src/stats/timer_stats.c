@@ -50,6 +50,7 @@ static uint64_t count_plain_calls(ws_timer_stats *stats) {
 }
 
 bool ws_timer_stats_add(ws_timer_stats *stats, const ws_call *call) {
+    stats->has_single_call = true;
     stats->last_end = call->start + call->duration;
     if (stats->self.calls == 0) {
         stats->track_class = call->track_class;

@@ -55,6 +55,7 @@ typedef struct ws_timer_stats {
     uint32_t node;
     ws_usage usage;
     ws_track_class track_class; /* of its first call */
+    bool has_single_call;       /* that is in no fold or tally */
     int64_t first_duration;
     int64_t first_end;
 

@@ -1,11 +1,25 @@
 #include "store/frame_file.h"
 
+#include "support/background.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_READ_AHEAD = 128 << 10, PEEK_READ = 256 };
+enum { DEFAULT_READ_AHEAD = 128 << 10, BACKGROUND_READ = 512 << 10, PEEK_READ = 256 };
+
+/* The window that a spare thread reads. */
+typedef struct ws_window_ahead {
+    ws_background *background;
+    int descriptor;
+    unsigned wanted;
+    uint64_t offset;
+    size_t size;
+    ws_buffer window;
+    size_t checked; /* bytes at its start that are sound frames */
+} ws_window_ahead;
 
 bool ws_frame_file_open(ws_frame_file *file, const char *path, wattspan_error *error) {
     *file = (ws_frame_file){.descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
@@ -23,33 +37,108 @@ void ws_frame_file_refresh(ws_frame_file *file) {
 }
 
 void ws_frame_file_close(ws_frame_file *file) {
+    if (file->ahead) {
+        ws_background_close(file->ahead->background);
+        ws_buffer_free(&file->ahead->window);
+        free(file->ahead);
+        file->ahead = NULL;
+    }
     if (file->descriptor >= 0)
         close(file->descriptor);
     file->descriptor = -1;
     ws_buffer_free(&file->window);
 }
 
-static const uint8_t *move_window(ws_frame_file *file, uint64_t offset, size_t size) {
-    ws_buffer *window = &file->window;
-    size_t wanted = (size_t)WS_MIN(WS_MAX(size, file->read_ahead), file->size - offset);
+static bool is_wanted(unsigned kind, unsigned wanted) {
+    if (kind >= 1 && kind <= WS_FRAME_LAST_KNOWN)
+        return wanted & WS_FRAME_BIT(kind);
+    return !(kind & WS_SKIPPABLE) && (wanted & WS_NEWER_FRAMES);
+}
+
+/* Reads `least` bytes or more, up to `most`, unless the file ends first. Returns errno, or 0. */
+static int read_window(int descriptor, ws_buffer *window, uint64_t offset, size_t least,
+                       size_t most) {
     ws_buffer_truncate(window, 0);
-    file->window_offset = offset;
-    if (!ws_buffer_reserve(window, wanted)) {
-        file->failure = ENOMEM;
-        return NULL;
-    }
-    while (window->size < size) {
-        ssize_t got = pread(file->descriptor, window->data + window->size, wanted - window->size,
+    if (!ws_buffer_reserve(window, most + WS_PAYLOAD_PADDING))
+        return ENOMEM;
+    while (window->size < least) {
+        ssize_t got = pread(descriptor, window->data + window->size, most - window->size,
                             (off_t)(offset + window->size));
         if (got < 0 && errno == EINTR)
             continue;
-        if (got <= 0) {
-            file->failure = got < 0 ? errno : 0;
-            return NULL;
-        }
+        if (got <= 0)
+            return got < 0 ? errno : 0;
         window->size += (size_t)got;
     }
-    return window->data;
+    memset(window->data + window->size, 0, WS_PAYLOAD_PADDING);
+    return 0;
+}
+
+/* Checks as ws_frame_file_next does. A failed read is left for that to meet again. */
+static void read_ahead(void *context) {
+    ws_window_ahead *ahead = context;
+    ahead->checked = 0;
+    if (read_window(ahead->descriptor, &ahead->window, ahead->offset, ahead->size, ahead->size))
+        return;
+    const uint8_t *bytes = ahead->window.data;
+    size_t size = ahead->window.size;
+    ws_frame frame;
+    for (size_t at = 0; at + WS_FRAME_PREFIX <= size && ws_frame_peek(bytes + at, &frame);
+         at += frame.size) {
+        ahead->checked = at;
+        if (at + frame.size > size ||
+            (is_wanted(frame.kind, ahead->wanted) && !ws_frame_open(bytes + at, &frame)))
+            return;
+    }
+}
+
+static void start_reading_ahead(ws_frame_file *file, uint64_t offset) {
+    file->ahead->offset = offset;
+    file->ahead->size = (size_t)WS_MIN(BACKGROUND_READ, file->size - offset);
+    ws_background_start(file->ahead->background);
+}
+
+void ws_frame_file_read_in_background(ws_frame_file *file, unsigned wanted) {
+    ws_window_ahead *ahead = malloc(sizeof *ahead);
+    if (!ahead)
+        return;
+    *ahead = (ws_window_ahead){.descriptor = file->descriptor, .wanted = wanted};
+    if ((ahead->background = ws_background_open(read_ahead, ahead)))
+        file->ahead = ahead;
+    else
+        free(ahead);
+}
+
+/* At a frame past those that are checked: takes the window that begins there, and asks for the
+ * next. After damage or a huge frame, the reader goes on alone until its own window is used up. */
+static void take_window_ahead(ws_frame_file *file) {
+    ws_window_ahead *ahead = file->ahead;
+    if (!ws_background_wait(ahead->background) || ahead->offset != file->offset) {
+        start_reading_ahead(file, file->offset);
+        ws_background_wait(ahead->background);
+    }
+    if (!ahead->checked) {
+        file->alone_until = file->offset + BACKGROUND_READ;
+        return;
+    }
+    ws_buffer used = file->window;
+    file->window = ahead->window;
+    ahead->window = used;
+    file->window_offset = file->offset;
+    file->alone_until = file->checked_until = file->offset + ahead->checked;
+    start_reading_ahead(file, file->checked_until);
+}
+
+/* Windows grow while the frames are too small for passing over them to save any reading. */
+static const uint8_t *move_window(ws_frame_file *file, uint64_t offset, size_t size) {
+    bool in_order = file->read_ahead > PEEK_READ &&
+                    offset - file->window_offset <= file->window.size + PEEK_READ * 4;
+    size_t grown = in_order ? WS_MIN(2 * file->window.size, DEFAULT_READ_AHEAD) : 0;
+    size_t most =
+        (size_t)WS_MIN(WS_MAX(WS_MAX(size, grown), file->read_ahead), file->size - offset);
+    file->window_offset = offset;
+    file->failure = read_window(file->descriptor, &file->window, offset, size, most);
+    return file->window.size >= size ? file->window.data : NULL;
 }
 
 /* The `size` bytes at `offset`, or NULL if the file ends first. */
@@ -80,12 +169,6 @@ static uint64_t find_prefix(ws_frame_file *file, uint64_t offset, ws_frame *fram
     return offset;
 }
 
-static bool is_wanted(unsigned kind, unsigned wanted) {
-    if (kind >= 1 && kind <= WS_FRAME_LAST_KNOWN)
-        return wanted & WS_FRAME_BIT(kind);
-    return !(kind & WS_SKIPPABLE) && (wanted & WS_NEWER_FRAMES);
-}
-
 /* An unchecked frame may have been cut short and followed by others, so its length is trusted only
  * where it leads to the next frame. */
 static bool can_pass(ws_frame_file *file, size_t size) {
@@ -99,8 +182,37 @@ static bool can_pass(ws_frame_file *file, size_t size) {
     return ok;
 }
 
+/* Goes through the frames that are checked already and whole in the window. */
+static inline bool next_checked(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
+    uint64_t end =
+        WS_MIN(WS_MIN(file->size, file->checked_until), file->window_offset + file->window.size);
+    uint64_t offset = file->offset;
+    bool found = false;
+    while (!found && offset >= file->window_offset && offset + WS_FRAME_PREFIX <= end) {
+        const uint8_t *bytes = file->window.data + (offset - file->window_offset);
+        if (!ws_frame_repeek(bytes, frame) || offset + frame->size > end)
+            break;
+        found = is_wanted(frame->kind, wanted);
+        if (found && !ws_frame_reopen(bytes, frame)) {
+            found = false;
+            break;
+        }
+        file->frame_offset = found ? offset : file->frame_offset;
+        offset += frame->size;
+    }
+    file->offset = offset;
+    return found;
+}
+
 bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
     for (;;) {
+        if (next_checked(file, wanted, frame))
+            return true;
+        if (file->ahead && file->offset >= file->alone_until &&
+            file->window.size >= DEFAULT_READ_AHEAD && file->offset < file->size) {
+            take_window_ahead(file);
+            continue;
+        }
         bool found;
         uint64_t offset = find_prefix(file, file->offset, frame, &found);
         file->damaged += offset - file->offset;

@@ -74,6 +74,15 @@ CRC_TARGET static uint32_t update_by_instruction(uint32_t crc, const uint8_t *by
         }
         crc = skip_lane(skip_lane(crc) ^ second) ^ third;
     }
+    /* The odd bytes go first, as the end of one word: zeros before them change nothing. Frames vary
+     * in length, and a loop over the bytes would cost a mispredicted branch for each frame. */
+    if (size >= 8) {
+        size_t odd_bits = size % 8 * 8;
+        crc = crc_word(0, (word_at(bytes) ^ crc) << 1 << (63 - odd_bits)) ^
+              (uint32_t)((uint64_t)crc >> odd_bits);
+        bytes += size % 8;
+        size -= size % 8;
+    }
     for (; size >= 8; bytes += 8, size -= 8)
         crc = crc_word(crc, word_at(bytes));
     for (; size > 0; size--)

@@ -76,6 +76,10 @@ static inline double ws_unix_seconds(int64_t wall) {
     return (double)whole + ws_seconds(wall % WS_SECOND);
 }
 
+static inline int64_t ws_nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * WS_SECOND + (uint64_t)time.tv_nsec);
+}
+
 static inline struct timespec ws_timespec(int64_t nanoseconds) {
     return (struct timespec){.tv_sec = nanoseconds / WS_SECOND, .tv_nsec = nanoseconds % WS_SECOND};
 }

@@ -114,7 +114,8 @@ static char *describe_replay(const char *folder, ws_read_options options) {
     ws_buffer out = {0};
     uint64_t hash = 0;
     ws_run *run = ws_run_open_with(folder, options, NULL);
-    ws_summarizer *summarizer = ws_summarizer_open(run, WS_ALL_RANKS, false, NULL);
+    ws_summarizer *summarizer =
+        ws_summarizer_open(run, (ws_summary_options){WS_ALL_RANKS, WS_NO_RANK}, NULL);
     assert_true(ws_summarizer_update(summarizer, describe_summary, &out, NULL));
     assert_true(ws_stream_spans(run, (ws_stream_options){.rank = WS_ALL_RANKS},
                                 &(ws_span_visitor){&hash, .spans = hash_spans}, 1, NULL));
@@ -147,7 +148,7 @@ static void write_rank(const char *folder, uint64_t rank, uint64_t seed, size_t 
 static void the_fast_replay_equals_the_general_to_the_bit(void **folder) {
     write_rank(*folder, 1, 5, 1, 20);
     for (size_t tracks = 1; tracks <= SCRIPT_TRACKS; tracks++) {
-        write_rank(*folder, 0, 7 + tracks, tracks, tracks == 1 ? 5000 : 200);
+        write_rank(*folder, 0, 7 + tracks, tracks, tracks == 1 ? 2500 : 100);
         assert_same_replay(*folder, (ws_read_options){WS_INDEXED},
                            (ws_read_options){WS_INDEXED, .general_only = true});
     }

@@ -3,22 +3,31 @@
  *
  * The input is a series of pieces: a tag, a length and that many bytes. The tag's low three bits
  * are the kind of a frame (0 for bare bytes), and the next two choose the file. Every file starts
- * with a sound header and names, unless its first tag has bit 7 set. */
+ * with a sound header and names, unless its first tag has bit 7 set. Bits 5 and 6 together damage
+ * the piece's file in place instead.
+ *
+ * The files grow in three steps. After each, the fast replay must give what the general one does,
+ * and a reader with a cache what one without does, to the last bit. */
 #include "analysis/open_run.h"
+#include "analysis/scalar_names.h"
 #include "analysis/scalars.h"
 #include "energy/power_series.h"
 #include "format/frame.h"
 #include "output/report_text.h"
 #include "replay/span_stream.h"
+#include "store/folder.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FILES = 4, PLACES = 8 };
 
 static const char *const names[FILES] = {"0.wsp", "1.wsp", "2.wsp", "log.wsl"};
 static char folder[] = "/dev/shm/wattspan-fuzz-XXXXXX";
+static char cache_folder[64];
 
 typedef struct path {
     char text[64];
@@ -33,10 +42,16 @@ static path path_of(size_t file) {
 static void remove_files(void) {
     for (size_t file = 0; file < FILES; file++)
         unlink(path_of(file).text);
+    ws_paths entries;
+    ws_list_folder(cache_folder, "", &entries, NULL);
+    for (size_t i = 0; i < entries.count; i++)
+        unlink(entries.items[i]);
+    ws_paths_free(&entries);
 }
 
 static void remove_folder(void) {
     remove_files();
+    rmdir(cache_folder);
     rmdir(folder);
 }
 
@@ -62,11 +77,33 @@ static void append_files(ws_buffer *files, size_t *written) {
     }
 }
 
-static void take_pieces(ws_cursor *input, size_t until_left, ws_buffer *files) {
+/* The cache is not meant to see damage in the middle of a file that has also grown, so it has a
+ * look between the two. The file gets a time of its own, as the clock may not have ticked. */
+static void damage(size_t file, ws_cursor piece) {
+    static time_t seconds;
+    uint64_t offset = ws_cursor_varint(&piece);
+    int descriptor = open(path_of(file).text, O_WRONLY);
+    struct stat status;
+    if (descriptor < 0)
+        return;
+    if (fstat(descriptor, &status) == 0 &&
+        offset + ws_cursor_left(&piece) <= (uint64_t)status.st_size &&
+        pwrite(descriptor, piece.at, ws_cursor_left(&piece), (off_t)offset) > 0)
+        futimens(descriptor, (struct timespec[]){{0}, {++seconds}});
+    close(descriptor);
+}
+
+static void take_pieces(ws_cursor *input, size_t until_left, ws_buffer *files, bool *damaged) {
     while (ws_cursor_left(input) > until_left + 1) {
         unsigned tag = *input->at++;
         size_t length = *input->at++;
         length = WS_MIN(length, ws_cursor_left(input));
+        if ((tag & 0x60) == 0x60) {
+            const uint8_t *piece = ws_cursor_take(input, length);
+            damage(tag >> 3 & 3, (ws_cursor){piece, piece + length});
+            *damaged = true;
+            continue;
+        }
         ws_buffer *out = &files[tag >> 3 & 3];
         if (!out->size && tag < 0x80)
             put_preamble(out, (size_t)(out - files));
@@ -89,8 +126,8 @@ static bool see_spans(void *context, const ws_span *spans, size_t count, wattspa
 }
 
 static bool see_point(void *context, const ws_point *point, wattspan_error *error) {
-    (void)context, (void)error;
-    return strlen(point->key) <= UINT16_MAX;
+    (void)error;
+    return ws_names_add(context, point->key) != WS_NO_NAME;
 }
 
 static bool see_reading(void *context, const ws_power_interval *reading, wattspan_error *error) {
@@ -112,37 +149,90 @@ static void print(ws_report *report) {
 
 static void read_every_way(const ws_run *run) {
     ws_span_visitor spans = {.spans = see_spans};
-    ws_report report;
-    if (ws_report_make(run, WS_ALL_RANKS, &report, NULL))
-        print(&report);
     ws_stream_spans(run, (ws_stream_options){.rank = WS_ALL_RANKS}, &spans, 1, NULL);
     ws_stream_spans(run, (ws_stream_options){.rank = 0, .from_wall = 1020, .to_wall = 1100}, &spans,
                     1, NULL);
-    ws_visit_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, NULL, NULL);
+    ws_names visited = {0};
+    ws_names listed = {0};
+    if (ws_visit_scalars(run, 0, NULL, WS_ALL_POINTS, see_point, &visited, NULL) &&
+        ws_list_scalar_names(run, 0, &listed, NULL))
+        for (size_t i = 0; i < WS_MAX(visited.count, listed.count); i++)
+            if (visited.count != listed.count ||
+                ws_names_find(&listed, visited.texts[i]) == WS_NO_NAME)
+                abort();
+    ws_names_free(&visited);
+    ws_names_free(&listed);
     for (size_t i = 0; i < run->channel_count; i++)
         ws_visit_power(run, i, 0, 0, see_reading, NULL, NULL);
 }
 
-/* The run is opened at half its length and followed, as a live one is. */
+/* All that a reader shows of the run, or its error. To free. */
+static char *describe(ws_read_options options) {
+    ws_buffer out = {0};
+    wattspan_error error = {0};
+    ws_report report;
+    ws_run *run = ws_run_open_with(folder, options, &error);
+    if (run)
+        ws_json_run_summary(&(ws_json){.out = &out}, NULL, run);
+    if (run && ws_report_make(run, WS_ALL_RANKS, &report, &error)) {
+        ws_json_report(&(ws_json){.out = &out}, NULL, &report, NULL);
+        for (size_t i = 0; i < report.timer_count; i++)
+            ws_buffer_printf(&out, " %a %a", ws_series_mean(&report.timers[i].history->joules, 0),
+                             ws_series_mean(&report.timers[i].history->durations, 0));
+        print(&report);
+    }
+    ws_run_close(run);
+    ws_buffer_text(&out, error.message);
+    return ws_buffer_take(&out);
+}
+
+static void compare(ws_read_options a, ws_read_options b) {
+    char *first = describe(a);
+    char *second = describe(b);
+    if (strcmp(first, second) != 0) {
+        fprintf(stderr, "%s\n%s\n", first, second);
+        abort();
+    }
+    free(first);
+    free(second);
+}
+
+static void compare_readers(void) {
+    ws_cache_options cache = {.folder = cache_folder, .most_bytes = 1 << 30};
+    compare((ws_read_options){WS_INDEXED, .general_only = true},
+            (ws_read_options){WS_INDEXED, .cache = cache});
+    compare((ws_read_options){WS_OUTLINE}, (ws_read_options){WS_OUTLINE, .cache = cache});
+}
+
+/* One reader also follows the run throughout, as it would a live one. */
 static void read_growing(ws_cursor input, ws_buffer *files) {
     size_t written[FILES] = {0};
-    take_pieces(&input, ws_cursor_left(&input) / 2, files);
-    append_files(files, written);
-    ws_run *run = ws_run_open(folder, WS_INDEXED, NULL);
-    for (size_t i = 0; run && i < run->process_count; i++)
-        run->processes[i]->status = WS_STATUS_RUNNING;
-    ws_reporter *reporter = run ? ws_reporter_open(run, WS_ALL_RANKS, NULL) : NULL;
+    size_t size = ws_cursor_left(&input);
+    ws_run *run = NULL;
+    ws_reporter *reporter = NULL;
     ws_report report;
-    if (reporter && ws_reporter_update(reporter, &report, NULL))
-        print(&report);
-    take_pieces(&input, 0, files);
-    append_files(files, written);
-    run = run ? run : ws_run_open(folder, WS_INDEXED, NULL);
-    if (run && ws_run_refresh(run, NULL)) {
+    for (size_t steps_left = 3; steps_left-- > 0;) {
+        bool damaged = false;
+        take_pieces(&input, size * steps_left / 3, files, &damaged);
+        if (damaged)
+            compare_readers();
+        append_files(files, written);
+        compare_readers();
+        if (run && (damaged || !ws_run_refresh(run, NULL))) {
+            ws_reporter_close(reporter);
+            ws_run_close(run);
+            run = NULL;
+            reporter = NULL;
+        }
+        run = run ? run : ws_run_open_with(folder, (ws_read_options){WS_INDEXED}, NULL);
+        for (size_t i = 0; run && steps_left && i < run->process_count; i++)
+            run->processes[i]->status = WS_STATUS_RUNNING;
+        reporter = reporter || !run ? reporter : ws_reporter_open(run, WS_ALL_RANKS, NULL);
         if (reporter && ws_reporter_update(reporter, &report, NULL))
             print(&report);
-        read_every_way(run);
     }
+    if (run)
+        read_every_way(run);
     ws_reporter_close(reporter);
     ws_run_close(run);
 }
@@ -154,10 +244,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!ready && (!mkdtemp(folder) || atexit(remove_folder) != 0))
         abort();
     ready = true;
+    snprintf(cache_folder, sizeof cache_folder, "%s/cache", folder);
     ws_buffer files[FILES] = {0};
     if (size > 0)
         read_growing((ws_cursor){data, data + size}, files);
-    ws_run_close(ws_run_open(folder, WS_OUTLINE, NULL));
     remove_files();
     for (size_t i = 0; i < FILES; i++)
         ws_buffer_free(&files[i]);

@@ -10,6 +10,13 @@ LAUNCHER_VARIABLES = re.compile(
 )
 
 
+@pytest.fixture(autouse=True, scope="session")
+def cache_apart_from_the_users(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def runs_dir(tmp_path, monkeypatch):
     """Gives each test a folder of runs of its own, no launcher and no sensors in sysfs."""

@@ -3,6 +3,7 @@
 #include "ext/binding.h"
 
 #include "analysis/open_run.h"
+#include "analysis/scalar_names.h"
 #include "analysis/scalars.h"
 #include "output/report_text.h"
 #include "reader/find_run.h"
@@ -67,26 +68,16 @@ static bool write_report(job *work, const ws_run *run, bool as_json) {
 static bool write_json(job *work, const ws_run *run) { return write_report(work, run, true); }
 static bool write_text(job *work, const ws_run *run) { return write_report(work, run, false); }
 
-static bool add_name(void *context, const ws_point *point, wattspan_error *error) {
-    job *work = context;
-    ws_buffer *seen = &work->out[1];
-    while (seen->size <= point->key_id && !seen->failed)
-        ws_buffer_byte(seen, false);
-    if (seen->failed)
-        return ws_fail_memory(error);
-    if (!seen->data[point->key_id])
-        ws_json_string(&(ws_json){&work->out[0], work->out[0].size > 1}, NULL, point->key);
-    seen->data[point->key_id] = true;
-    return true;
-}
-
 static bool write_names(job *work, const ws_run *run) {
-    ws_buffer_byte(&work->out[0], '[');
-    bool walked =
-        ws_visit_scalars(run, work->rank, NULL, WS_ALL_POINTS, add_name, work, &work->error);
-    ws_buffer_byte(&work->out[0], ']');
-    ws_buffer_free(&work->out[1]);
-    return walked;
+    ws_names names = {0};
+    ws_json json = {.out = &work->out[0]};
+    bool ok = ws_list_scalar_names(run, work->rank, &names, &work->error);
+    ws_json_list(&json, NULL);
+    for (size_t i = 0; i < names.count; i++)
+        ws_json_string(&json, NULL, names.texts[i]);
+    ws_json_list_end(&json);
+    ws_names_free(&names);
+    return ok;
 }
 
 static bool add_point(void *context, const ws_point *point, wattspan_error *error) {

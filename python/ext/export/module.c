@@ -23,6 +23,7 @@ typedef struct batch {
     PyObject *items; /* points; or None, then the metadata of the rows */
     ws_buffer rows;
     size_t metadata_bytes;
+    ws_row_selection rows_wanted;
     int64_t rank;
 } batch;
 
@@ -86,7 +87,9 @@ static bool feed_rows(batch *b, int64_t rank, wattspan_error *error) {
     for (size_t i = 0; i < names->count; i++)
         if (!append(b->names, ws_py_text(names->texts[i])))
             return false;
-    return begin_rows(b) && ws_visit_rows(b->run, rank, add_row, b, error) && deliver_rows(b);
+    b->rows_wanted.rank = rank;
+    return begin_rows(b) && ws_visit_rows(b->run, b->rows_wanted, add_row, b, error) &&
+           deliver_rows(b);
 }
 
 static bool deliver_points(batch *b) {
@@ -117,12 +120,12 @@ static bool feed_points(batch *b, int64_t rank, wattspan_error *error) {
     return b->items != NULL;
 }
 
-static PyObject *feed(PyObject *arguments, bool (*walk)(batch *, int64_t, wattspan_error *)) {
+static PyObject *feed(PyObject *arguments, bool (*feed_run)(batch *, int64_t, wattspan_error *)) {
     PyObject *folder;
     long long rank;
-    batch b = {0};
-    if (!PyArg_ParseTuple(arguments, "O&LnO", PyUnicode_FSConverter, &folder, &rank, &b.limit,
-                          &b.consume))
+    batch b = {.rows_wanted = ws_all_rows(WS_ALL_RANKS)};
+    if (!PyArg_ParseTuple(arguments, "O&LnO|zdd", PyUnicode_FSConverter, &folder, &rank, &b.limit,
+                          &b.consume, &b.rows_wanted.name, &b.rows_wanted.from, &b.rows_wanted.to))
         return NULL;
     wattspan_error error = {0};
     ws_run *run = ws_run_open(PyBytes_AsString(folder), WS_INDEXED, &error);
@@ -131,7 +134,7 @@ static PyObject *feed(PyObject *arguments, bool (*walk)(batch *, int64_t, wattsp
         return ws_py_raise(&error);
     b.run = run;
     b.names = PyList_New(0);
-    bool done = b.names && ws_run_check_rank(run, rank, &error) && walk(&b, rank, &error);
+    bool done = b.names && ws_run_check_rank(run, rank, &error) && feed_run(&b, rank, &error);
     ws_run_close(run);
     ws_buffer_free(&b.rows);
     Py_XDECREF(b.names);

@@ -25,7 +25,7 @@ static void put_sample(script *s) {
 }
 
 void script_begin(script *s, const char *folder, uint64_t rank, uint64_t seed, size_t track_count) {
-    *s = (script){.random = seed, .track_count = track_count};
+    *s = (script){.random = seed, .track_count = track_count, .longest_pause = 100000};
     snprintf(s->path, sizeof s->path, "%s/rank-%d.wsp", folder, (int)rank);
     ws_host host;
     ws_process_status self;
@@ -120,7 +120,8 @@ static void put_frame(script *s, uint64_t number) {
     if (t->depth < SCRIPT_DEEPEST && test_random(&s->random) % 40 == 0)
         put_fold(s, t, s->now + DRAIN / 2);
     for (int64_t time = t->writer.at.time;
-         (time += (int64_t)(test_random(&s->random) % 100000 / grain * grain)) < s->now + DRAIN;)
+         (time += (int64_t)(test_random(&s->random) % s->longest_pause / grain * grain)) <
+         s->now + DRAIN;)
         put_operation(s, t, time);
     size_t start = ws_frame_begin(&s->bytes, WS_FRAME_SPANS, s->sequence++);
     ws_spans_put_head(&s->bytes, &(ws_spans_head){.track = number,
@@ -144,7 +145,10 @@ void script_play(script *s, int drains, ws_process_state state) {
             s, WS_FRAME_PULSE, WS_RECORD_PULSE,
             &(ws_pulse_record){(uint64_t)s->now, .state = drain == drains ? state : WS_RUNNING});
     }
-    test_write_file(s->path, s->bytes.data, s->bytes.size);
+    FILE *file = fopen(s->path, s->written ? "ab" : "wb");
+    assert_non_null(file);
+    s->written += fwrite(s->bytes.data + s->written, 1, s->bytes.size - s->written, file);
+    assert_int_equal(fclose(file), 0);
 }
 
 void script_end(script *s) {

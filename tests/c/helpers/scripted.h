@@ -21,6 +21,7 @@ typedef struct script {
     uint64_t random;
     size_t track_count;
     ws_buffer bytes;
+    size_t written;
     uint64_t sequence;
     script_track tracks[SCRIPT_TRACKS];
     int64_t now;
@@ -30,6 +31,7 @@ typedef struct script {
     /* Set it for power that changes, spans that stop out of order, early or not at all, and tracks
      * that act at the same instants. `calls` and `total` are then not kept. */
     bool unruly;
+    uint64_t longest_pause; /* between a track's operations, in nanoseconds */
 } script;
 
 /* The tracks are the main thread, a thread, a task and a GPU stream, as far as `track_count` goes.
@@ -38,7 +40,7 @@ typedef struct script {
 void script_begin(script *s, const char *folder, uint64_t rank, uint64_t seed, size_t track_count);
 void script_put(script *s, ws_frame_kind frame, ws_record_kind kind, const void *fields);
 
-/* Adds 10 ms for each drain, and writes the file anew. */
+/* Adds 10 ms for each drain, and appends to the file. */
 void script_play(script *s, int drains, ws_process_state state);
 void script_end(script *s);
 

@@ -25,6 +25,7 @@ int test_folder_make(void **state) {
     ws_buffer_printf(&path, "%s/wattspan-test-XXXXXX",
                      ws_env("TMPDIR") ? ws_env("TMPDIR") : "/tmp");
     *state = ws_buffer_take(&path);
+    setenv("WATTSPAN_CACHE", "off", 1); /* it would be the user's own */
     return *state && mkdtemp(*state) ? 0 : -1;
 }
 
