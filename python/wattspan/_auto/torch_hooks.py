@@ -80,9 +80,10 @@ _record.set_up_hooks(
 def _replace(function: Any, replacement: Callable[..., Any]) -> None:
     """In every module that has it, as the script may have imported it by name already."""
     functools.update_wrapper(replacement, function)
+    name = function.__name__
     for module in list(sys.modules.values()):
-        if type(module) is ModuleType and vars(module).get(function.__name__) is function:
-            vars(module)[function.__name__] = replacement
+        if type(module) is ModuleType and vars(module).get(name) is function:
+            vars(module)[name] = replacement
 
 
 def time_modules(_: Hook, __: object) -> None:
