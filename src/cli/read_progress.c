@@ -10,7 +10,8 @@
 
 static void show(void *context, uint64_t bytes) {
     ws_read_progress *progress = context;
-    double done = (double)(progress->done += bytes) / (double)progress->size;
+    double done =
+        (double)(atomic_fetch_add(&progress->done, bytes) + bytes) / (double)progress->size;
     int64_t now = ws_system_time(CLOCK_MONOTONIC_COARSE);
     int64_t due = progress->due;
     if (now >= due && atomic_compare_exchange_strong(&progress->due, &due, now + PERIOD))

@@ -131,8 +131,9 @@ static void write_entry(int folder, uint64_t key, const ws_buffer *entry) {
 /* A write past `ulimit -f` would end the process. */
 static bool has_room(ws_cache *cache, size_t size) {
     struct rlimit limit;
+    uint64_t counted = WS_MAX(size, LEAST_ENTRY_BYTES);
     return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size <= limit.rlim_cur &&
-           (cache->saved_bytes += WS_MAX(size, LEAST_ENTRY_BYTES)) <= cache->most_bytes / 2;
+           atomic_fetch_add(&cache->saved_bytes, counted) + counted <= cache->most_bytes / 2;
 }
 
 void ws_cache_save(ws_cache *cache, uint64_t key, ws_transfer_function *function, void *value) {
