@@ -7,13 +7,13 @@ def spans(
     folder: str | PathLike[str],
     rank: int,
     batch_size: int,
-    consume: Callable[[str, bytearray, list[str], list[str | None]], object],
+    consume: Callable[[str, bytearray, list[str], list[str | None], list[str]], object],
     name: str | None,
     start: float,
     end: float,
     /,
 ) -> None:
-    """Calls `consume(run_id, packed_rows, names, metadata)`, at least once."""
+    """Calls `consume(run_id, packed_rows, names, metadata, units)`, at least once."""
 
 def scalars(
     folder: str | PathLike[str],

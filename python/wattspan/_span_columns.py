@@ -20,7 +20,7 @@ _SMALL_BATCH_ROWS = 1 << 13
 _FIRST_TIMER = 2  # among the names, after those of the root and of lost timers
 _COLUMNS = "id parent_id name rank attempt track clock step start duration calls joules metadata"
 _REALS = ("start", "duration", "joules")
-_ROW = np.dtype([(name, "f8" if name in _REALS else "i8") for name in _COLUMNS.split()])
+_FIELDS = [(name, "f8" if name in _REALS else "i8") for name in _COLUMNS.split()]
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,15 @@ def each_batch(
     """There is at least one batch, though it may be empty."""
 
     def unpack(
-        run_id: str, packed: bytearray, names: list[str], metadata: list[str | None]
+        run_id: str,
+        packed: bytearray,
+        names: list[str],
+        metadata: list[str | None],
+        units: list[str],
     ) -> None:
-        rows = np.frombuffer(packed, _ROW)
-        columns = {name: rows[name].copy() for name in _COLUMNS.split()}
+        fields = _FIELDS + [(f"work/{unit}", "f8") for unit in units]
+        rows = np.frombuffer(packed, np.dtype(fields))
+        columns = {name: rows[name].copy() for name, _ in fields}
         consume(
             Batch(run_id, columns, {"name": names, "clock": ("host", "gpu"), "metadata": metadata})
         )

@@ -12,7 +12,7 @@ struct ws_reporter {
     bool follow;
     ws_summarizer *summarizer;
     /* Of the update in hand. */
-    ws_timer_table *table;
+    ws_report *report;
     ws_finder *finder;
 };
 
@@ -42,9 +42,30 @@ static void merge_estimates(ws_report *report) {
     report->channel_count = kept;
 }
 
+static bool add_work(ws_report *report, const ws_process_summary *summary) {
+    const ws_process *process = summary->process;
+    if (!ws_process_in(process, report->rank))
+        return true;
+    report->has_metadata |= summary->has_metadata;
+    bool ok = true;
+    for (size_t node = 0; node < WS_MIN(summary->work_capacity, report->timer_work_count); node++)
+        ok &= ws_work_add(&report->work, &report->timer_work[node], process, &summary->work[node]);
+    const ws_work_index *counted = &process->file->work;
+    for (size_t i = 0; i < counted->tally_count; i++) {
+        const ws_work_tally_record *tally = &counted->tallies[i];
+        uint32_t node = ws_file_node(process->file, (uint32_t)tally->place);
+        size_t unit = ws_work_unit_of(&report->work, process, tally->unit);
+        ok &= unit == WS_NO_UNIT ||
+              ws_unit_totals_add(&report->timer_work[node], unit, tally->amount);
+    }
+    return ok;
+}
+
 static bool take_summary(void *context, ws_process_summary *summary, wattspan_error *error) {
     ws_reporter *reporter = context;
-    if (!ws_timer_table_add(reporter->table, summary) || !ws_finder_add(reporter->finder, summary))
+    if (!add_work(reporter->report, summary) ||
+        !ws_timer_table_add(&reporter->report->table, summary) ||
+        !ws_finder_add(reporter->finder, summary))
         return ws_fail_memory(error);
     if (!reporter->follow)
         ws_summary_trim(summary, ws_timers_to_compare(reporter->run));
@@ -72,7 +93,6 @@ static bool conclude(const ws_reporter *reporter, ws_report *report) {
     report->open_count = table->open_count;
     report->dropped = table->dropped;
     report->damaged = run->damaged + table->damaged;
-    report->steps = (uint64_t)fmin(report->work.steps.count, 0x1p62);
     ws_findings findings = {0};
     bool ok = ws_finder_conclude(reporter->finder, table, &findings);
     report->findings = findings.items;
@@ -82,10 +102,12 @@ static bool conclude(const ws_reporter *reporter, ws_report *report) {
 
 bool ws_reporter_update(ws_reporter *reporter, ws_report *report, wattspan_error *error) {
     *report = (ws_report){.run = reporter->run, .rank = reporter->rank};
-    reporter->table = &report->table;
+    reporter->report = report;
     reporter->finder = ws_finder_open(reporter->run);
-    bool ready = reporter->finder && ws_work_make(reporter->run, reporter->rank, &report->work) &&
-                 ws_timer_table_init(&report->table, reporter->run, reporter->rank);
+    bool ready =
+        reporter->finder && ws_work_make(reporter->run, reporter->rank, &report->work) &&
+        WS_RESERVE(report->timer_work, report->timer_work_count, reporter->run->tree.count) &&
+        ws_timer_table_init(&report->table, reporter->run, reporter->rank);
     bool ok = (ready || ws_fail_memory(error)) &&
               ws_summarizer_update(reporter->summarizer, take_summary, reporter, error) &&
               (conclude(reporter, report) || ws_fail_memory(error));
@@ -139,7 +161,13 @@ void ws_report_free(ws_report *report) {
     free(report->channels);
     ws_timer_table_free(&report->table);
     ws_work_free(&report->work);
+    WS_TRANSFER_ARRAY(WS_FREEING, report->timer_work, report->timer_work_count,
+                      report->timer_work_count, ws_unit_totals_transfer);
     *report = (ws_report){0};
+}
+
+double ws_report_quantile(const ws_report *report, uint32_t node, double fraction) {
+    return ws_durations_quantile(&report->table.merged[node].durations, fraction) / 1e9;
 }
 
 const ws_timer_row *ws_report_row(const ws_report *report, uint32_t node) {

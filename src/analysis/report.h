@@ -21,8 +21,11 @@ typedef struct ws_report {
     double untimed_seconds;
     double untimed_joules;
     ws_work work;
-    uint64_t steps;
-    ws_open_row *open; /* by rank, outermost first */
+    ws_unit_totals *timer_work; /* all ranks', by node, then by the index in `work` */
+    size_t timer_work_count;
+    bool has_metadata;
+    const struct ws_groups *groups; /* NULL, unless its maker has set some to be shown with it */
+    ws_open_row *open;              /* by rank, outermost first */
     size_t open_count;
     ws_finding *findings;
     size_t finding_count;
@@ -32,6 +35,9 @@ typedef struct ws_report {
 
 bool ws_report_make(const ws_run *run, int64_t rank, ws_report *report, wattspan_error *error);
 void ws_report_free(ws_report *report);
+
+/* Of the calls in a timer's row, in seconds. */
+double ws_report_quantile(const ws_report *report, uint32_t node, double fraction);
 
 /* NULL if the node has no row. */
 const ws_timer_row *ws_report_row(const ws_report *report, uint32_t node);

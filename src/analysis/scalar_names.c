@@ -2,6 +2,7 @@
 
 #include "analysis/scalars.h"
 #include "analysis/system_points.h"
+#include "analysis/work_points.h"
 #include "replay/summarize.h"
 
 #include <stdlib.h>
@@ -106,7 +107,7 @@ bool ws_list_scalar_names(const ws_run *run, int64_t rank, ws_names *names, watt
         ok = summarizer && ws_summarizer_update(summarizer, add_call_keys, &list, error);
         ws_summarizer_close(summarizer);
     }
-    bool failed = list.failed || list.key.failed;
+    bool failed = list.failed || list.key.failed || !ws_add_work_keys(run, rank, names);
     ws_buffer_free(&list.key);
     return failed ? ws_fail_memory(error) : ok;
 }

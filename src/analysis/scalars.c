@@ -2,6 +2,7 @@
 
 #include "analysis/later_steps.h"
 #include "analysis/system_points.h"
+#include "analysis/work_points.h"
 #include "reader/file_index.h"
 #include "reader/resumed_steps.h"
 #include "replay/span_stream.h"
@@ -347,5 +348,6 @@ bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned
     ws_scalar_stream *stream = ws_scalar_stream_open(run, rank, key, kinds, false, error);
     bool ok = stream && ws_scalar_stream_advance(stream, visit, context, error);
     ws_scalar_stream_close(stream);
-    return ok;
+    return ok && (!(kinds & WS_POINT_WORK) ||
+                  ws_visit_work_points(run, rank, key, visit, context, error));
 }

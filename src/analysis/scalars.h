@@ -9,7 +9,8 @@ typedef enum ws_point_kind {
     WS_POINT_SUM = 4,  /* an accumulating timer's flush */
     WS_POINT_POWER = 8,
     WS_POINT_GAUGE = 16,
-    WS_ALL_POINTS = 31
+    WS_POINT_WORK = 32, /* see work_points.h. A stream in rounds has none */
+    WS_ALL_POINTS = 63
 } ws_point_kind;
 
 typedef struct ws_point {

@@ -18,6 +18,16 @@ size_t ws_work_unit_of(const ws_work *work, const ws_process *process, size_t id
     return belongs ? index : WS_NO_UNIT;
 }
 
+bool ws_work_add(const ws_work *work, ws_unit_totals *sums, const ws_process *process,
+                 const ws_unit_totals *amounts) {
+    for (size_t id = 0; amounts && id < amounts->capacity; id++) {
+        size_t index = amounts->amounts[id] > 0 ? ws_work_unit_of(work, process, id) : WS_NO_UNIT;
+        if (index != WS_NO_UNIT && !ws_unit_totals_add(sums, index, amounts->amounts[id]))
+            return false;
+    }
+    return true;
+}
+
 static bool list_units(ws_work *work, const ws_work_index *counted) {
     for (size_t id = 0; id < counted->unit_capacity; id++) {
         const ws_stored_unit *stored = ws_work_index_unit(counted, id);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/logged_steps.h"
+#include "stats/unit_totals.h"
 
 #define WS_STEPS_UNIT "steps"
 #define WS_NO_UNIT SIZE_MAX
@@ -32,3 +33,8 @@ size_t ws_work_find(const ws_work *work, const char *name);
 /* The same for a unit's id in a process. WS_NO_UNIT too if that process's counts of it are no part
  * of the total: the user's replace them, or they are another rank's steps. */
 size_t ws_work_unit_of(const ws_work *work, const ws_process *process, size_t id);
+
+/* Adds a process's amounts, which go by id and may be NULL, to `sums`, which go by index. False if
+ * out of memory. */
+bool ws_work_add(const ws_work *work, ws_unit_totals *sums, const ws_process *process,
+                 const ws_unit_totals *amounts);

@@ -1,3 +1,4 @@
+#include "analysis/groups.h"
 #include "analysis/open_run.h"
 #include "cli/command.h"
 #include "cli/html_report.h"
@@ -20,6 +21,7 @@ typedef struct request {
     bool json;
     bool watch;
     const char *html;
+    const char *by;
     ws_tariff tariff;
 } request;
 
@@ -44,6 +46,8 @@ static const char *mistake_in(const request *asked) {
         return "--add and the options for reading a log need --power-log";
     if (asked->html && asked->watch)
         return "--html cannot be combined with --watch";
+    if (asked->html && asked->by)
+        return "--html cannot be combined with --by";
     return NULL;
 }
 
@@ -54,6 +58,7 @@ static bool parse(int argc, char **argv, request *asked) {
                                  {"--json", .flag = &asked->json},
                                  {"--watch", .flag = &asked->watch},
                                  {"--html", .text = &asked->html},
+                                 {"--by", .text = &asked->by},
                                  {"--carbon", .number = &asked->tariff.grams_per_kwh},
                                  {"--price", .number = &asked->tariff.price_per_kwh},
                                  {"--pue", .number = &asked->tariff.pue},
@@ -78,7 +83,7 @@ static void fit_screen(ws_buffer *text) {
             text->size = at + 1;
 }
 
-static int show(const request *asked, ws_report *report) {
+static int print(const request *asked, const ws_report *report) {
     ws_buffer out = {0};
     bool redraws = asked->watch && !asked->json && isatty(STDOUT_FILENO);
     bool more_follows = asked->watch && report->run->status == WS_STATUS_RUNNING;
@@ -97,13 +102,30 @@ static int show(const request *asked, ws_report *report) {
     return ws_cli_print(&out);
 }
 
+static int show(const request *asked, const ws_report *report) {
+    if (!asked->by)
+        return print(asked, report);
+    wattspan_error error;
+    ws_groups groups;
+    ws_report grouped = *report;
+    grouped.groups = &groups;
+    bool made = ws_groups_make(report, asked->by, &groups, &error);
+    /* A run that is being watched may still get the key. */
+    bool too_early = !made && error.code == WATTSPAN_BAD_ARGUMENT && asked->watch &&
+                     report->run->status == WS_STATUS_RUNNING;
+    int status = made || too_early ? print(asked, &grouped) : ws_cli_error(&error);
+    ws_groups_free(&groups);
+    return status;
+}
+
 static int watch(const request *asked, ws_run *run) {
     wattspan_error error;
     ws_reporter *reporter = ws_reporter_open(run, asked->rank, &error);
     int status = reporter ? WS_EXIT_DONE : ws_cli_error(&error);
     while (status == WS_EXIT_DONE && run->status == WS_STATUS_RUNNING) {
         ws_report report;
-        bool made = ws_reporter_update(reporter, &report, &error);
+        bool made = asked->by ? ws_report_make(run, asked->rank, &report, &error)
+                              : ws_reporter_update(reporter, &report, &error);
         status = made ? show(asked, &report) : ws_cli_error(&error);
         ws_report_free(&report);
         if (status != WS_EXIT_DONE)
@@ -156,6 +178,8 @@ const ws_command ws_command_report = {
     "./wattspan-runs.\n\n"
     "  --rank N        times and joules of one rank; by default rank 0's times, and\n"
     "                  all ranks' joules\n"
+    "  --by KEY        add each timer's latency, work and energy for each value of\n"
+    "                  this key of the spans' metadata; at most 1,000 groups\n"
     "  --watch         keep it fresh until the run ends\n"
     "  --json          print one object, in seconds, joules and watts\n"
     "  --html FILE     write a page that works offline\n"
@@ -168,6 +192,7 @@ const ws_command ws_command_report = {
     "them\n" WS_LOG_OPTIONS_HELP "\nexamples:\n"
     "  wattspan report\n"
     "  wattspan report baseline --rank 3\n"
+    "  wattspan report --by batch\n"
     "  wattspan report --carbon 380 --price 0.25 --pue 1.2\n"
     "  wattspan report --power-log node1=a.csv --power-log node2=b.csv --tz UTC\n",
     run_report};

@@ -1,6 +1,7 @@
 #include "output/csv.h"
 #include "output/decimal.h"
 #include "output/export.h"
+#include "output/report_work.h"
 #include "output/span_rows.h"
 
 #include <math.h>
@@ -10,6 +11,7 @@ typedef struct csv_export {
     ws_staged_file *file;
     ws_buffer run_id;
     ws_buffer *names; /* cells, by name_id */
+    ws_work work;
 } csv_export;
 
 static void put_number(ws_buffer *out, int64_t value, unsigned decimals) {
@@ -42,8 +44,27 @@ static bool put_row(void *context, const ws_span_row *row, wattspan_error *error
         ws_put_rounded(out, row->joules);
     ws_buffer_byte(out, ',');
     ws_csv_text(out, row->metadata);
+    for (size_t i = 0; i < csv->work.count; i++) {
+        ws_buffer_byte(out, ',');
+        ws_json_amount(&(ws_json){.out = out}, NULL, ws_unit_total(row->work, i));
+    }
     ws_buffer_byte(out, '\n');
     return ws_staged_write(csv->file, error);
+}
+
+static void put_titles(ws_buffer *out, const ws_work *work) {
+    ws_buffer_text(out, "run_id,id,parent_id,name,rank,attempt,track,clock,step,start,duration,"
+                        "calls,joules,metadata");
+    ws_buffer title = {0};
+    for (size_t i = 0; i < work->count; i++) {
+        title.size = 0;
+        ws_buffer_printf(&title, "work/%s", work->units[i].name);
+        ws_buffer_byte(out, ',');
+        ws_csv_text(out, ws_buffer_string(&title));
+    }
+    ws_buffer_byte(out, '\n');
+    out->failed |= title.failed;
+    ws_buffer_free(&title);
 }
 
 bool ws_export_csv(const ws_run *run, int64_t rank, ws_staged_file *file, wattspan_error *error) {
@@ -55,9 +76,10 @@ bool ws_export_csv(const ws_run *run, int64_t rank, ws_staged_file *file, wattsp
     for (size_t i = 0; i < names->count; i++)
         ws_csv_text(&csv.names[i], names->texts[i]);
 
-    ws_buffer_text(&file->pending, "run_id,id,parent_id,name,rank,attempt,track,clock,step,start,"
-                                   "duration,calls,joules,metadata\n");
-    bool done = ws_visit_rows(run, ws_all_rows(rank), put_row, &csv, error);
+    bool done = ws_work_make(run, rank, &csv.work) || ws_fail_memory(error);
+    put_titles(&file->pending, &csv.work);
+    done = done && ws_visit_rows(run, ws_all_rows(rank), &csv.work, put_row, &csv, error);
+    ws_work_free(&csv.work);
 
     for (size_t i = 0; i < names->count; i++)
         ws_buffer_free(&csv.names[i]);

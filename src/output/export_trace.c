@@ -1,7 +1,10 @@
+#include "analysis/work_points.h"
 #include "energy/power_series.h"
 #include "output/decimal.h"
 #include "output/export.h"
 #include "output/json.h"
+#include "output/report_work.h"
+#include "output/span_rows.h"
 #include "output/trace_lanes.h"
 #include "replay/span_stream.h"
 #include "support/clock.h"
@@ -29,6 +32,8 @@ typedef struct trace {
     int64_t last_thread_id;
     ws_buffer text;
     ws_buffer event;
+    ws_work work;           /* of the ranks in the trace */
+    ws_unit_totals amounts; /* of the span in hand */
 
     /* Of the process being walked. */
     int64_t process_id;
@@ -157,7 +162,7 @@ static const char *slice_name(trace *t, const ws_span *span) {
     return ws_buffer_string(&t->text);
 }
 
-static void put_arguments(ws_buffer *out, const ws_span *span) {
+static void put_arguments(trace *t, ws_buffer *out, const ws_span *span) {
     put_field(out, ",\"args\":{\"step\":", span->step, 0);
     if (is_folded(span))
         put_field(out, ",\"calls\":", (int64_t)span->calls, 0);
@@ -167,6 +172,11 @@ static void put_arguments(ws_buffer *out, const ws_span *span) {
     }
     if (ws_span_metadata(span)) /* as text, since nothing has checked that it is JSON */
         ws_json_string(&(ws_json){.out = out, .after_value = true}, "metadata", span->metadata);
+    if (span->work || (span->kind == WS_SPAN_TALLY && t->work.count)) {
+        out->failed |= !ws_span_work(span, &t->work, &t->amounts);
+        ws_json_unit_totals(&(ws_json){.out = out, .after_value = true}, "work", &t->work,
+                            &t->amounts);
+    }
     ws_buffer_text(out, "}}");
 }
 
@@ -187,7 +197,7 @@ static bool put_span(trace *t, const ws_span *span) {
     put_field(event, ",\"tid\":", lane->thread_id, 0);
     put_field(event, ",\"ts\":", slice.start, 3);
     put_field(event, ",\"dur\":", slice.end - slice.start, 3);
-    put_arguments(event, span);
+    put_arguments(t, event, span);
     if (span->kind != WS_SPAN_OPEN)
         ws_trace_lane_add(lane, slice, event, t->out);
     return !t->text.failed;
@@ -295,6 +305,32 @@ static bool put_channel(trace *t, size_t index, int64_t rank, wattspan_error *er
     return !t->text.failed || ws_fail_memory(error);
 }
 
+/* Work */
+
+static bool put_total(void *context, const ws_point *point, wattspan_error *error) {
+    trace *t = context;
+    begin_event(t->out, "C", point->key + strlen(t->run->header.system_prefix) + 1, t->process_id);
+    put_field(t->out, ",\"ts\":", WS_MAX(point->wall - t->origin, 0), 3);
+    ws_buffer_text(t->out, ",\"args\":{");
+    ws_json_amount(&(ws_json){.out = t->out}, "total", point->value);
+    ws_buffer_text(t->out, "}}");
+    return ws_staged_write(t->file, error);
+}
+
+static bool put_totals(trace *t, int64_t rank, wattspan_error *error) {
+    int64_t done = -1;
+    for (size_t i = 0; t->work.count && i < t->run->process_count; i++) {
+        const ws_process *process = t->run->processes[i];
+        if (process->rank <= done || !ws_process_in(process, rank))
+            continue;
+        done = process->rank;
+        if (!begin_process(t, process, error) ||
+            !ws_visit_work_points(t->run, done, NULL, put_total, t, error))
+            return false;
+    }
+    return true;
+}
+
 /* The file */
 
 static void put_head(const trace *t) {
@@ -310,12 +346,14 @@ static void put_head(const trace *t) {
 
 static bool put_events(trace *t, int64_t rank, wattspan_error *error) {
     ws_span_visitor visitor = {t, begin_process, put_spans, end_process};
+    if (!ws_work_make(t->run, rank, &t->work))
+        return ws_fail_memory(error);
     if (!ws_stream_spans(t->run, (ws_stream_options){.rank = rank}, &visitor, 1, error))
         return false;
     for (size_t i = 0; i < t->run->channel_count; i++)
         if (!put_channel(t, i, rank, error))
             return false;
-    return true;
+    return put_totals(t, rank, error);
 }
 
 bool ws_export_trace(const ws_run *run, int64_t rank, ws_staged_file *file, wattspan_error *error) {
@@ -335,6 +373,8 @@ bool ws_export_trace(const ws_run *run, int64_t rank, ws_staged_file *file, watt
     ws_buffer_text(t->out, "\n]}\n");
 
     finish_slots(t);
+    ws_work_free(&t->work);
+    ws_unit_totals_transfer(WS_FREEING, &t->amounts);
     ws_names_free(&t->labels);
     ws_buffer_free(&t->text);
     ws_buffer_free(&t->event);

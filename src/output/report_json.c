@@ -1,6 +1,7 @@
 #include "output/report_json.h"
 
 #include "analysis/open_run.h"
+#include "output/report_groups.h"
 #include "output/report_notes.h"
 #include "output/report_sites.h"
 #include "output/report_work.h"
@@ -101,7 +102,8 @@ static void put_channel(ws_json *json, const ws_channel *channel) {
     ws_json_object_end(json);
 }
 
-static void put_timer(ws_json *json, const ws_tree *tree, const ws_timer_row *row) {
+static void put_timer(ws_json *json, const ws_report *report, const ws_timer_row *row) {
+    const ws_tree *tree = &report->run->tree;
     ws_json_object(json, NULL);
     ws_json_string(json, "name", tree->nodes[row->node].name);
     ws_json_string(json, "parent", name_of(tree, tree->nodes[row->node].parent));
@@ -110,13 +112,16 @@ static void put_timer(ws_json *json, const ws_tree *tree, const ws_timer_row *ro
     ws_json_string(json, "clock", row->on_gpu ? "gpu" : "host");
     put_count(json, "calls", row->calls);
     ws_json_number(json, "mean", row->mean);
+    ws_json_number(json, "p50", ws_report_quantile(report, row->node, 0.5));
     ws_json_number(json, "p95", row->p95);
+    ws_json_number(json, "p99", ws_report_quantile(report, row->node, 0.99));
     ws_json_number(json, "total", row->total);
     ws_json_number(json, "self", row->self);
     ws_json_number(json, "share", row->share);
     ws_json_number(json, "joules", row->joules);
     ws_json_number(json, "self_joules", row->self_joules);
     ws_json_bool(json, "coarse", row->coarse);
+    ws_json_unit_totals(json, "work", &report->work, &report->timer_work[row->node]);
     ws_json_resolved(json, "resolved", &row->resolved);
     ws_json_string(json, "unresolved", ws_refusal_reason(row->resolved.refusal));
     ws_json_object_end(json);
@@ -174,8 +179,9 @@ static void put_lists(ws_json *json, const ws_report *report) {
     ws_json_list_end(json);
     ws_json_list(json, "timers");
     for (size_t i = 0; i < report->timer_count; i++)
-        put_timer(json, tree, &report->timers[i]);
+        put_timer(json, report, &report->timers[i]);
     ws_json_list_end(json);
+    ws_json_groups(json, "groups", report, report->groups);
     ws_json_object(json, "untimed");
     ws_json_number(json, "seconds", report->untimed_seconds);
     ws_json_number(json, "joules", report->untimed_joules);

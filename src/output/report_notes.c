@@ -1,5 +1,6 @@
 #include "output/report_notes.h"
 
+#include "analysis/groups.h"
 #include "analysis/sites.h"
 #include "energy/device_users.h"
 #include "output/resolved_output.h"
@@ -286,6 +287,16 @@ static void note_losses(writer *w) {
              ws_show_count(points).text);
 }
 
+static void note_groups(writer *w) {
+    const ws_groups *groups = w->report->groups;
+    if (groups && groups->over_limit)
+        WARN(w,
+             "There can be only %s groups, so %s spans with further values of '%s' are counted "
+             "with those that have none.",
+             ws_show_count(WS_MOST_GROUPS).text, ws_show_count(groups->over_limit).text,
+             groups->key);
+}
+
 static void note_clocks(writer *w) {
     const ws_process *furthest = w->run->processes[0];
     for (size_t i = 0; i < w->run->process_count; i++)
@@ -303,6 +314,7 @@ bool ws_notes_make(const ws_report *report, ws_notes *notes) {
     for (size_t i = 0; i < w.run->process_count; i++)
         w.many_hosts |= strcmp(w.run->processes[i]->header->host, w.run->header.host) != 0;
     note_losses(&w);
+    note_groups(&w);
     if (!report->sources) {
         note_no_energy(&w);
     } else if (report->coverage < 1) {

@@ -1,5 +1,6 @@
 #include "output/report_text.h"
 
+#include "output/report_groups.h"
 #include "output/report_notes.h"
 #include "output/report_sites.h"
 #include "output/report_work.h"
@@ -383,6 +384,7 @@ void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_ta
     print_open(&p);
     print_tree(&p);
     ws_print_sites(&p.prose, report);
+    ws_print_groups(terminal, &p.prose, report, report->groups);
     print_channels(&p);
     print_notes(&p);
     terminal->out->failed |= p.text.failed;

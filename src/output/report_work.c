@@ -14,6 +14,15 @@ void ws_json_amount(ws_json *json, const char *key, double amount) {
         ws_json_number(json, key, amount);
 }
 
+void ws_json_unit_totals(ws_json *json, const char *key, const ws_work *work,
+                         const ws_unit_totals *totals) {
+    ws_json_object(json, key);
+    for (size_t i = 0; i < work->count; i++)
+        if (ws_unit_total(totals, i) > 0)
+            ws_json_amount(json, work->units[i].name, ws_unit_total(totals, i));
+    ws_json_object_end(json);
+}
+
 void ws_json_work(ws_json *json, const ws_report *report) {
     const ws_work *work = &report->work;
     ws_json_amount(json, "steps", work->steps.count);

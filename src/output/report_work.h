@@ -8,6 +8,10 @@
 /* A whole number is written with no point. */
 void ws_json_amount(ws_json *json, const char *key, double amount);
 
+/* An object of the units that have any. `totals` go by the index in `work`. */
+void ws_json_unit_totals(ws_json *json, const char *key, const ws_work *work,
+                         const ws_unit_totals *totals);
+
 /* The members `steps`, `joules_per_step` and `work`. */
 void ws_json_work(ws_json *json, const ws_report *report);
 

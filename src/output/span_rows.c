@@ -8,7 +8,24 @@ typedef struct row_stream {
     uint32_t name_id;
     ws_row_visitor *visit;
     void *context;
+    const ws_work *work;
+    ws_unit_totals amounts;
 } row_stream;
+
+bool ws_span_work(const ws_span *span, const ws_work *work, ws_unit_totals *amounts) {
+    const ws_process *process = span->track->process;
+    const ws_work_index *counted = &process->file->work;
+    for (size_t i = 0; i < amounts->capacity; i++)
+        amounts->amounts[i] = 0;
+    bool ok = ws_work_add(work, amounts, process, span->work);
+    for (size_t i = 0; span->kind == WS_SPAN_TALLY && i < counted->tally_count; i++) {
+        const ws_work_tally_record *tally = &counted->tallies[i];
+        size_t unit = ws_work_unit_of(work, process, tally->unit);
+        if (unit != WS_NO_UNIT && ws_file_node(process->file, (uint32_t)tally->place) == span->node)
+            ok &= ws_unit_totals_add(amounts, unit, tally->amount);
+    }
+    return ok;
+}
 
 static ws_span_row row_of(const ws_run *run, const ws_span *span) {
     const ws_process *process = span->track->process;
@@ -28,13 +45,16 @@ static ws_span_row row_of(const ws_run *run, const ws_span *span) {
 }
 
 static bool visit_spans(void *context, const ws_span *spans, size_t count, wattspan_error *error) {
-    const row_stream *stream = context;
+    row_stream *stream = context;
     for (size_t i = 0; i < count; i++) {
         if (spans[i].calls == 0 ||
             (stream->selection.name &&
              stream->run->tree.nodes[spans[i].node].name_id != stream->name_id))
             continue;
         ws_span_row row = row_of(stream->run, &spans[i]);
+        row.work = &stream->amounts;
+        if (stream->work->count && !ws_span_work(&spans[i], stream->work, &stream->amounts))
+            return ws_fail_memory(error);
         double start = ws_unix_seconds(row.start);
         if (start >= stream->selection.from && start < stream->selection.to &&
             !stream->visit(stream->context, &row, error))
@@ -48,15 +68,17 @@ static int64_t wall_of(double seconds, int64_t margin) {
     return (int64_t)(fmin(fmax(seconds, 1), 6e9) * 1e9) + margin;
 }
 
-bool ws_visit_rows(const ws_run *run, ws_row_selection selection, ws_row_visitor *visit,
-                   void *context, wattspan_error *error) {
+bool ws_visit_rows(const ws_run *run, ws_row_selection selection, const ws_work *work,
+                   ws_row_visitor *visit, void *context, wattspan_error *error) {
     uint32_t name_id = selection.name ? ws_names_find(&run->tree.names, selection.name) : 0;
-    row_stream stream = {run, selection, name_id, visit, context};
+    row_stream stream = {run, selection, name_id, visit, context, work};
     ws_stream_options options = {.rank = selection.rank};
     if (selection.from > -INFINITY || selection.to < INFINITY) {
         options.from_wall = wall_of(selection.from, -WS_MILLISECOND);
         options.to_wall = wall_of(selection.to, WS_MILLISECOND);
     }
     ws_span_visitor visitor = {.context = &stream, .spans = visit_spans};
-    return name_id == WS_NO_NAME || ws_stream_spans(run, options, &visitor, 1, error);
+    bool ok = name_id == WS_NO_NAME || ws_stream_spans(run, options, &visitor, 1, error);
+    ws_unit_totals_transfer(WS_FREEING, &stream.amounts);
+    return ok;
 }

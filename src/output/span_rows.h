@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/work.h"
 #include "replay/span_stream.h"
 
 #include <math.h>
@@ -18,8 +19,9 @@ typedef struct ws_span_row {
     int64_t start; /* Unix nanoseconds */
     int64_t duration;
     int64_t calls;
-    double joules;        /* NAN if unknown */
-    const char *metadata; /* JSON or NULL; it lasts for the visit */
+    double joules;              /* NAN if unknown */
+    const char *metadata;       /* JSON or NULL; it lasts for the visit */
+    const ws_unit_totals *work; /* by the index in the visit's ws_work */
 } ws_span_row;
 
 /* False stops the visit, and has set `error`. */
@@ -38,6 +40,9 @@ static inline ws_row_selection ws_all_rows(int64_t rank) {
     return (ws_row_selection){rank, NULL, -INFINITY, INFINITY};
 }
 
-/* A span that never ended has no duration, and no row. */
-bool ws_visit_rows(const ws_run *run, ws_row_selection selection, ws_row_visitor *visit,
-                   void *context, wattspan_error *error);
+/* Makes `amounts` the span's work, by the index in `work`. False if out of memory. */
+bool ws_span_work(const ws_span *span, const ws_work *work, ws_unit_totals *amounts);
+
+/* A span that never ended has no duration, and no row. `work` is that of the selected ranks. */
+bool ws_visit_rows(const ws_run *run, ws_row_selection selection, const ws_work *work,
+                   ws_row_visitor *visit, void *context, wattspan_error *error);

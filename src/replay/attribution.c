@@ -160,6 +160,7 @@ static void accumulate(ws_account *account, ws_energy_curve *curve, int64_t time
         return;
     double drawn = read_curve(curve, account->since, &account->since_joules, time);
     account->since = time;
+    account->joules_per_call += drawn / WS_MAX((double)account->open + account->folded, 1);
     if (account->open) {
         account->busy += (uint64_t)elapsed;
         account->joules += drawn;
@@ -219,9 +220,27 @@ void ws_attribution_untime(ws_attribution *attribution, int64_t time) {
     attribution->timed = WS_MAX(attribution->timed - time, -WS_LONGEST_RUN);
 }
 
+double ws_attribution_joules_per_call(const ws_attribution *attribution,
+                                      const ws_track_share *share, uint32_t node, int64_t time) {
+    ws_account account = attribution->domains[share->domain].accounts[node];
+    if (time > account.since)
+        accumulate(&account, ws_curve_of(attribution, share), time);
+    return account.joules_per_call;
+}
+
+/* The host's sides of GPU-timed spans are given up, but where they overlap they leave time in the
+ * host's account, which the GPU's has too. */
+static bool is_only_on_gpus(const ws_attribution *attribution, uint32_t node) {
+    bool on_gpu = false;
+    for (size_t i = WS_HOST_DOMAIN + 1; i < attribution->domain_count; i++)
+        on_gpu |= attribution->domains[i].accounts[node].busy > 0;
+    return on_gpu && attribution->domains[WS_HOST_DOMAIN].accounts[node].self == 0;
+}
+
 ws_usage ws_attribution_usage(const ws_attribution *attribution, uint32_t node) {
     ws_usage usage = {0};
-    for (size_t i = 0; i < attribution->domain_count; i++) {
+    size_t first = is_only_on_gpus(attribution, node) ? WS_HOST_DOMAIN + 1 : WS_HOST_DOMAIN;
+    for (size_t i = first; i < attribution->domain_count; i++) {
         ws_account account = attribution->domains[i].accounts[node];
         if (account.open || account.folded > 0)
             accumulate(&account, attribution->domains[i].curve, attribution->now);

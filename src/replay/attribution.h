@@ -24,6 +24,8 @@ typedef struct ws_account {
     double joules;
     uint64_t self;
     double self_joules;
+    double joules_per_call; /* a running total for a call that is always open. The fast path leaves
+                               it out */
 } ws_account;
 
 /* Tracks that have an equal claim to energy. */
@@ -114,6 +116,10 @@ void ws_attribution_add_self(ws_attribution *attribution, const ws_track_share *
 
 /* Takes back time that turns out to have been in no span. */
 void ws_attribution_untime(ws_attribution *attribution, int64_t time);
+
+/* The account's, up to `time`, or to the latest change of its open spans if that is later. */
+double ws_attribution_joules_per_call(const ws_attribution *attribution,
+                                      const ws_track_share *share, uint32_t node, int64_t time);
 
 /* These two are up to `now`. The usage lacks the self time of spans that are open. */
 ws_usage ws_attribution_usage(const ws_attribution *attribution, uint32_t node);

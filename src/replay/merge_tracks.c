@@ -10,11 +10,6 @@
 /* Past this, tracks go on without waiting for one that lags, at some cost to their shares. */
 enum { MOST_QUEUED_BYTES = 24 << 20 };
 
-typedef struct track_slot {
-    ws_track_replay *replay; /* NULL while the track is idle, as a run may have very many */
-    ws_idle_track idle;
-} track_slot;
-
 typedef struct waiting_track {
     ws_turn turn;
     uint32_t index;
@@ -22,7 +17,7 @@ typedef struct waiting_track {
 
 struct ws_replay {
     ws_replay_context context;
-    track_slot *tracks; /* by index */
+    ws_track_slot *tracks; /* by index */
     size_t track_capacity;
     waiting_track *waiting; /* a heap of the tracks that have frames queued, the earliest first */
     size_t waiting_count;
@@ -77,7 +72,7 @@ static void replay_until(ws_replay *replay, int64_t limit) {
     while (replay->waiting_count && replay->waiting[0].turn.time <= limit &&
            !context->sink->failed) {
         waiting_track next = take_earliest(replay);
-        track_slot *track = &replay->tracks[next.index];
+        ws_track_slot *track = &replay->tracks[next.index];
         for (int64_t until;
              !context->sink->failed &&
              next.turn.time <= (until = end_of_turn(replay, next.turn.offset, limit));) {
@@ -105,7 +100,7 @@ static void enqueue(ws_replay *replay, const ws_frame *frame, uint64_t offset, i
     uint32_t index = get_head(frame, &head) ? ws_span_index_track(spans, &head) : WS_NO_NAME;
     if (index == WS_NO_NAME)
         return;
-    track_slot *track = &replay->tracks[index];
+    ws_track_slot *track = &replay->tracks[index];
     if (!track->replay)
         track->replay = ws_track_replay_new(context, index, track->idle);
     ws_turn start = {head.start, offset};
@@ -181,6 +176,8 @@ void ws_replay_begin(ws_replay *replay, const ws_run *run, const ws_process *pro
         ws_sink_fail_memory(sink);
         return;
     }
+    context->tracks = replay->tracks;
+    context->general_only = run->options.general_only || ws_sink_divides_joules(sink);
     for (uint32_t i = 0; i < track_count; i++)
         if (replay->tracks[i].replay)
             ws_track_replay_attach(replay->tracks[i].replay, context, i);
@@ -282,7 +279,7 @@ bool ws_replay_can_resume(const ws_replay *replay, const ws_process *process) {
 }
 
 static void transfer_slot(ws_transfer *transfer, void *slot) {
-    ws_track_replay_transfer(transfer, &((track_slot *)slot)->replay);
+    ws_track_replay_transfer(transfer, &((ws_track_slot *)slot)->replay);
 }
 
 static void transfer_replay(ws_transfer *transfer, void *item) {

@@ -88,8 +88,7 @@ WS_INLINE void pop(fast_state *state, ws_track_stack *stack, ws_span_sink *sink,
                     .joules =
                         ws_slope_joules_since(sole->slope, span->start, span->start_joules, time),
                     .track_class = ws_class_of(stack->track.kind)};
-    if (WS_UNLIKELY(!sink->summary || span->metadata ||
-                    !ws_summary_add_plain(sink->summary, span->node, &call)))
+    if (WS_UNLIKELY(!sink->summary || !ws_summary_add_plain(sink->summary, span->node, &call)))
         put_call(sink, stack, span, sole->slope, time, call.tail);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "reader/stored_run.h"
+#include "stats/unit_totals.h"
 
 typedef struct ws_track {
     const ws_process *process; /* has the rank and the attempt */
@@ -35,9 +36,11 @@ typedef struct ws_span {
     int64_t step;
     uint64_t calls;
     double joules;      /* the rank's, or for a GPU span that GPU's; NAN if unknown */
+    double own_joules;  /* its part of its timer's; see `divides_joules` */
     uint64_t id;        /* unique in the run; from 1, below 2^63 */
     uint64_t parent_id; /* 0 for none. A parent that was folded or given up is never delivered */
     const ws_track *track;
+    const ws_unit_totals *work; /* by the unit's id in its process; or NULL */
     union {
         const char *metadata; /* of a call or an open span: JSON as recorded, or NULL */
         const ws_fold *fold;  /* of a fold; NULL for a tally */
@@ -57,4 +60,7 @@ typedef struct ws_span_visitor {
     bool (*begin)(void *context, const ws_process *process, wattspan_error *error);
     bool (*spans)(void *context, const ws_span *spans, size_t count, wattspan_error *error);
     bool (*end)(void *context, const ws_process *process, wattspan_error *error);
+    /* Makes the stream slower, and gives each call and open span its `own_joules`: of each instant,
+     * an equal part with the spans of its node that are open too. */
+    bool divides_joules;
 } ws_span_visitor;

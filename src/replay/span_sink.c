@@ -9,15 +9,29 @@ static bool is_in_window(const ws_span_sink *sink, const ws_span *span) {
     return span->start <= sink->to && end >= sink->from;
 }
 
-void ws_sink_put(ws_span_sink *sink, const ws_span *span, char *owned) {
+void ws_span_details_free(ws_span_details *details) {
+    if (!details)
+        return;
+    free(details->metadata);
+    ws_unit_totals_transfer(WS_FREEING, &details->work);
+    free(details);
+}
+
+bool ws_sink_divides_joules(const ws_span_sink *sink) {
+    for (size_t i = 0; i < sink->visitor_count; i++)
+        if (sink->visitors[i].divides_joules)
+            return true;
+    return false;
+}
+
+void ws_sink_put(ws_span_sink *sink, const ws_span *span, ws_span_details *owned) {
     if (sink->summary) {
         if (!ws_summary_add_span(sink->summary, span))
             ws_sink_fail_memory(sink);
-        free(owned);
         return;
     }
     if (!is_in_window(sink, span)) {
-        free(owned);
+        ws_span_details_free(owned);
         return;
     }
     sink->batch[sink->count] = *span;
@@ -35,7 +49,7 @@ void ws_sink_flush(ws_span_sink *sink) {
             each->spans && !each->spans(each->context, sink->batch, sink->count, sink->error);
     }
     while (sink->owned_count)
-        free(sink->owned[--sink->owned_count]);
+        ws_span_details_free(sink->owned[--sink->owned_count]);
     sink->count = 0;
 }
 

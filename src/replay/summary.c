@@ -114,6 +114,8 @@ void ws_summary_trim(ws_process_summary *summary, size_t most) {
         summary->timers[kept++] = timer;
     }
     summary->timer_count = kept;
+    WS_TRANSFER_ARRAY(WS_FREEING, summary->work, summary->work_capacity, summary->work_capacity,
+                      ws_unit_totals_transfer);
     WS_TRANSFER_ARRAY(WS_FREEING, summary->slots, summary->slot_capacity, summary->slot_capacity,
                       NULL);
     ws_timer_stats *smaller = realloc(summary->timers, (kept + 1) * sizeof *smaller);
@@ -129,5 +131,7 @@ void ws_summary_transfer(ws_transfer *transfer, ws_process_summary *summary) {
     WS_TRANSFER_ARRAY(transfer, summary->slots, summary->slot_capacity, summary->slot_capacity,
                       NULL);
     WS_TRANSFER_ARRAY(transfer, summary->open, summary->open_count, summary->open_capacity, NULL);
+    WS_TRANSFER_ARRAY(transfer, summary->work, summary->work_capacity, summary->work_capacity,
+                      ws_unit_totals_transfer);
     WS_TRANSFER_POINTER(transfer, summary->resolution, NULL);
 }

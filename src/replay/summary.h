@@ -2,8 +2,8 @@
  * from. It is plain data, so the cache can hold it. Times are nanoseconds.
  *
  * A new figure of a timer goes in stats/timer_stats.h. A new figure of a process is a field here
- * and a line in ws_summary_add_span, which sees every span but most plain calls; those have no
- * metadata, and go to ws_summary_add_plain. If it owns memory, it also gets a line in
+ * and a line in ws_summary_add_span, which sees every span but most plain calls; those go
+ * to ws_summary_add_plain. If it owns memory, it also gets a line in
  * ws_summary_transfer. It must follow from the spans so far alone, and not from the process's
  * status, end or total joules, which change as a run grows. */
 #pragma once
@@ -32,8 +32,11 @@ typedef struct ws_process_summary {
     size_t timer_capacity;
     uint32_t *slots; /* by node: its index in `timers`, plus 1. NULL once trimmed */
     size_t slot_capacity;
-    int64_t first_start; /* INT64_MAX if it has no spans */
-    uint64_t dropped;    /* calls that were folded or tallied for want of room */
+    int64_t first_start;  /* INT64_MAX if it has no spans */
+    uint64_t dropped;     /* calls that were folded or tallied for want of room */
+    ws_unit_totals *work; /* by node, then by the unit's id */
+    size_t work_capacity;
+    bool has_metadata;
     bool uses_main;
     bool samples_calls;
 

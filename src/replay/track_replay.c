@@ -1,6 +1,7 @@
 #include "replay/track_replay.h"
 
 #include "replay/single_track_fast.h"
+#include "replay/span_details.h"
 
 #include <assert.h>
 #include <math.h>
@@ -22,12 +23,13 @@ typedef struct folded_place {
     int64_t earlier; /* of its calls, before the fold */
     int64_t earlier_self;
     double earlier_joules;
+    ws_span_details *details; /* only while the fold is being ended */
 } folded_place;
 
 struct ws_track_replay {
     ws_track_stack stack;
-    uint32_t index; /* in the file's index */
-    char *metadata; /* for the next start, as are these three */
+    uint32_t index;           /* in the file's index */
+    ws_span_details *details; /* for the next start, as are these three */
     bool linked;
     uint64_t link_serial;
     uint64_t link_parent;
@@ -79,16 +81,22 @@ static void update_occupancy(ws_track_replay *track, ws_replay_context *context)
 
 /* Starts and stops */
 
+static double joules_per_call(const ws_track_replay *track, const ws_replay_context *context,
+                              uint32_t node, int64_t time) {
+    return ws_attribution_joules_per_call(&context->attribution, &track->stack.share, node, time);
+}
+
 static void push(ws_track_replay *track, ws_replay_context *context, ws_stacked_span span) {
     ws_track_stack *stack = &track->stack;
     if (!WS_RESERVE(stack->spans, stack->capacity, stack->depth + 2)) {
-        free(span.metadata);
+        ws_span_details_free(span.details);
         ws_sink_fail_memory(context->sink);
         return;
     }
     span.start_joules = ws_energy_curve_joules(curve_of(track, context), span.start);
-    stack->spans[++stack->depth] = span;
     ws_attribution_open(&context->attribution, &stack->share, span.node);
+    span.own_joules = -joules_per_call(track, context, span.node, span.start);
+    stack->spans[++stack->depth] = span;
 }
 
 static void start(ws_track_replay *track, ws_replay_context *context, uint32_t place) {
@@ -102,9 +110,9 @@ static void start(ws_track_replay *track, ws_replay_context *context, uint32_t p
              .id = ws_span_id(stack, track->linked ? track->link_serial : stack->next_serial),
              .parent_id = track->linked ? ws_span_id(stack, track->link_parent)
                                         : stack->spans[stack->depth].id,
-             .metadata = track->metadata});
+             .details = track->details});
     stack->next_serial++;
-    track->metadata = NULL;
+    track->details = NULL;
     track->linked = false;
 }
 
@@ -125,7 +133,9 @@ static void give_up(ws_track_replay *track, ws_replay_context *context, ws_stack
     if (ending == WS_ABANDONED && below == track->stack.spans && track->stack.share.is_main)
         ws_attribution_untime(&context->attribution, span->self.time);
     pass_down(span, below, span->self.time);
-    free(span->metadata);
+    if (ending == WS_ON_GPU)
+        ws_details_keep_for_gpu(&track->stack, context->sink, span);
+    ws_span_details_free(span->details);
     ws_attribution_give_up(&context->attribution, &track->stack.share, span->node);
 }
 
@@ -142,15 +152,26 @@ static void finish_call(ws_track_replay *track, ws_replay_context *context, ws_s
         pass_down(span, span - 1, early);
     }
     ws_attribution_close(attribution, &stack->share, span->node, end);
+    span->own_joules += joules_per_call(track, context, span->node, end);
     ws_attribution_add_self(attribution, &stack->share, span->node, span->self);
     ws_put_call(context->sink, stack, span, ws_energy_curve_slope(curve_of(track, context), end),
                 end, WS_MAX(end - stack->last_operation, 0), stack->reader.at.step);
+}
+
+static void take_details_from_host(const ws_track_replay *track, const ws_replay_context *context,
+                                   ws_stacked_span *span) {
+    uint32_t index = context->process->file->spans.tracks[track->index].host;
+    ws_track_replay *host = context->tracks[index].replay;
+    if (host && host != track && !span->details)
+        span->details = ws_details_take_for_gpu(&host->stack, span->id);
 }
 
 static void stop(ws_track_replay *track, ws_replay_context *context,
                  const ws_operation *operation) {
     size_t above = operation->stop.above;
     ws_stacked_span *span = &track->stack.spans[track->stack.depth - above];
+    if (track->stack.track.kind == WS_TRACK_GPU)
+        take_details_from_host(track, context, span);
     if (operation->stop.ending == WS_ENDED)
         finish_call(track, context, span, operation->stop.early);
     else
@@ -177,8 +198,10 @@ static folded_place *folded_at(const ws_track_replay *track, const ws_replay_con
 static void absorb_in_fold(ws_track_replay *track, ws_replay_context *context,
                            const ws_stacked_span *span) {
     ws_attribution_add_self(&context->attribution, &track->stack.share, span->node, span->self);
-    free(span->metadata);
     folded_place *folded = folded_at(track, context, span->node);
+    if (folded)
+        ws_details_add_work(&folded->details, context->sink, span->details);
+    ws_span_details_free(span->details);
     if (!folded || span->start > track->fold_start)
         return;
     folded->earlier = WS_MIN(folded->earlier + track->fold_start - span->start, WS_LONGEST_RUN);
@@ -316,6 +339,7 @@ static void put_folded(ws_track_replay *track, ws_replay_context *context,
                     .id = folded->id,
                     .parent_id = parent_id_of(track, context, folded->node),
                     .track = &track->stack.track,
+                    .work = folded->details ? &folded->details->work : NULL,
                     .fold = &fold};
     ws_sink_put(context->sink, &span, NULL);
     ws_sink_flush(context->sink);
@@ -334,6 +358,30 @@ static void add_folded_self(ws_track_replay *track, ws_replay_context *context,
     }
 }
 
+static void add_folded_work(ws_track_replay *track, ws_replay_context *context,
+                            const ws_operation *operation) {
+    uint32_t node = node_of(context, operation->work.place);
+    folded_place *folded = track->folding ? folded_at(track, context, node) : NULL;
+    ws_details_count(folded ? &folded->details : NULL, context->sink, node, operation->work.unit,
+                     operation->work.amount);
+}
+
+/* What was counted within a fold follows its new state, and belongs in its rows. */
+static void read_folded_work(ws_track_replay *track, ws_replay_context *context) {
+    for (;;) {
+        ws_spans_reader ahead = track->stack.reader;
+        ws_operation operation;
+        ws_operation_kind kind = ws_spans_get_operation(&ahead, &operation);
+        if (kind != WS_OP_FOLD_WORK && kind != WS_OP_SPAN_WORK && kind != WS_OP_ANNOTATE)
+            return;
+        track->stack.reader = ahead;
+        if (kind == WS_OP_FOLD_WORK)
+            add_folded_work(track, context, &operation);
+        else
+            ws_details_apply(&track->stack, context->sink, kind, &operation);
+    }
+}
+
 static void end_fold(ws_track_replay *track, ws_replay_context *context) {
     ws_track_stack *stack = &track->stack;
     ws_energy_curve *curve = curve_of(track, context);
@@ -349,6 +397,7 @@ static void end_fold(ws_track_replay *track, ws_replay_context *context) {
         context->slots[track->folded[i].node].entry = i;
     }
     restate(track, context);
+    read_folded_work(track, context);
     track->folding = false;
     stack->last_operation = stack->reader.at.time;
     for (uint32_t depth = 1; depth <= stack->depth; depth++)
@@ -362,6 +411,7 @@ static void end_fold(ws_track_replay *track, ws_replay_context *context) {
         if (track->folded[i].entry.calls)
             put_folded(track, context, &track->folded[i], &durations, drawn);
         ws_histogram_free(&durations);
+        ws_span_details_free(track->folded[i].details);
     }
 }
 
@@ -411,7 +461,7 @@ bool ws_track_replay_queue(ws_track_replay *track, ws_replay_context *context, w
 
 /* Call right after the track has taken its time. */
 static void go_fast(ws_track_replay *track, ws_replay_context *context, int64_t limit) {
-    if (!track->metadata && !track->linked && !context->run->options.general_only)
+    if (!track->details && !track->linked && !context->general_only)
         ws_replay_single_track(&track->stack, &context->attribution, context->sink, limit);
     update_occupancy(track, context);
 }
@@ -446,9 +496,12 @@ static bool apply_next(ws_track_replay *track, ws_replay_context *context, int64
             go_fast(track, context, limit);
         }
     } else if (kind == WS_OP_METADATA) {
-        free(track->metadata);
-        if (!(track->metadata = strdup(operation.metadata)))
-            ws_sink_fail_memory(context->sink);
+        ws_details_describe(&track->details, context->sink, operation.metadata);
+    } else if (kind == WS_OP_COUNT || kind == WS_OP_SPAN_WORK || kind == WS_OP_ANNOTATE) {
+        ws_details_apply(stack, context->sink, kind, &operation);
+        go_fast(track, context, limit);
+    } else if (kind == WS_OP_FOLD_WORK) {
+        add_folded_work(track, context, &operation);
     } else if (kind == WS_OP_LINK) {
         track->linked = true;
         track->link_serial = operation.link.serial;
@@ -539,7 +592,8 @@ bool ws_track_replay_has_read_all(const ws_track_replay *track, const ws_replay_
 bool ws_track_replay_is_idle(const ws_track_replay *track, const ws_replay_context *context,
                              ws_idle_track *idle) {
     *idle = (ws_idle_track){track->stack.last_operation, track->folded_rows};
-    return !track->stack.depth && !track->queue.size && !track->metadata && !track->linked &&
+    return !track->stack.depth && !track->queue.size && !track->details &&
+           !track->stack.awaiting_count && !track->linked &&
            ws_track_replay_has_read_all(track, context);
 }
 
@@ -559,10 +613,13 @@ void ws_track_replay_put_open(ws_track_replay *track, ws_replay_context *context
                         .gap = span->gap,
                         .step = stack->reader.at.step,
                         .joules = ws_known_joules(context->process, joules),
+                        .own_joules =
+                            span->own_joules + joules_per_call(track, context, span->node, now),
                         .id = span->id,
                         .parent_id = span->parent_id,
                         .track = &stack->track,
-                        .metadata = span->metadata};
+                        .work = span->details ? &span->details->work : NULL,
+                        .metadata = span->details ? span->details->metadata : NULL};
         ws_sink_put(context->sink, &open, NULL);
         if (summary && !context->sink->failed) {
             ws_usage *usage = &ws_summary_entry(summary, span->node)->usage;
@@ -572,16 +629,15 @@ void ws_track_replay_put_open(ws_track_replay *track, ws_replay_context *context
     }
 }
 
-static void transfer_stacked(ws_transfer *transfer, void *span) {
-    ws_transfer_text(transfer, &((ws_stacked_span *)span)->metadata);
-}
-
 static void transfer_track(ws_transfer *transfer, void *item) {
     ws_track_replay *track = item;
+    /* Only a summary's replay is ever saved, and that has no details. */
+    if (transfer->mode == WS_TRANSFER_FREE) {
+        ws_details_free_all(&track->stack);
+        ws_span_details_free(track->details);
+    }
     size_t stacked = track->stack.spans ? track->stack.depth + 1 : 0;
-    WS_TRANSFER_ARRAY(transfer, track->stack.spans, stacked, track->stack.capacity,
-                      transfer_stacked);
-    ws_transfer_text(transfer, &track->metadata);
+    WS_TRANSFER_ARRAY(transfer, track->stack.spans, stacked, track->stack.capacity, NULL);
     size_t queued = track->queue.size ? track->queue.size + WS_FRAME_PADDING : 0;
     WS_TRANSFER_ARRAY(transfer, track->queue.data, queued, track->queue.capacity, NULL);
     WS_TRANSFER_ARRAY(transfer, track->folded, track->folded_count, track->folded_capacity, NULL);

@@ -9,11 +9,26 @@ typedef struct ws_fold_slot {
     uint32_t depth;
 } ws_fold_slot;
 
+/* What a track with nothing open or queued needs to go on. Zeroed is its start. */
+typedef struct ws_idle_track {
+    int64_t last_operation;
+    uint64_t folded_rows;
+} ws_idle_track;
+
+typedef struct ws_track_replay ws_track_replay;
+
+typedef struct ws_track_slot {
+    ws_track_replay *replay; /* NULL while the track is idle, as a run may have very many */
+    ws_idle_track idle;
+} ws_track_slot;
+
 /* What the tracks of one process share. */
 typedef struct ws_replay_context {
     const ws_run *run;
     const ws_process *process;
     ws_span_sink *sink;
+    const ws_track_slot *tracks; /* by index */
+    bool general_only;           /* the fast path is off */
     ws_attribution attribution;
     uint64_t damaged;    /* bytes in sound frames that made no sense */
     size_t queued_bytes; /* of frames that are not yet applied */
@@ -26,19 +41,11 @@ typedef struct ws_replay_context {
     size_t slot_capacity;
 } ws_replay_context;
 
-/* What a track with nothing open or queued needs to go on. Zeroed is its start. */
-typedef struct ws_idle_track {
-    int64_t last_operation;
-    uint64_t folded_rows;
-} ws_idle_track;
-
 /* When a track acts next. */
 typedef struct ws_turn {
     int64_t time;    /* INT64_MAX with nothing queued */
     uint64_t offset; /* of the frame that it is in */
 } ws_turn;
-
-typedef struct ws_track_replay ws_track_replay;
 
 /* `index` is the track's in the file. NULL if out of memory. */
 ws_track_replay *ws_track_replay_new(ws_replay_context *context, uint32_t index,

@@ -17,8 +17,14 @@ typedef struct ws_stacked_span {
     uint64_t parent_id;
     double start_joules; /* the curve's at `start` */
     ws_self self;
-    char *metadata;
+    ws_span_details *details; /* NULL until it has any, and for a summary */
+    double own_joules;        /* until it ends, less its account's `joules_per_call` */
 } ws_stacked_span;
+
+typedef struct ws_awaiting_gpu {
+    uint64_t id;
+    ws_span_details *details;
+} ws_awaiting_gpu;
 
 typedef struct ws_track_stack {
     ws_track track;
@@ -30,6 +36,9 @@ typedef struct ws_track_stack {
     int64_t last_operation; /* the time of the last start or stop */
     uint64_t next_serial;
     uint64_t id_base;
+    ws_awaiting_gpu *awaiting; /* see span_details.h */
+    size_t awaiting_count;
+    size_t awaiting_capacity;
 } ws_track_stack;
 
 static inline uint64_t ws_span_id(const ws_track_stack *stack, uint64_t serial) {
@@ -60,9 +69,11 @@ static inline void ws_put_call(ws_span_sink *sink, const ws_track_stack *stack,
                     .calls = 1,
                     .joules =
                         has_readings ? joules : ws_joules_for(sink, stack->track.process, joules),
+                    .own_joules = span->own_joules,
                     .id = span->id,
                     .parent_id = span->parent_id,
                     .track = &stack->track,
-                    .metadata = span->metadata};
-    ws_sink_put(sink, &call, span->metadata);
+                    .work = span->details ? &span->details->work : NULL,
+                    .metadata = span->details ? span->details->metadata : NULL};
+    ws_sink_put(sink, &call, span->details);
 }

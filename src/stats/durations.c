@@ -54,7 +54,11 @@ double ws_durations_quantile(ws_durations *durations, double fraction) {
         return ws_histogram_quantile(durations->histogram, fraction);
     if (durations->count == 0)
         return NAN;
-    qsort(durations->exact, durations->count, sizeof *durations->exact, ascending);
+    size_t sorted = 1;
+    while (sorted < durations->count && durations->exact[sorted - 1] <= durations->exact[sorted])
+        sorted++;
+    if (sorted < durations->count)
+        qsort(durations->exact, durations->count, sizeof *durations->exact, ascending);
     double rank = fraction * (double)(durations->count - 1);
     double below = (double)durations->exact[(size_t)rank];
     return below + ((double)durations->exact[(size_t)ceil(rank)] - below) * (rank - floor(rank));

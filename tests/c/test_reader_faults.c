@@ -79,7 +79,7 @@ static bool mix_point(void *context, const ws_point *point, wattspan_error *erro
 static bool ask_spans_and_scalars(const char *folder, uint64_t *digest, wattspan_error *error) {
     ws_names names = {0};
     ws_run *run = ws_run_open_with(folder, options, error);
-    bool ok = run && ws_visit_rows(run, ws_all_rows(1), mix_row, digest, error) &&
+    bool ok = run && ws_visit_rows(run, ws_all_rows(1), &(ws_work){0}, mix_row, digest, error) &&
               ws_visit_scalars(run, 0, NULL, WS_ALL_POINTS, mix_point, digest, error) &&
               ws_list_scalar_names(run, 1, &names, error);
     *digest = ws_mix(*digest, names.count);

@@ -339,7 +339,7 @@ def test_watch_follows_a_run_to_its_end(runs_dir):
         rank.leave_running(5.7)
         followed = next(report for report in reports if report["seconds"] == 5.7)
         for row, afresh in zip(followed["timers"], cli_json("report")["timers"], strict=True):
-            assert {**row, "path": 0} == approx({**afresh, "path": 0})
+            assert {**row, "path": 0, "work": 0} == approx({**afresh, "path": 0, "work": 0})
         rank.finish(10)
         assert list(reports)[-1] == cli_json("report")
     assert watcher.returncode == 0

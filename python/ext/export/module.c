@@ -6,7 +6,7 @@
 #include "output/span_rows.h"
 #include "support/clock.h"
 
-/* The fields are those of _ROW in wattspan/_span_columns.py. */
+/* The fields are _COLUMNS in wattspan/_span_columns.py. A double for each unit follows them. */
 typedef struct packed_row {
     int64_t id, parent_id, name, rank, attempt, track, clock, step;
     double start, duration;
@@ -20,6 +20,8 @@ typedef struct batch {
     PyObject *consume;
     Py_ssize_t limit;
     PyObject *names;
+    ws_work work;
+    PyObject *units;
     PyObject *items; /* points; or None, then the metadata of the rows */
     ws_buffer rows;
     size_t metadata_bytes;
@@ -49,8 +51,9 @@ static bool begin_rows(batch *b) {
 }
 
 static bool deliver_rows(batch *b) {
-    return succeeded(PyObject_CallFunction(b->consume, "NNOO", ws_py_text(b->run->header.run_id),
-                                           ws_py_take_bytes(&b->rows), b->names, b->items)) &&
+    return succeeded(PyObject_CallFunction(b->consume, "NNOOO", ws_py_text(b->run->header.run_id),
+                                           ws_py_take_bytes(&b->rows), b->names, b->items,
+                                           b->units)) &&
            begin_rows(b);
 }
 
@@ -77,7 +80,9 @@ static bool add_row(void *context, const ws_span_row *row, wattspan_error *error
             return false;
     }
     ws_buffer_append(&b->rows, &packed, sizeof packed);
-    bool full = (Py_ssize_t)(b->rows.size / sizeof packed) >= b->limit ||
+    for (size_t i = 0; i < b->work.count; i++)
+        ws_buffer_append(&b->rows, &(double){ws_unit_total(row->work, i)}, sizeof(double));
+    bool full = b->rows.size >= (size_t)b->limit * sizeof packed ||
                 b->metadata_bytes >= MOST_METADATA_BYTES;
     return !full || deliver_rows(b);
 }
@@ -87,8 +92,13 @@ static bool feed_rows(batch *b, int64_t rank, wattspan_error *error) {
     for (size_t i = 0; i < names->count; i++)
         if (!append(b->names, ws_py_text(names->texts[i])))
             return false;
+    if (!ws_work_make(b->run, rank, &b->work) || !(b->units = PyList_New(0)))
+        return ws_fail_memory(error);
+    for (size_t i = 0; i < b->work.count; i++)
+        if (!append(b->units, ws_py_text(b->work.units[i].name)))
+            return false;
     b->rows_wanted.rank = rank;
-    return begin_rows(b) && ws_visit_rows(b->run, b->rows_wanted, add_row, b, error) &&
+    return begin_rows(b) && ws_visit_rows(b->run, b->rows_wanted, &b->work, add_row, b, error) &&
            deliver_rows(b);
 }
 
@@ -137,6 +147,8 @@ static PyObject *feed(PyObject *arguments, bool (*feed_run)(batch *, int64_t, wa
     bool done = b.names && ws_run_check_rank(run, rank, &error) && feed_run(&b, rank, &error);
     ws_run_close(run);
     ws_buffer_free(&b.rows);
+    ws_work_free(&b.work);
+    Py_XDECREF(b.units);
     Py_XDECREF(b.names);
     Py_XDECREF(b.items);
     if (done)
