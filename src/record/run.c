@@ -104,11 +104,12 @@ static uint64_t reader_group_key(const wattspan_run *run) {
     return ws_hash(parts, sizeof parts);
 }
 
-static void start_sampler(wattspan_run *run, const wattspan_options *options) {
+static void start_sampler(wattspan_run *run, const wattspan_options *options, int64_t since) {
     run->sampler = ws_sampler_start(
         &(ws_sampler_options){.energy = options->energy,
                               .watts_per_core = options->watts_per_core,
                               .origin = run->tracks.origin,
+                              .since = since,
                               .run_id = run->claim.header->process.run_id,
                               .group_key = reader_group_key(run),
                               .wraps = run->claim.header->process.role == WS_ROLE_WRAPPER,
@@ -188,7 +189,7 @@ static wattspan_run *open_since(int64_t age, const char *project, const wattspan
         return NULL;
     }
     if (!disabled && options.energy != WATTSPAN_ENERGY_OFF)
-        start_sampler(run, &options);
+        start_sampler(run, &options, 0);
 
     pthread_mutex_lock(&ws_names_lock);
     run->state = WS_RUN_OPEN;
@@ -252,9 +253,10 @@ static int unlock_run(wattspan_run *run, bool written, wattspan_error *error) {
 void ws_run_restart_sampler(wattspan_run *run, const wattspan_options *options) {
     if (!lock_open_run(run))
         return;
+    int64_t since = ws_now();
     ws_metrics_stop_sampler(run);
     if (options->energy != WATTSPAN_ENERGY_OFF && !ws_env_flag("WATTSPAN_DISABLE"))
-        start_sampler(run, options);
+        start_sampler(run, options, since);
     unlock_run(run, true, NULL);
 }
 

@@ -315,6 +315,13 @@ void ws_sampled_channel_take_gauges(ws_sampled_channel *channel, int64_t time,
     ws_channel_set_put_gauges(channel->set, time, gauges);
 }
 
+/* A reader stores a point only once it has the next, however long a slow driver makes that. */
+static uint64_t last_surely_stored(const ws_history *totals, int64_t earliest) {
+    int64_t settled = ws_history_get(totals, totals->end - 1).time - UNWRITTEN;
+    uint64_t least = ws_history_after(totals, earliest - 1);
+    return WS_MAX(ws_history_after(totals, settled), least + 2) - 2;
+}
+
 void ws_sampled_channel_take_over(ws_sampled_channel *channel, int64_t time) {
     const ws_channel_set *set = channel->set;
     const ws_history *totals = &channel->totals;
@@ -340,8 +347,7 @@ void ws_sampled_channel_take_over(ws_sampled_channel *channel, int64_t time) {
         return;
     }
     /* The samples begin where the reader before may have stopped storing its own. */
-    int64_t from = finished ? last.time : WS_MAX(last.time - UNWRITTEN, earliest);
-    uint64_t first = ws_history_after(totals, from - 1);
+    uint64_t first = finished ? totals->end - 1 : last_surely_stored(totals, earliest);
     channel->base = ws_history_get(totals, first).total;
     channel->stored_since = ws_history_get(totals, first).time - set->to_monotonic;
     channel->integrator.window = news->details.window;

@@ -25,6 +25,10 @@ void ws_sharing_start(ws_channel_set *set) {
     set->group_id = ws_hash(seed, sizeof seed) | 1;
 }
 
+static int64_t start_of_use(const ws_channel_set *set) {
+    return WS_MAX(set->options.origin, set->options.since) + set->to_monotonic;
+}
+
 /* Members must have the same clocks, or they could not use each other's times. */
 static void join_group(ws_channel_set *set) {
     const ws_sampler_options *options = &set->options;
@@ -34,8 +38,7 @@ static void join_group(ws_channel_set *set) {
     struct stat time_namespace = {0};
     stat("/proc/self/ns/time", &time_namespace);
     uint64_t key[] = {options->group_key, time_namespace.st_ino, ws_clock_counts_cycles()};
-    set->group = ws_reader_group_join(ws_hash(key, sizeof key), options->origin + set->to_monotonic,
-                                      options->wraps);
+    set->group = ws_reader_group_join(ws_hash(key, sizeof key), start_of_use(set), options->wraps);
     if (set->group)
         set->group_id = ws_reader_group_id(set->group);
 }
@@ -53,7 +56,7 @@ static void follow_or_take_over(ws_sampled_channel *channel, int64_t now) {
 
 void ws_sharing_add(ws_sampled_channel *channel, int64_t now) {
     ws_channel_set *set = channel->set;
-    channel->share.settled_at = set->options.origin + set->to_monotonic;
+    channel->share.settled_at = start_of_use(set);
     if (channel->sensor.flags & WS_CHANNEL_PER_PROCESS)
         return;
     if (!set->tried_group)

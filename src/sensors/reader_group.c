@@ -12,6 +12,7 @@
 enum { MOST_MEMBERS = 512, MOST_SLOTS = 64, TRIES_TO_READ = 64, BACKEND_BITS = 4 };
 /* The others still need to know when a member left, until their shares are settled. */
 #define ENTRY_KEPT (60 * WS_SECOND)
+#define LONG_SILENCE (700 * WS_MILLISECOND)
 
 typedef struct member {
     _Atomic int64_t since; /* 0 for an entry that was never used */
@@ -111,15 +112,22 @@ void ws_reader_group_leave(ws_reader_group *group, int64_t time) {
 
 uint64_t ws_reader_group_id(const ws_reader_group *group) { return group->shared->id; }
 
+/* Once the file is deleted, as systemd does at logout, no lock can be seen, not even our own. */
+static bool has_died(const ws_reader_group *group, uint32_t number, int64_t silence) {
+    return !ws_group_file_is_locked(&group->file, number) &&
+           (silence > LONG_SILENCE || ws_group_file_is_locked(&group->file, group->number));
+}
+
 void ws_reader_group_tend(ws_reader_group *group, int64_t time, bool thorough) {
     table *shared = group->shared;
     shared->members[group->number].seen_at = time;
+    shared->members[group->number].until = 0; /* it may have been taken for dead */
     for (uint32_t number = 0; number < member_count(shared); number++) {
         const member *entry = &shared->members[number];
         int64_t seen_at = entry->seen_at;
         if (number != group->number && entry->since && !entry->until &&
             (thorough || time - seen_at > WS_GROUP_TENDING * 5 / 4) &&
-            !ws_group_file_is_locked(&group->file, number))
+            has_died(group, number, time - seen_at))
             remove_member(shared, number, seen_at);
     }
 }

@@ -9,6 +9,7 @@ typedef struct ws_sampler_options {
     int energy;            /* enum wattspan_energy; not OFF */
     double watts_per_core; /* 0: $WATTSPAN_WATTS_PER_CORE, else the default */
     int64_t origin;        /* the ws_now() that is time 0 in records */
+    int64_t since;         /* if later than that: when an earlier sampler of this process stopped */
     const char *run_id;    /* an estimate leaves out children that estimate for the same run */
     /* Samplers of one host with the same key read each device once between them. 0: none do. */
     uint64_t group_key;
@@ -27,7 +28,7 @@ typedef struct ws_sampler_options {
 /* Takes the first readings. Waits only a bounded time for any sensor. NULL if it cannot start. */
 ws_sampler *ws_sampler_start(const ws_sampler_options *options);
 
-/* This process's part of the counted devices' joules from its origin until now, divided as a report
+/* This process's part of the counted devices' joules from its start until now, divided as a report
  * would. It never falls, and is NAN while nothing is measured. It calls no driver and waits for no
  * other process. Any thread may call it, but not during or after ws_sampler_stop. */
 double ws_sampler_joules(ws_sampler *sampler);
