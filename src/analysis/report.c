@@ -94,7 +94,7 @@ static bool conclude(const ws_reporter *reporter, ws_report *report) {
     report->dropped = table->dropped;
     report->damaged = run->damaged + table->damaged;
     ws_findings findings = {0};
-    bool ok = ws_finder_conclude(reporter->finder, table, &findings);
+    bool ok = ws_finder_conclude(reporter->finder, table, &findings, &report->lateness);
     report->findings = findings.items;
     report->finding_count = findings.count;
     return ok;
@@ -158,6 +158,7 @@ void ws_report_free(ws_report *report) {
     for (size_t i = 0; i < report->finding_count; i++)
         free(report->findings[i].message);
     free(report->findings);
+    ws_lateness_free(&report->lateness);
     free(report->channels);
     ws_timer_table_free(&report->table);
     ws_work_free(&report->work);

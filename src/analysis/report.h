@@ -29,6 +29,7 @@ typedef struct ws_report {
     size_t open_count;
     ws_finding *findings;
     size_t finding_count;
+    ws_lateness lateness; /* of all ranks, whatever `rank` is */
     uint64_t dropped;
     uint64_t damaged;
 } ws_report;

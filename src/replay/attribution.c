@@ -108,13 +108,18 @@ void ws_attribution_advance(ws_attribution *attribution, int64_t time) {
     ws_energy_domain *host = &attribution->domains[WS_HOST_DOMAIN];
     double left = read_curve(host->curve, before, &host->joules, time);
     double occupancy = attribution->main.occupancy + host->tracks.occupancy;
+    double on_gpus = 0;
     for (ws_energy_domain *gpu = host + 1; gpu < host + attribution->domain_count; gpu++) {
         if (!gpu->tracks.occupied)
             continue;
         double drawn = read_curve(gpu->curve, before, &gpu->joules, time);
         left -= drawn - allot(&gpu->tracks, drawn);
         occupancy += gpu->tracks.occupancy;
+        on_gpus += gpu->tracks.occupancy;
     }
+    if (on_gpus > 0)
+        attribution->gpu_busy +=
+            on_gpus >= 1 ? time - before : (int64_t)((double)(time - before) * on_gpus);
     allot(&host->tracks, allot(&attribution->main, WS_MAX(left, 0)));
     if (occupancy >= 1)
         attribution->timed += time - before;
@@ -154,19 +159,24 @@ void ws_attribution_occupy(ws_attribution *attribution, ws_track_share *share, b
 }
 
 /* Adds the account's busy time and joules up to `time`. */
-static void accumulate(ws_account *account, ws_energy_curve *curve, int64_t time) {
+static void accumulate(const ws_attribution *attribution, ws_account *account,
+                       ws_energy_curve *curve, int64_t time) {
     int64_t elapsed = time - account->since;
     if (elapsed < 0)
         return;
     double drawn = read_curve(curve, account->since, &account->since_joules, time);
+    int64_t beside_gpu = attribution->gpu_busy - account->since_gpu_busy;
     account->since = time;
     account->joules_per_call += drawn / WS_MAX((double)account->open + account->folded, 1);
+    account->since_gpu_busy = attribution->gpu_busy;
     if (account->open) {
         account->busy += (uint64_t)elapsed;
+        account->beside_gpu += (uint64_t)beside_gpu;
         account->joules += drawn;
     } else if (account->folded > 0) {
         double level = WS_MIN(account->folded, 1);
         account->busy += (uint64_t)llround((double)elapsed * level);
+        account->beside_gpu += (uint64_t)llround((double)beside_gpu * level);
         account->joules += drawn * level;
     }
 }
@@ -179,7 +189,7 @@ static ws_account *account_of(ws_attribution *attribution, const ws_track_share 
 
 void ws_attribution_open(ws_attribution *attribution, const ws_track_share *share, uint32_t node) {
     ws_account *account = account_of(attribution, share, node);
-    accumulate(account, ws_curve_of(attribution, share), attribution->now);
+    accumulate(attribution, account, ws_curve_of(attribution, share), attribution->now);
     account->open++;
 }
 
@@ -187,7 +197,7 @@ void ws_attribution_close(ws_attribution *attribution, const ws_track_share *sha
                           int64_t time) {
     ws_account *account = account_of(attribution, share, node);
     assert(account->open > 0 && time <= attribution->now);
-    accumulate(account, ws_curve_of(attribution, share), time);
+    accumulate(attribution, account, ws_curve_of(attribution, share), time);
     account->open--;
 }
 
@@ -197,6 +207,7 @@ void ws_attribution_give_up(ws_attribution *attribution, const ws_track_share *s
     assert(account->open > 0);
     if (--account->open == 0) {
         account->since = attribution->now;
+        account->since_gpu_busy = attribution->gpu_busy;
         account->since_joules =
             ws_energy_curve_joules(ws_curve_of(attribution, share), attribution->now);
     }
@@ -205,7 +216,7 @@ void ws_attribution_give_up(ws_attribution *attribution, const ws_track_share *s
 void ws_attribution_change_folded(ws_attribution *attribution, const ws_track_share *share,
                                   uint32_t node, double change) {
     ws_account *account = account_of(attribution, share, node);
-    accumulate(account, ws_curve_of(attribution, share), attribution->now);
+    accumulate(attribution, account, ws_curve_of(attribution, share), attribution->now);
     account->folded = account->folded + change > 1e-12 ? account->folded + change : 0;
 }
 
@@ -224,7 +235,7 @@ double ws_attribution_joules_per_call(const ws_attribution *attribution,
                                       const ws_track_share *share, uint32_t node, int64_t time) {
     ws_account account = attribution->domains[share->domain].accounts[node];
     if (time > account.since)
-        accumulate(&account, ws_curve_of(attribution, share), time);
+        accumulate(attribution, &account, ws_curve_of(attribution, share), time);
     return account.joules_per_call;
 }
 
@@ -243,10 +254,11 @@ ws_usage ws_attribution_usage(const ws_attribution *attribution, uint32_t node) 
     for (size_t i = first; i < attribution->domain_count; i++) {
         ws_account account = attribution->domains[i].accounts[node];
         if (account.open || account.folded > 0)
-            accumulate(&account, attribution->domains[i].curve, attribution->now);
+            accumulate(attribution, &account, attribution->domains[i].curve, attribution->now);
         usage.on_gpu |= i != WS_HOST_DOMAIN && account.busy > 0;
         usage.self += (double)account.self / 1e9;
         usage.busy += (double)account.busy / 1e9;
+        usage.beside_gpu += (double)WS_MIN(account.beside_gpu, account.busy) / 1e9;
         usage.joules += account.joules;
         usage.self_joules += account.self_joules;
     }

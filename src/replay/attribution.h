@@ -26,6 +26,8 @@ typedef struct ws_account {
     double self_joules;
     double joules_per_call; /* a running total for a call that is always open. The fast path leaves
                                it out */
+    int64_t since_gpu_busy; /* the attribution's `gpu_busy` at `since` */
+    uint64_t beside_gpu;
 } ws_account;
 
 /* Tracks that have an equal claim to energy. */
@@ -64,6 +66,7 @@ typedef struct ws_attribution {
     int64_t now;
     int64_t timed;       /* with some track fully occupied */
     double partly_timed; /* the busy part of the time that had only folds */
+    int64_t gpu_busy;    /* with a span open on some GPU */
     ws_priority_class main;
     size_t occupied;           /* tracks, in all classes */
     ws_energy_domain *domains; /* the host first */
@@ -139,6 +142,7 @@ typedef struct ws_sole_track {
     ws_account *accounts;
     const ws_slope *slope; /* at `now` */
     int64_t now;
+    int64_t gpu_busy;
 } ws_sole_track;
 
 static inline bool ws_is_sole_track(const ws_attribution *attribution,
@@ -149,7 +153,8 @@ static inline bool ws_is_sole_track(const ws_attribution *attribution,
 static inline ws_sole_track ws_sole_begin(const ws_attribution *attribution) {
     const ws_energy_domain *host = &attribution->domains[WS_HOST_DOMAIN];
     return (ws_sole_track){host->curve, host->accounts,
-                           ws_energy_curve_slope(host->curve, attribution->now), attribution->now};
+                           ws_energy_curve_slope(host->curve, attribution->now), attribution->now,
+                           attribution->gpu_busy};
 }
 
 /* Moves on to `time`, and returns the joules since the time before. */
@@ -172,6 +177,7 @@ WS_INLINE double ws_sole_open(ws_sole_track *sole, uint32_t node) {
     ws_account *account = &sole->accounts[node];
     account->open = 1;
     account->since = sole->now;
+    account->since_gpu_busy = sole->gpu_busy;
     return account->since_joules = ws_slope_joules(sole->slope, sole->now);
 }
 
@@ -182,6 +188,7 @@ WS_INLINE void ws_sole_close(ws_sole_track *sole, uint32_t node, ws_self self) {
     account->busy += (uint64_t)(sole->now - account->since);
     account->joules +=
         ws_slope_joules_since(sole->slope, account->since, account->since_joules, sole->now);
+    account->beside_gpu += (uint64_t)(sole->gpu_busy - account->since_gpu_busy);
     account->self += (uint64_t)self.time;
     account->self_joules += self.joules;
 }

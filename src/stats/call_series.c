@@ -5,8 +5,9 @@ static void merge_pairs(ws_series *series) {
     series->shift++;
     for (size_t i = 0; i < series->count; i++) {
         const ws_call_bin *pair = &series->bins[2 * i];
-        series->bins[i] = (ws_call_bin){pair[0].sum + pair[1].sum,
-                                        pair[pair[1].peak.value > pair[0].peak.value].peak};
+        series->bins[i] =
+            (ws_call_bin){pair[0].sum + pair[1].sum,
+                          pair[pair[1].peak.value > pair[0].peak.value].peak, pair[1].end};
     }
 }
 
@@ -14,7 +15,7 @@ static bool close_bin(ws_series *series) {
     if (!WS_RESERVE(series->bins, series->capacity, series->count + 1))
         return false;
     series->bins[series->count++] = series->open;
-    series->open = (ws_call_bin){0};
+    series->open = (ws_call_bin){.end = series->open.end};
     if (series->count == WS_SERIES_BINS)
         merge_pairs(series);
     return true;
@@ -24,6 +25,7 @@ bool ws_series_add(ws_series *series, double value, const ws_call *call) {
     if (value > series->open.peak.value && series->calls)
         series->open.peak =
             (ws_peak){value, series->calls, call->start + call->duration, call->step, call->joules};
+    series->open.end = call->start + call->duration;
     bool fills_bin = ws_series_calls_within_bin(series) == 0;
     ws_series_add_within_bin(series, value);
     return !fills_bin || close_bin(series);

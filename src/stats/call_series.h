@@ -38,6 +38,7 @@ typedef struct ws_peak {
 typedef struct ws_call_bin {
     double sum;
     ws_peak peak;
+    int64_t end; /* of its last call, or of the fold that holds that; not kept up in the open bin */
 } ws_call_bin;
 
 /* Zeroed is empty. */
@@ -53,7 +54,7 @@ typedef struct ws_series {
 /* These three return false if out of memory. */
 bool ws_series_add(ws_series *series, double value, const ws_call *call);
 
-/* For calls of which only the sum is known. */
+/* For calls of which only the sum is known. Bins that they fill get the open bin's `end`. */
 bool ws_series_add_many(ws_series *series, double sum, uint64_t calls);
 
 /* Replaces `into`, which is a series or zeroed. */

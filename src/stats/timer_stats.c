@@ -85,7 +85,7 @@ bool ws_timer_stats_add_many(ws_timer_stats *stats, const ws_call *sums, uint64_
         stats->first_end = sums->start;
     }
     stats->later_total += (double)sums->duration;
-    stats->last_end = end;
+    stats->last_end = stats->self.open.end = end;
     return add_sums(stats, sums->duration, sums->joules, count) &&
            ws_series_add_many(&stats->self, (double)sums->self, count) &&
            ws_durations_add_histogram(&stats->durations, durations);

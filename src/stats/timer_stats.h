@@ -27,8 +27,9 @@ typedef struct ws_sampled_call {
 
 /* The time and energy that went to a timer, spans still open included. */
 typedef struct ws_usage {
-    double self; /* seconds */
-    double busy; /* seconds with any call open */
+    double self;       /* seconds */
+    double busy;       /* seconds with any call open */
+    double beside_gpu; /* of `busy`, the seconds in which a GPU had a span open too */
     double joules;
     double self_joules;
     bool on_gpu;

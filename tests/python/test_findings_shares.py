@@ -66,6 +66,8 @@ def fed(runs_dir, wait, *, start_up=0, first=0, gpu=0, track=0, **facts):
         (0.21, {}, 10.5),
         (0.21, {"start_up": 100}, 10.5),
         (0.05, {"first": 20}, None),
+        (0.5, {"gpu": 0.4}, None),
+        (0.5, {"gpu": 0.1}, 20.1),
         (0.5, {"track": 1}, None),
         (0.5, {"loader__evaluation_wait_ns": 20 * 10**9}, None),
     ],

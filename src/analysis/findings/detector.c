@@ -68,6 +68,11 @@ void ws_say_cost(ws_finding_context *context, double seconds, double joules) {
                ws_show_joules(joules).text);
 }
 
+void ws_say_period(ws_finding_context *context, ws_period when) {
+    ws_say(context, "from %s to %s into the run", ws_show_seconds(when.start).text,
+           ws_show_seconds(when.end).text);
+}
+
 void ws_advise(ws_finding_context *context, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -94,6 +99,17 @@ void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double s
     }
     free(finding.message);
     context->failed = true;
+}
+
+bool ws_is_blamed(const ws_finding_context *context, int64_t rank, ws_period when) {
+    for (size_t i = 0; i < context->findings->count; i++) {
+        const ws_finding *finding = &context->findings->items[i];
+        double overlap = fmin(finding->when.end, when.end) - fmax(finding->when.start, when.start);
+        if (finding->kind == ws_detector_slow_rank.name && !isnan(finding->when.start) &&
+            (rank < 0 || finding->rank == rank) && overlap > (when.end - when.start) / 2)
+            return true;
+    }
+    return false;
 }
 
 bool ws_has_finding(const ws_finding_context *context, const ws_detector *detector) {

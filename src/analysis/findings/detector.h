@@ -4,6 +4,7 @@
 
 #include "analysis/findings/finding.h"
 #include "analysis/findings/lockstep.h"
+#include "analysis/findings/rank_series.h"
 #include "analysis/timer_table.h"
 
 /* Something seen in one process, kept after its spans are gone. Figures are seconds and joules. */
@@ -18,10 +19,16 @@ typedef struct ws_finding_candidate {
         struct {
             ws_peak peak;
             size_t alike;
-            double end_wall; /* set when concluding, as a refresh may move a host's clock */
-            bool stands_out; /* else it only bears on a spike of another rank */
+            double alike_seconds; /* at stake in all of those */
+            double end_wall;      /* set when concluding, as a refresh may move a host's clock */
+            bool stands_out;      /* else it only bears on a spike of another rank */
         } spike;
-        uint32_t innermost; /* of a stall */
+        struct {
+            ws_period when;
+            double of_step;  /* a slow rank's delay, as a fraction of a step */
+            bool is_gradual; /* of a slowdown */
+            bool recovers;
+        } stretch;
     };
 } ws_finding_candidate;
 
@@ -41,9 +48,11 @@ typedef struct ws_finding_context {
     const ws_timer_table *table;
     const ws_process_summary *const *summaries; /* as `run->processes` */
     const ws_lockstep *classes;                 /* by ws_track_class */
+    const ws_rank_series_list *series;
+    double start_up; /* the longest of any rank, in seconds over all attempts */
     const char *kind;
     ws_finding_candidates
-        candidates; /* this kind's, of all processes, most at stake first; it may reorder them */
+        candidates; /* this kind's, of all processes, most at stake first; it may change them */
     ws_findings *findings;
     ws_buffer message;
     ws_finding next; /* has the advice so far */
@@ -63,10 +72,13 @@ typedef struct ws_detector {
 
 extern const ws_detector ws_detector_stalled, ws_detector_missing_rank, ws_detector_slow_rank,
     ws_detector_slowdown, ws_detector_spike, ws_detector_input_bound, ws_detector_checkpoint_cost,
-    ws_detector_untimed;
+    ws_detector_idle_gpu, ws_detector_throttled, ws_detector_untimed;
 
 /* Up to this many ranks with the same trouble get a finding each. */
 enum { WS_FEW_RANKS = 4 };
+
+/* In a run shorter than this, a shared machine's speed wanders too much to judge small changes. */
+enum { WS_BRIEF_SECONDS = 60 };
 
 /* These add to the message of the next finding. */
 void ws_say(ws_finding_context *context, const char *format, ...) WS_PRINTF(2, 3);
@@ -75,12 +87,18 @@ void ws_say_ranks(ws_finding_context *context, const int64_t *sorted,
 void ws_say_on_rank(ws_finding_context *context, const ws_process *process); /* if there are more */
 void ws_say_cost(ws_finding_context *context, double seconds, double joules); /* "2 s and 90 J" */
 
+void ws_say_period(ws_finding_context *context,
+                   ws_period when); /* "from 2 s to 9 s into the run" */
+
 /* Sets the advice of the next finding. Every finding has some. */
 void ws_advise(ws_finding_context *context, const char *format, ...) WS_PRINTF(2, 3);
 
 /* Adds the finding, with what was said. */
 void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double seconds,
               double joules, ws_period when);
+
+/* Whether a `slow_rank` finding for a stretch covers most of `when`. A `rank` of -1 is any. */
+bool ws_is_blamed(const ws_finding_context *context, int64_t rank, ws_period when);
 
 bool ws_has_finding(const ws_finding_context *context, const ws_detector *detector);
 
@@ -97,11 +115,6 @@ bool ws_is_wait(const ws_finding_context *context, uint32_t node);
 
 static inline const char *ws_timer_name(const ws_finding_context *context, uint32_t node) {
     return context->run->tree.nodes[node].name;
-}
-
-/* A time on the process's clock, in seconds from the run's start. */
-static inline double ws_run_time(const ws_run *run, const ws_process *process, int64_t time) {
-    return fmax(((double)ws_wall_time(process, time) - (double)run->start_wall) / 1e9, 0);
 }
 
 /* The time before the first timer, and that of the automatic timer which covers it. */

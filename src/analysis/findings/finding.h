@@ -1,9 +1,9 @@
 /* One thing that is wrong with a run. */
 #pragma once
 
+#include "reader/stored_run.h"
+
 #include <math.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /* In seconds from the run's start. */
 typedef struct ws_period {
@@ -12,6 +12,11 @@ typedef struct ws_period {
 } ws_period;
 
 #define WS_WHOLE_RUN ((ws_period){NAN, NAN})
+
+/* A time on the process's clock, in seconds from the run's start. */
+static inline double ws_run_time(const ws_run *run, const ws_process *process, int64_t time) {
+    return fmax(((double)ws_wall_time(process, time) - (double)run->start_wall) / 1e9, 0);
+}
 
 typedef struct ws_finding {
     const char *kind; /* a constant: "slow_rank" */

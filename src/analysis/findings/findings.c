@@ -8,9 +8,10 @@
 
 /* Most urgent first. */
 static const ws_detector *const detectors[] = {
-    &ws_detector_stalled,         &ws_detector_missing_rank, &ws_detector_slow_rank,
-    &ws_detector_slowdown,        &ws_detector_spike,        &ws_detector_input_bound,
-    &ws_detector_checkpoint_cost, &ws_detector_untimed};
+    &ws_detector_stalled,     &ws_detector_missing_rank,    &ws_detector_throttled,
+    &ws_detector_slow_rank,   &ws_detector_slowdown,        &ws_detector_spike,
+    &ws_detector_input_bound, &ws_detector_checkpoint_cost, &ws_detector_idle_gpu,
+    &ws_detector_untimed};
 
 enum {
     SAMPLED_CALL_BYTES = 128 << 20, /* for all processes together */
@@ -23,6 +24,9 @@ struct ws_finder {
     const ws_run *run;
     const ws_process_summary **summaries; /* as `run->processes` */
     size_t count;
+    ws_rank_series_list series;
+    double start_up; /* of the rank in hand, over its attempts so far */
+    double longest_start_up;
     ws_finding_candidates candidates[WS_COUNT(detectors)];
 };
 
@@ -36,10 +40,19 @@ ws_finder *ws_finder_open(const ws_run *run) {
     return finder;
 }
 
+static void add_start_up(ws_finder *finder, const ws_process_summary *summary) {
+    const ws_process *process = summary->process;
+    if (finder->count && finder->summaries[finder->count - 1]->process->rank != process->rank)
+        finder->start_up = 0;
+    finder->start_up += process->is_rank ? ws_start_up_seconds(finder->run, summary) : 0;
+    finder->longest_start_up = fmax(finder->longest_start_up, finder->start_up);
+}
+
 bool ws_finder_add(ws_finder *finder, const ws_process_summary *summary) {
     assert(summary->process == finder->run->processes[finder->count]);
+    add_start_up(finder, summary);
     finder->summaries[finder->count++] = summary;
-    bool ok = true;
+    bool ok = ws_rank_series_keep(&finder->series, finder->run, summary);
     for (size_t kind = 0; ok && kind < WS_COUNT(detectors); kind++) {
         ws_finding_candidates own = {0};
         if (detectors[kind]->review)
@@ -94,22 +107,29 @@ static bool limit_costs(const ws_run *run, ws_findings *findings) {
     return ok;
 }
 
-bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings) {
+bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings,
+                        ws_lateness *lateness) {
     const ws_run *run = finder->run;
     ws_lockstep classes[WS_TRACK_CLASSES] = {0};
     ws_finding_context context = {.run = run,
                                   .table = table,
                                   .summaries = finder->summaries,
                                   .classes = classes,
+                                  .series = &finder->series,
+                                  .start_up = finder->longest_start_up,
                                   .findings = findings};
     assert(finder->count == run->process_count);
     for (ws_track_class each = 0; !context.failed && each < WS_TRACK_CLASSES; each++)
         context.failed = !ws_lockstep_make(&classes[each], run, finder->summaries, each);
+    ws_rank_series_line_up(&finder->series);
+    context.failed = context.failed || !ws_lateness_make(lateness, run, &finder->series, classes);
     for (size_t kind = 0; !context.failed && kind < WS_COUNT(detectors); kind++) {
         context.kind = detectors[kind]->name;
         context.candidates = finder->candidates[kind];
         ws_sort_candidates(&context.candidates);
         detectors[kind]->conclude(&context);
+        finder->candidates[kind] = context.candidates;
+        context.failed |= context.candidates.failed;
     }
     for (ws_track_class each = 0; each < WS_TRACK_CLASSES; each++)
         ws_lockstep_free(&classes[each]);
@@ -121,6 +141,7 @@ void ws_finder_close(ws_finder *finder) {
         return;
     for (size_t kind = 0; kind < WS_COUNT(detectors); kind++)
         free(finder->candidates[kind].items);
+    ws_rank_series_free(&finder->series);
     free(finder->summaries);
     free(finder);
 }

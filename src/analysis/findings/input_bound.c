@@ -33,7 +33,8 @@ static void review(const ws_run *run, const ws_process_summary *summary,
         /* The first batch also waits for the workers to start. */
         double starting = fmax(first - timer->later_total / 1e9 / (double)(timer->calls - 1), 0);
         start_up += starting;
-        ws_timer_sum_add(&waits, timer, (double)timer->total / 1e9 - starting);
+        double exposed = 1 - timer->usage.beside_gpu / timer->usage.busy;
+        ws_timer_sum_add(&waits, timer, ((double)timer->total / 1e9 - starting) * exposed);
     }
     /* The automatic timer cannot know what a batch is for until it has been used. */
     double evaluation = fmax(fact_of(process, "loader/evaluation_wait_ns") / 1e9, 0);

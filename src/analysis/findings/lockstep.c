@@ -64,6 +64,7 @@ static bool add_phase(ws_lockstep *lockstep, ws_loop_phase phase, ws_track_class
             phase.busiest = rank;
     }
     phase.pause = usual_pause(ws_summary_timer(lockstep->ranks[phase.busiest], phase.node));
+    phase.is_partial = present < lockstep->rank_count;
     phase.calls = ws_quantile(calls, present, 0.5);
     lockstep->phases[lockstep->count++] = phase;
     return true;

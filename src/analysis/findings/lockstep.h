@@ -14,6 +14,7 @@ typedef struct ws_loop_phase {
     size_t busiest; /* the index of the rank on which it takes longest */
     double pause;   /* the usual seconds from one call's end to the next one's start, there */
     bool is_wait;
+    bool is_partial;      /* some ranks lack the timer */
     ws_estimate *seconds; /* by rank's index: a usual call's; 0 without the timer */
 } ws_loop_phase;
 

@@ -1,6 +1,7 @@
-/* A timer whose calls take longer at the end of the run than at its start. It goes by self time, so
- * a parent is not blamed for its child. */
+/* A timer whose calls become longer, at once or bit by bit, for a lasting stretch or for good. It
+ * goes by self time, so a parent is not blamed for its child. */
 #include "analysis/findings/detector.h"
+#include "analysis/findings/levels.h"
 #include "support/units.h"
 
 #include <math.h>
@@ -8,67 +9,128 @@
 enum { FEWEST_CALLS = 12, MOST_TOLD = 2 };
 
 #define LEAST_GROWTH 0.15
-#define LEAST_GROWTH_IF_BRIEF 0.4 /* a shared machine's speed wanders as much within a minute */
-#define BRIEF_SECONDS 60
+#define LEAST_GROWTH_IF_BRIEF 0.4
+#define TIMES_IF_PASSING 2.5 /* the least growth of a slowdown that ends, against one that stays \
+                              */
 #define LEAST_SHARE 0.05
+#define LEAST_SHARE_IF_DOUBLED 0.02
 #define LEAST_SECONDS 0.05
 
-typedef struct trend {
-    double early; /* a usual call's seconds, in the first quarter of the calls */
-    double late;
-    double lost; /* seconds over all calls, against the early pace; may be negative */
-    bool rises;  /* by more than the calls' spread, with no dip between */
-} trend;
+/* Nanoseconds a call. */
+typedef struct rise {
+    ws_bin_range bins; /* zeroed if there is no rise */
+    double before;
+    double during;
+    bool is_gradual;
+} rise;
 
-static trend find_trend(const ws_series *series) {
-    double means[WS_SERIES_BINS];
-    size_t count = ws_series_means(series, means);
+/* The last quarter of the calls is above the first by more than their spread, with no dip between.
+ */
+static rise find_drift(const double *levels, size_t count, double growth) {
     size_t size = count / 4;
-    double *last = means + count - size;
-    double middle = ws_quantile(means + size, count - 2 * size, 0.5);
-    double early = ws_quantile(means, size, 0.5);
-    double late = ws_quantile(last, size, 0.5);
-    double early_spread = early - ws_quantile(means, size, 0.25);
-    bool apart = ws_quantile(last, size, 0.1) > early && late - early > 4 * early_spread;
+    ws_bin_range first = {0, size};
+    ws_bin_range last = {count - size, count};
+    double early = ws_quantile_inside(levels, first, 0.5);
+    double late = ws_quantile_inside(levels, last, 0.5);
+    if (late <= (1 + growth) * early)
+        return (rise){0};
+    double middle = ws_quantile_inside(levels, (ws_bin_range){first.end, last.first}, 0.5);
+    bool apart = ws_quantile_inside(levels, last, 0.1) > early &&
+                 ws_quantile_inside(levels, last, 0.25) >
+                     ws_quantile_inside(levels, first, 0.6) * (1 + growth / 2) &&
+                 late - early > 4 * (early - ws_quantile_inside(levels, first, 0.25));
+    bool rises = apart && middle > 0.9 * early && middle < 1.1 * late;
+    return rises ? (rise){{size, count}, early, late, true} : (rise){0};
+}
 
-    /* Warm-up and spikes are no part of the trend. */
-    double ceiling = fmax(ws_quantile(last, size, 0.75), early);
+static rise find_rise(const ws_series *series, const double *levels, size_t count, double growth) {
+    ws_bin_range bins = ws_find_plateau(series, growth);
+    if (!bins.end)
+        return find_drift(levels, count, growth);
+    rise found = {bins, ws_quantile_inside(levels, (ws_bin_range){0, bins.first}, 0.5),
+                  ws_quantile_inside(levels, bins, 0.5)};
+    bool stays = bins.end == count && bins.end - bins.first >= count / 4;
+    return stays || found.during > (1 + TIMES_IF_PASSING * growth) * found.before ? found
+                                                                                  : (rise){0};
+}
+
+/* Over the calls of `bins`, against `before` a call. Spikes are no part of it. */
+static double seconds_lost(const ws_series *series, const double *levels, ws_bin_range bins,
+                           double before) {
+    double ceiling = fmax(ws_quantile_inside(levels, bins, 0.9), before);
     double lost = 0;
-    for (size_t i = size; i < count; i++)
-        lost += fmin(means[i], ceiling) - early;
-    return (trend){.early = early / 1e9,
-                   .late = late / 1e9,
-                   .lost = lost / (double)count * (double)series->calls / 1e9,
-                   .rises = apart && middle > 0.9 * early && middle < 1.1 * late};
+    for (size_t i = bins.first; i < bins.end; i++)
+        lost += fmin(levels[i], ceiling) - before;
+    double last_calls =
+        bins.end == series->count ? (double)(series->calls - (series->count << series->shift)) : 0;
+    return (lost * (double)(UINT64_C(1) << series->shift) +
+            last_calls * (fmin(levels[bins.end - 1], ceiling) - before)) /
+           1e9;
+}
+
+static bool is_judged(const ws_process_summary *summary, const ws_timer_stats *timer) {
+    return timer->self.calls >= FEWEST_CALLS && timer->self.count >= FEWEST_CALLS &&
+           ws_sets_pace(summary, timer) &&
+           timer->usage.self >= LEAST_SHARE_IF_DOUBLED / 2 * ws_process_seconds(summary->process);
+}
+
+/* What all timers together lose from `start` to `end`, each against its calls before that. */
+static double net_loss(const ws_process_summary *summary, int64_t start, int64_t end) {
+    double net = 0;
+    for (size_t i = 0; i < summary->timer_count; i++) {
+        const ws_series *series = &summary->timers[i].self;
+        double levels[WS_SERIES_BINS];
+        size_t count =
+            is_judged(summary, &summary->timers[i]) ? ws_series_levels(series, levels) : 0;
+        ws_bin_range bins = {0};
+        for (; bins.end < count && series->bins[bins.end].end <= end; bins.end++)
+            bins.first += series->bins[bins.end].end <= start;
+        if (bins.first > 0 && bins.end > bins.first)
+            net += seconds_lost(series, levels, bins,
+                                ws_quantile_inside(levels, (ws_bin_range){0, bins.first}, 0.5));
+    }
+    return net;
+}
+
+static void review_timer(const ws_run *run, const ws_process_summary *summary,
+                         const ws_timer_stats *timer, ws_finding_candidates *candidates) {
+    const ws_process *process = summary->process;
+    const ws_series *series = &timer->self;
+    double seconds = ws_process_seconds(process);
+    double levels[WS_SERIES_BINS];
+    size_t count = ws_series_levels(series, levels);
+    rise found = find_rise(series, levels, count,
+                           seconds < WS_BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH);
+    if (!found.bins.end)
+        return;
+    double share = found.during >= 2 * found.before && !found.is_gradual ? LEAST_SHARE_IF_DOUBLED
+                                                                         : LEAST_SHARE;
+    double least = fmax(share * seconds, LEAST_SECONDS);
+    double lost = seconds_lost(series, levels, found.bins, found.before);
+    bool recovers = found.bins.end < count;
+    int64_t start = series->bins[found.bins.first - 1].end;
+    int64_t end = recovers ? series->bins[found.bins.end - 1].end : timer->last_end;
+    /* Time that only moved from one timer to another is no slowdown. */
+    if (lost < least || net_loss(summary, start, end) < fmax(least / 2, lost / 4))
+        return;
+    double watts = isnan(process->joules) ? NAN : timer->usage.self_joules / timer->usage.self;
+    ws_period when = {ws_run_time(run, process, start), ws_run_time(run, process, end)};
+    ws_add_candidate(candidates, &(ws_finding_candidate){.summary = summary,
+                                                         .node = timer->node,
+                                                         .usual = found.before / 1e9,
+                                                         .seen = found.during / 1e9,
+                                                         .seconds = lost,
+                                                         .joules = watts * lost,
+                                                         .stretch = {.when = when,
+                                                                     .is_gradual = found.is_gradual,
+                                                                     .recovers = recovers}});
 }
 
 static void review(const ws_run *run, const ws_process_summary *summary,
                    ws_finding_candidates *candidates) {
-    (void)run;
-    double seconds = ws_process_seconds(summary->process);
-    double growth = seconds < BRIEF_SECONDS ? LEAST_GROWTH_IF_BRIEF : LEAST_GROWTH;
-    double least_lost = fmax(LEAST_SHARE * seconds, LEAST_SECONDS);
-    double net = 0;
-    for (size_t i = 0; i < summary->timer_count; i++) {
-        const ws_timer_stats *timer = &summary->timers[i];
-        if (timer->self.calls < FEWEST_CALLS || !ws_sets_pace(summary, timer) ||
-            timer->usage.self < least_lost / 4)
-            continue;
-        const ws_usage *usage = &timer->usage;
-        trend found = find_trend(&timer->self);
-        net += found.lost;
-        double watts = isnan(summary->process->joules) ? NAN : usage->self_joules / usage->self;
-        if (found.rises && found.late > (1 + growth) * found.early && found.lost >= least_lost)
-            ws_add_candidate(candidates, &(ws_finding_candidate){.summary = summary,
-                                                                 .node = timer->node,
-                                                                 .usual = found.early,
-                                                                 .seen = found.late,
-                                                                 .seconds = found.lost,
-                                                                 .joules = watts * found.lost});
-    }
-    /* Time that only moved from one timer to another is no slowdown. */
-    if (net < least_lost / 2)
-        candidates->count = 0;
+    for (size_t i = 0; i < summary->timer_count; i++)
+        if (is_judged(summary, &summary->timers[i]))
+            review_timer(run, summary, &summary->timers[i], candidates);
 }
 
 /* On how many ranks the candidate's timer slows down, and at what cost. */
@@ -93,14 +155,24 @@ static void tell(ws_finding_context *context, const ws_finding_candidate *candid
     if (ranks > 1)
         ws_say(context, " on %zu ranks, most", ranks);
     ws_say_on_rank(context, candidate->summary->process);
-    ws_say(context, ": its own time goes from %s a call early in the run to %s late. That costs ",
+    ws_say(context, ": its own time goes from %s a call to %s",
            ws_show_seconds(candidate->usual).text, ws_show_seconds(candidate->seen).text);
+    ws_say(context, candidate->stretch.is_gradual ? ", bit by bit, " : ", ");
+    ws_say_period(context, candidate->stretch.when);
+    ws_say(context, ". That costs ");
     ws_say_cost(context, candidate->seconds, joules);
     ws_say(context, ".");
-    ws_advise(context, "Look for something that grows with each step, such as a list, a cache or "
-                       "the memory in use, and for a device that heats up.");
+    if (candidate->stretch.is_gradual)
+        ws_advise(context, "Look for something that grows with each step, such as a list, a cache "
+                           "or the memory in use, and for a device that heats up.");
+    else if (candidate->stretch.recovers)
+        ws_advise(context, "Look for another job that used the same host, storage or network at "
+                           "that time, or for larger inputs in that part of the data.");
+    else
+        ws_advise(context, "Look at what changed at that time: a step of the schedule, the inputs' "
+                           "size, the memory in use, or another job on the host.");
     ws_raise(context, candidate->summary->process->rank, candidate->node, candidate->seconds,
-             joules, WS_WHOLE_RUN);
+             joules, candidate->stretch.when);
 }
 
 static size_t tell_worst(ws_finding_context *context, bool of_waits) {
@@ -113,6 +185,9 @@ static size_t tell_worst(ws_finding_context *context, bool of_waits) {
             continue;
         double joules;
         size_t ranks = count_ranks(context, candidate, &joules);
+        /* A slow rank is a change of level too, for itself and for those that wait for it. */
+        if (ws_is_blamed(context, -1, candidate->stretch.when))
+            continue;
         if (!of_waits || 2 * ranks > context->run->rank_count) {
             tell(context, candidate, ranks, joules);
             told++;

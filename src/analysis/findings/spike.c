@@ -1,103 +1,67 @@
-/* A call far longer than the timer's others, which is no warm-up, keeps no rhythm, and is not a
- * wait for rank 0's chores. It goes by self time, so a parent is not blamed for its child. */
+/* Calls far longer than the timer's others, which are not expected, and are not a wait for rank 0's
+ * chores. It goes by self time, so a parent is not blamed for its child. */
 #include "analysis/findings/detector.h"
+#include "analysis/findings/long_calls.h"
+#include "analysis/findings/roles.h"
 #include "energy/energy_curve.h"
 #include "support/units.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { FEWEST_CALLS = 8, MOST_ALIKE = 8, MOST_TOLD = 3, MOST_EVENTS = 64 };
+enum { FEWEST_CALLS = 8, FEW_ALIKE = 8, MOST_TOLD = 3, MOST_EVENTS = 64 };
 
 #define LEAST_SECONDS 0.1 /* a scheduler's hiccups are shorter */
 #define LEAST_SHARE 0.02
-#define ENOUGH_SECONDS 30 /* whatever the share */
+#define ENOUGH_SECONDS 25          /* whatever the share */
+#define LEAST_SECONDS_IF_ADDED 0.5 /* for calls that matter only together */
+#define LEAST_SHARE_IF_ADDED 0.03
 #define TIMES_USUAL 5
+#define TIMES_USUAL_IF_MANY 15 /* else they may be the larger inputs of a mix */
 #define TIMES_LONG_CALLS 3
 #define CLOCK_SLACK 0.06 /* seconds between hosts */
 
-/* The calls whose excess is at least half of the longest's. */
-typedef struct peaks {
-    ws_peak items[MOST_ALIKE];
-    size_t count; /* may be more than there are items */
-    double usual;
-    double long_call; /* of the others */
-    double highest;
-} peaks;
-
-static peaks find_peaks(const ws_series *series) {
-    double values[WS_SERIES_BINS];
-    peaks found = {.usual = ws_quantile(values, ws_series_means(series, values), 0.5)};
-    uint64_t warm_up = series->calls >= 30 ? 3 : 1;
-    const ws_peak *all[WS_SERIES_BINS];
-    size_t count = 0;
-    for (size_t i = 0; i <= series->count; i++) {
-        const ws_peak *peak = i < series->count ? &series->bins[i].peak : &series->open.peak;
-        if (peak->call >= warm_up) {
-            all[count++] = peak;
-            found.highest = fmax(found.highest, peak->value);
-        }
-    }
-    size_t others = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (all[i]->value < (found.usual + found.highest) / 2)
-            values[others++] = all[i]->value;
-        else if (found.count++ < MOST_ALIKE)
-            found.items[found.count - 1] = *all[i];
-    }
-    found.long_call = ws_quantile(values, others, 0.9);
-    return found;
-}
-
-/* Evenly spaced from the start of the run to its end, as checkpoints and epochs are. */
-static bool keep_rhythm(const peaks *found, const ws_timer_stats *timer) {
-    double first = (double)found->items[0].call;
-    double last = (double)found->items[found->count - 1].call;
-    double calls = (double)timer->self.calls;
-    if (found->count == 1) {
-        double like_first = (double)timer->first_duration / found->highest;
-        return calls == 2 * first && like_first > 0.7 && like_first < 1.4;
-    }
-    double period = (last - first) / (double)(found->count - 1);
-    for (size_t i = 1; i < found->count; i++)
-        if (fabs((double)(found->items[i].call - found->items[i - 1].call) - period) > period / 20)
-            return false;
-    return fabs(first - period) <= 1 + period / 20 && calls - last <= 1 + period * 1.05;
-}
-
-static void review_timer(const ws_process_summary *summary, const ws_timer_stats *timer,
-                         ws_finding_candidates *candidates) {
-    peaks found = find_peaks(&timer->self);
-    if (found.count == 0 || found.count > MOST_ALIKE || keep_rhythm(&found, timer))
+static void review_timer(const ws_run *run, const ws_process_summary *summary,
+                         const ws_timer_stats *timer, ws_finding_candidates *candidates) {
+    ws_long_calls found;
+    ws_find_long_calls(&found, timer, summary->process->status == WS_STATUS_FINISHED,
+                       ws_waits_for_training_data(&run->tree, timer->node));
+    bool many = found.count > FEW_ALIKE;
+    if (many && (found.count > timer->self.calls / 8 || found.count > timer->self.count * 3 / 4))
         return;
-    double share = LEAST_SHARE * ws_process_seconds(summary->process);
-    double least = fmax(fmin(share, ENOUGH_SECONDS), LEAST_SECONDS);
+    double together = 0;
+    for (size_t i = 0; i < found.count; i++)
+        together += (found.items[i].value - found.usual) / 1e9;
+    double seconds = ws_process_seconds(summary->process);
+    double least = fmax(fmin(LEAST_SHARE * seconds, ENOUGH_SECONDS), LEAST_SECONDS);
+    if (together >= LEAST_SHARE_IF_ADDED * seconds)
+        least = fmin(least, LEAST_SECONDS_IF_ADDED);
     for (const ws_peak *peak = found.items; peak < found.items + found.count; peak++) {
         double excess = (peak->value - found.usual) / 1e9;
-        bool stands_out = excess >= least && peak->value >= TIMES_USUAL * found.usual &&
-                          peak->value >= TIMES_LONG_CALLS * found.long_call;
+        bool stands_out = excess >= least &&
+                          peak->value >= (many ? TIMES_USUAL_IF_MANY : TIMES_USUAL) * found.usual &&
+                          peak->value >= TIMES_LONG_CALLS * found.next_longest;
         if (excess >= least / 2)
             ws_add_candidate(
-                candidates,
-                &(ws_finding_candidate){.summary = summary,
-                                        .node = timer->node,
-                                        .usual = found.usual / 1e9,
-                                        .seen = peak->value / 1e9,
-                                        .seconds = excess,
-                                        .joules = ws_known_joules(summary->process, peak->joules) *
-                                                  (1 - found.usual / peak->value),
-                                        .spike = {*peak, found.count, .stands_out = stands_out}});
+                candidates, &(ws_finding_candidate){
+                                .summary = summary,
+                                .node = timer->node,
+                                .usual = found.usual / 1e9,
+                                .seen = peak->value / 1e9,
+                                .seconds = excess,
+                                .joules = ws_known_joules(summary->process, peak->joules) *
+                                          (1 - found.usual / peak->value),
+                                .spike = {*peak, found.count, together, .stands_out = stands_out}});
     }
 }
 
 static void review(const ws_run *run, const ws_process_summary *summary,
                    ws_finding_candidates *candidates) {
-    (void)run;
     for (size_t i = 0; i < summary->timer_count; i++) {
         const ws_timer_stats *timer = &summary->timers[i];
         if (timer->self.calls >= FEWEST_CALLS && ws_sets_pace(summary, timer) &&
             (double)timer->later_longest >= LEAST_SECONDS / 2 * 1e9)
-            review_timer(summary, timer, candidates);
+            review_timer(run, summary, timer, candidates);
     }
 }
 
@@ -176,7 +140,16 @@ static bool waits_for_chore(const ws_finding_context *context, const event *foun
     return false;
 }
 
-static void tell(ws_finding_context *context, const event *found) {
+/* The events that one timer caused. */
+typedef struct timer_events {
+    event longest;
+    size_t count;
+    double seconds;
+    double joules;
+} timer_events;
+
+static void tell(ws_finding_context *context, const timer_events *all) {
+    const event *found = &all->longest;
     const ws_finding_candidate *candidate = found->cause;
     ws_say(context, "One call of '%s'", ws_timer_name(context, candidate->node));
     if (found->with_cause > 1)
@@ -190,18 +163,23 @@ static void tell(ws_finding_context *context, const event *found) {
         ws_say(context, ", step %" PRId64, candidate->spike.peak.step);
     double end = ws_run_time(context->run, candidate->summary->process, candidate->spike.peak.end);
     ws_period when = {fmax(end - candidate->seen, 0), end};
-    ws_say(context, ", %s into the run). That cost ", ws_show_seconds(when.start).text);
-    ws_say_cost(context, candidate->seconds, found->joules);
-    ws_say(context, ".");
+    ws_say(context, ", %s into the run).", ws_show_seconds(when.start).text);
     if (found->ranks > found->with_cause)
         ws_say(context, " Ranks held up by it: %zu.", found->ranks - found->with_cause);
-    if (candidate->spike.alike > 1)
-        ws_say(context, " Calls at least half as long: %zu more.", candidate->spike.alike - 1);
-    ws_advise(context,
-              "Look at what else happened then, such as slow storage, garbage collection or "
-              "recompilation; if the work is planned, give it a timer of its own.");
+    /* Only so many events are followed across the ranks. */
+    size_t count = WS_MAX(all->count, candidate->spike.alike);
+    double seconds = fmax(all->seconds, candidate->spike.alike_seconds);
+    double joules = all->joules * seconds / all->seconds;
+    if (count > 1)
+        ws_say(context, " Calls like it: %zu more. Together they cost ", count - 1);
+    else
+        ws_say(context, " That cost ");
+    ws_say_cost(context, seconds, joules);
+    ws_say(context, ".");
+    ws_advise(context, "Look at what else happened then, such as slow storage, garbage collection "
+                       "or recompilation; if the work is planned, give it a timer of its own.");
     ws_raise(context, found->with_cause > 1 ? -1 : candidate->summary->process->rank,
-             candidate->node, candidate->seconds, found->joules, when);
+             candidate->node, seconds, joules, when);
 }
 
 static void conclude(ws_finding_context *context) {
@@ -210,17 +188,25 @@ static void conclude(ws_finding_context *context) {
         candidate->spike.end_wall =
             (double)ws_wall_time(candidate->summary->process, candidate->spike.peak.end) / 1e9;
     }
-    ws_node_set told = {0};
+    timer_events timers[MOST_TOLD] = {0};
     size_t events = 0;
-    for (size_t i = 0;
-         i < context->candidates.count && told.count < MOST_TOLD && events < MOST_EVENTS; i++) {
+    for (size_t i = 0; i < context->candidates.count && events < MOST_EVENTS; i++) {
         if (!context->candidates.items[i].spike.stands_out)
             continue;
         events++;
         event found = gather(context, &context->candidates.items[i]);
-        if (!waits_for_chore(context, &found) && ws_node_set_add(&told, found.cause->node))
-            tell(context, &found);
+        timer_events *own = timers;
+        while (own < timers + MOST_TOLD && own->count &&
+               own->longest.cause->node != found.cause->node)
+            own++;
+        if (own == timers + MOST_TOLD || waits_for_chore(context, &found))
+            continue;
+        own->longest = own->count++ ? own->longest : found;
+        own->seconds += found.cause->seconds;
+        own->joules += found.joules;
     }
+    for (size_t i = 0; i < MOST_TOLD && timers[i].count; i++)
+        tell(context, &timers[i]);
 }
 
 const ws_detector ws_detector_spike = {.name = "spike", .review = review, .conclude = conclude};
