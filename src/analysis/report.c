@@ -1,5 +1,6 @@
 #include "analysis/report.h"
 
+#include "analysis/sites.h"
 #include "energy/device_shares.h"
 #include "replay/summarize.h"
 
@@ -94,7 +95,11 @@ static bool conclude(const ws_reporter *reporter, ws_report *report) {
     report->dropped = table->dropped;
     report->damaged = run->damaged + table->damaged;
     ws_findings findings = {0};
-    bool ok = ws_finder_conclude(reporter->finder, table, &findings, &report->lateness);
+    ws_sites sites;
+    bool ok = ws_sites_in(report, WS_ROOT_NODE, &sites) &&
+              ws_finder_conclude(reporter->finder, table, sites.count ? sites.items : NULL,
+                                 &findings, &report->lateness);
+    free(sites.items);
     report->findings = findings.items;
     report->finding_count = findings.count;
     return ok;

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
-
-typedef struct ws_site {
-    const char *function; /* these two point into the run */
-    const char *file;
-    uint64_t line;
-    double seconds;
-} ws_site;
+#include "analysis/site.h"
 
 /* Largest first. Free `items`. */
 typedef struct ws_sites {

@@ -263,7 +263,7 @@ static void add_gauges(ws_channel *channel, const ws_channel_use *use, double we
     const ws_channel_record *record = ws_file_channel(file, use->channel);
     int64_t length = use->from < use->to ? use->to - use->from : file->end;
     for (size_t id = 0; id < file->gauge_capacity; id++)
-        if (ws_are_one_device(record, ws_file_channel(file, id)))
+        if (id == use->channel || ws_are_one_device(record, ws_file_channel(file, id)))
             ws_gauge_summary_add(&channel->gauges, &file->gauges[id],
                                  weight * (double)length / (double)WS_MAX(file->end, 1));
 }

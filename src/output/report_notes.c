@@ -246,6 +246,25 @@ static void note_timers(writer *w) {
               "to the timer before. Use sync=\"event\" or sync=True.");
 }
 
+static void note_power_limits(writer *w) {
+    size_t count = 0;
+    double most = 0;
+    for (size_t i = 0; i < w->report->channel_count; i++) {
+        const ws_channel *channel = &w->report->channels[i];
+        double share = channel->gauges.power_limited_readings / channel->gauges.throttle_readings;
+        if (!channel->counted || !(share >= 0.2))
+            continue;
+        if (count++ == 0)
+            name_channel(w, channel);
+        most = fmax(most, share);
+    }
+    if (count > 1)
+        ws_buffer_printf(&w->text, " and %zu more", count - 1);
+    if (count)
+        REMARK(w, " ran at the power limit for %s%s of the time, which is normal under load.",
+               count > 1 ? "up to " : "", ws_show_percent(most).text);
+}
+
 static void note_no_timers(writer *w) {
     bool sampled = false;
     for (size_t i = 0; i < w->run->process_count; i++)
@@ -329,6 +348,7 @@ bool ws_notes_make(const ws_report *report, ws_notes *notes) {
     note_counter_fault(&w, WS_COUNTER_LOW);
     note_sensors(&w);
     note_sources(&w);
+    note_power_limits(&w);
     note_timers(&w);
     w.failed |= !ws_remark_on_resolved(report, &notes->remarks);
     note_no_timers(&w);

@@ -5,6 +5,7 @@
 #include "analysis/findings/finding.h"
 #include "analysis/findings/lockstep.h"
 #include "analysis/findings/rank_series.h"
+#include "analysis/site.h"
 #include "analysis/timer_table.h"
 
 /* Something seen in one process, kept after its spans are gone. Figures are seconds and joules. */
@@ -46,6 +47,7 @@ void ws_sort_candidates(ws_finding_candidates *candidates); /* most at stake fir
 typedef struct ws_finding_context {
     const ws_run *run;
     const ws_timer_table *table;
+    const ws_site *untimed_site;                /* the largest, or NULL */
     const ws_process_summary *const *summaries; /* as `run->processes` */
     const ws_lockstep *classes;                 /* by ws_track_class */
     const ws_rank_series_list *series;

@@ -107,12 +107,13 @@ static bool limit_costs(const ws_run *run, ws_findings *findings) {
     return ok;
 }
 
-bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings,
-                        ws_lateness *lateness) {
+bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, const ws_site *untimed_site,
+                        ws_findings *findings, ws_lateness *lateness) {
     const ws_run *run = finder->run;
     ws_lockstep classes[WS_TRACK_CLASSES] = {0};
     ws_finding_context context = {.run = run,
                                   .table = table,
+                                  .untimed_site = untimed_site,
                                   .summaries = finder->summaries,
                                   .classes = classes,
                                   .series = &finder->series,

@@ -4,6 +4,7 @@
 
 #include "analysis/findings/finding.h"
 #include "analysis/findings/lateness.h"
+#include "analysis/site.h"
 #include "analysis/timer_table.h"
 
 typedef struct ws_finder ws_finder;
@@ -18,7 +19,8 @@ bool ws_finder_add(ws_finder *finder, const ws_process_summary *summary);
 /* How many timers of each process to keep when trimming, for comparing ranks in bounded memory. */
 size_t ws_timers_to_compare(const ws_run *run);
 
-/* Appends the findings, most urgent first, and fills `lateness`. False if out of memory. */
-bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, ws_findings *findings,
-                        ws_lateness *lateness);
+/* Appends the findings, most urgent first, and fills `lateness`. `untimed_site` is the line with
+ * the most untimed time, or NULL. False if out of memory. */
+bool ws_finder_conclude(ws_finder *finder, const ws_timer_table *table, const ws_site *untimed_site,
+                        ws_findings *findings, ws_lateness *lateness);
 void ws_finder_close(ws_finder *finder);

@@ -34,7 +34,8 @@ static bool stands_apart(const double *excess, size_t count, ws_bin_range range)
     double inside = ws_quantile_inside(excess, range, 0.5);
     double outside = ws_quantile_outside(excess, count, range, 0.5);
     double spread = ws_quantile_outside(excess, count, range, 0.7) - outside;
-    return (double)(range.end - range.first) <= MOST_OF_CALLS * (double)count && outside < MOST_OUTSIDE * inside && inside - outside > 10 * spread &&
+    return (double)(range.end - range.first) <= MOST_OF_CALLS * (double)count &&
+           outside < MOST_OUTSIDE * inside && inside - outside > 10 * spread &&
            ws_quantile_inside(excess, range, 0.2) > inside / 3;
 }
 

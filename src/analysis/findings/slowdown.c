@@ -10,8 +10,7 @@ enum { FEWEST_CALLS = 12, MOST_TOLD = 2 };
 
 #define LEAST_GROWTH 0.15
 #define LEAST_GROWTH_IF_BRIEF 0.4
-#define TIMES_IF_PASSING 2.5 /* the least growth of a slowdown that ends, against one that stays \
-                              */
+#define TIMES_IF_PASSING 2.5 /* the growth that a short or passing slowdown needs */
 #define LEAST_SHARE 0.05
 #define LEAST_SHARE_IF_DOUBLED 0.02
 #define LEAST_SECONDS 0.05

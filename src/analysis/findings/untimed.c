@@ -2,6 +2,7 @@
 #include "analysis/findings/detector.h"
 #include "support/units.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 /* Any one row is enough. Set-up is what comes before the first timer: every short script has some,
@@ -68,12 +69,20 @@ static void conclude(ws_finding_context *context) {
     ws_say(context, "%s of the run is in no timer: ",
            ws_show_percent(table->untimed_seconds / context->run->seconds).text);
     ws_say_cost(context, table->untimed_seconds, table->untimed_joules);
-    ws_say(context, ", most of it %s.",
-           sum.set_up > sum.untimed / 2 ? "before the first timer" : "between or after the timers");
-    ws_advise(context,
-              ws_file_fact(context->run->processes[0]->file, WS_FACT_AUTO)
-                  ? "Start with the largest of the lines that the report lists under (untimed)."
-                  : "Add a timer there, or use `wattspan run --auto`, to see where it goes.");
+    const ws_site *site = context->untimed_site;
+    if (site) {
+        const char *slash = strrchr(site->file, '/');
+        ws_say(context, ". The largest part, about %s of the run, is in %s at %s:%" PRIu64 ".",
+               ws_show_percent(site->seconds / context->run->seconds).text, site->function,
+               slash ? slash + 1 : site->file, site->line);
+        ws_advise(context, "Make that line cheaper or run it less often; if it prepares batches, "
+                           "move it into a DataLoader with workers.");
+    } else {
+        ws_say(context, ", most of it %s.",
+               sum.set_up > sum.untimed / 2 ? "before the first timer"
+                                            : "between or after the timers");
+        ws_advise(context, "Add a timer there to see where it goes.");
+    }
     ws_raise(context, rank, WS_ROOT_NODE, table->untimed_seconds, table->untimed_joules,
              WS_WHOLE_RUN);
 }
