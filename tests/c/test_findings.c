@@ -153,6 +153,28 @@ static void each_other_kind_is_found(void **state) {
     expect(*state, (job){.ranks = 2}, "");
 }
 
+static void lateness_shows_the_late_rank_and_not_those_that_wait(void **state) {
+    for (size_t ranks = 1; ranks <= MOST_RANKS; ranks += ranks < 3 ? 1 : MOST_RANKS - 3) {
+        char path[2048];
+        wattspan_error error;
+        ws_report report;
+        job plan = {.ranks = ranks, .steps = 700, .late = 19};
+        ws_run *run = ws_run_open(write_job(path, *state, plan), WS_INDEXED, &error);
+        assert_non_null(run);
+        assert_true(ws_report_make(run, WS_ALL_RANKS, &report, &error));
+        const ws_lateness *lateness = &report.lateness;
+        assert_int_equal(lateness->rank_count, ranks > 1 ? ranks : 0);
+        for (size_t rank = 0; rank < lateness->rank_count; rank++) {
+            double late = rank + 1 == ranks ? 19.0 / 95 : 0;
+            for (size_t i = 0; i < lateness->stretch_count; i++)
+                assert_true(fabs(lateness->values[rank * lateness->stretch_count + i] - late) <
+                            0.07);
+        }
+        ws_report_free(&report);
+        ws_run_close(run);
+    }
+}
+
 static void a_diff_traces_a_regression_in_every_form(void **state) {
     char base[2048];
     char new[2048];
@@ -178,6 +200,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         test_in_folder(a_late_rank_is_named_among_few_and_many),
         test_in_folder(each_other_kind_is_found),
+        test_in_folder(lateness_shows_the_late_rank_and_not_those_that_wait),
         test_in_folder(a_diff_traces_a_regression_in_every_form),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

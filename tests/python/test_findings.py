@@ -180,6 +180,72 @@ def test_a_collective_that_slows_on_all_ranks_is_a_slowdown_with_no_invented_jou
     assert (finding["kind"], finding["timer"], finding["joules"]) == ("slowdown", "allreduce", None)
 
 
+@pytest.mark.parametrize("calls", [100, 1000])
+@pytest.mark.parametrize(("first", "last", "times"), [(0.9, 1, 10), (0.35, 0.65, 5)])
+def test_a_slowdown_for_a_stretch_says_when(runs_dir, calls, first, last, times):
+    durations = steady(calls, 0.1)
+    first, last = round(first * calls), round(last * calls)
+    durations[first:last] = [times * seconds for seconds in durations[first:last]]
+    (finding,) = findings(loop_job(runs_dir, "a", {"step": durations}))
+    assert finding["kind"] == "slowdown"
+    when = sum(durations[:first]), sum(durations[:last])
+    assert (finding["start"], finding["end"]) == pytest.approx(when, rel=0.03)
+    assert finding["seconds"] == pytest.approx(0.1 * (times - 1) * (last - first), rel=0.06)
+
+
+@pytest.mark.parametrize("ranks", [2, 4, 64])
+@pytest.mark.parametrize("jitter", [0, 0.05])
+def test_a_rank_that_is_slow_for_one_epoch_is_named_with_when(runs_dir, ranks, jitter):
+    def extra(rank, step, phase):
+        return 0.05 * (rank == 1 and phase == "data" and 30 <= step < 40)
+
+    (finding,) = findings(lockstep_job(runs_dir, ranks, 0, extra=extra, jitter=jitter))
+    assert (finding["kind"], finding["rank"], finding["timer"]) == ("slow_rank", 1, "data")
+    assert (finding["start"], finding["end"]) == pytest.approx((3.2, 4.7), rel=0.15)
+    assert finding["seconds"] == pytest.approx(0.5, rel=0.05)
+
+
+@pytest.mark.parametrize(("slow", "expected"), [(0, []), (0.03, [("slow_rank", 2, "stage2")])])
+@pytest.mark.parametrize("jitter", [0, 0.03])
+def test_pipeline_stages_are_compared_whatever_their_names(runs_dir, slow, expected, jitter):
+    rng = random.Random(0)
+    run = Run(runs_dir, world_size=4, shared_key="job")
+    processes = [run.process(rank) for rank in range(4)]
+    now = 0
+    for _ in range(60):
+        ends = [now + 0.1 * rng.gauss(1, jitter) + slow * (rank == 2) for rank in range(4)]
+        for rank, process in enumerate(processes):
+            process.span(f"stage{rank}", now + 1e-5, ends[rank])
+            process.span("send", ends[rank] + 1e-5, max(ends) + 0.003)
+        now = max(ends) + 0.003
+    for process in processes:
+        process.finish(now)
+    assert found(run.path) == expected
+
+
+@pytest.mark.parametrize("count", [8, 9, 40])
+@pytest.mark.parametrize("calls", [400, 5000])
+def test_random_stalls_are_one_finding_however_many(runs_dir, count, calls):
+    durations = steady(calls, 0.5)
+    for call in random.Random(count).sample(range(10, calls - 1), count):
+        durations[call] += 30
+    (finding,) = findings(loop_job(runs_dir, "a", {"step": durations}))
+    assert finding["kind"] == "spike"
+    assert finding["seconds"] == pytest.approx(30 * count, rel=0.25)
+    assert finding["end"] - finding["start"] == pytest.approx(30.5, rel=0.01)
+
+
+@pytest.mark.parametrize("calls", [150, 330, 450, 1100, 5050])
+@pytest.mark.parametrize("stall", [0, 30])
+def test_evaluation_inside_a_step_is_no_spike_and_hides_none(runs_dir, calls, stall):
+    durations = steady(calls, 0.1)
+    for call in {*range(199, calls, 200), calls - 1}:
+        durations[call] += 20
+    durations[77] += stall
+    found = findings(loop_job(runs_dir, "a", {"step": durations}))
+    assert [(each["kind"], round(each["start"])) for each in found] == [("spike", 8)] * bool(stall)
+
+
 def test_wandering_noise_raises_nothing(runs_dir):
     for seed in range(20):
         durations = noisy(0.1, 200, random.Random(seed), spread=0.15, memory=0.8)
@@ -226,6 +292,43 @@ def test_a_stall_is_the_innermost_span_far_over_its_usual(runs_dir, seconds, exp
     assert found(run.path) == expected
 
 
+@pytest.mark.parametrize(
+    ("outer", "seconds", "expected"),
+    [("epoch", 500, []), ("epoch", 3600, ["epoch"]), (None, 3600, [None])],
+)
+def test_ten_minutes_in_which_no_timer_moves_are_a_stall(runs_dir, outer, seconds, expected):
+    run = Run(runs_dir)
+    process = run.process()
+    if outer:
+        process.span(outer, 0)
+    for step in range(50):
+        process.span("step", step, step + 0.99)
+    process.crash(50 + seconds)
+    stalls = [each for each in findings(run.path) if each["kind"] == "stalled"]
+    assert [each["timer"] for each in stalls] == expected
+    for each in stalls:
+        assert (each["start"], each["end"]) == pytest.approx((49.99, 50 + seconds))
+
+
+@pytest.mark.parametrize("end", [None, 29.99])
+def test_a_first_validation_inside_a_step_is_no_stall(runs_dir, end):
+    run = Run(runs_dir)
+    process = run.process()
+    for step in range(100):
+        process.span("step", step / 10, step / 10 + 0.099)
+    process.span("step", 10)
+    process.span("validation", 10.1, end)
+    process.crash(30)
+    assert found(run.path) == []
+
+
+def test_ranks_that_wait_for_rank_0s_first_validation_are_not_stalled(runs_dir):
+    run = Run(runs_dir, world_size=4, shared_key="job")
+    for rank in range(4):
+        hung(run, rank, "sync" if rank else "validation", 30)
+    assert found(run.path) == []
+
+
 def test_a_timers_first_call_is_no_stall(runs_dir):
     run = Run(runs_dir)
     hung(run, 0, "checkpoint", 30)
@@ -239,6 +342,8 @@ def test_the_rank_stuck_apart_comes_before_those_stuck_together(runs_dir):
     assert found(run.path) == [("stalled", 5, "load"), ("stalled", 0, "sync")]
     alone, together = findings(run.path)
     assert alone["seconds"] == pytest.approx(29.95)
+    assert alone["seconds"] + together["seconds"] <= 32
+    assert "Other findings already count" in together["message"]
     assert "Ranks 0-4, 6-7" in together["message"]
     assert "Rank 5 did not get there" in together["message"]
 

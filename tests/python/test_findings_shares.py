@@ -2,9 +2,10 @@
 
 import pytest
 
+from job_table import Rank
 from jobs import lockstep_job, loop_job
 from programs import cli, cli_json
-from synthetic import Run, record, text
+from synthetic import UNCOUNTED, Run, record, text
 
 
 def findings(path):
@@ -106,3 +107,41 @@ def test_saving_for_a_tenth_of_a_long_run_is_costly(runs_dir, name, step, save, 
     found = findings(loop_job(runs_dir, "a", timers))
     assert [(each["kind"], each["timer"]) for each in found] == [("checkpoint_cost", name)] * raised
     assert all(each["seconds"] == pytest.approx(12) for each in found)
+
+
+def gauged(runs_dir, busy=lambda at: 0.9, reasons=lambda at: 0, start_up=0, flags=0):
+    run = Run(runs_dir)
+    rank = Rank(run, 0, 0, 0)
+    rank.work("startup", start_up)
+    rank.work("train", 100 - start_up)
+    rank.gpu(busy, reasons)
+    rank.channels[0]["flags"] = flags
+    rank.finish(rank.now)
+    return run.path
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"busy": lambda at: 0}, [("idle_gpu", 100)]),
+        ({"busy": lambda at: at >= 0.7}, [("idle_gpu", 70)]),
+        ({"busy": lambda at: at >= 0.4}, []),
+        ({"busy": lambda at: at >= 0.7, "start_up": 70}, []),
+        ({"busy": lambda at: 0, "flags": UNCOUNTED}, []),
+        ({"reasons": lambda at: 0x20 * (at >= 0.6)}, [("throttled", 40)]),
+        ({"reasons": lambda at: 0x80}, [("throttled", 100)]),
+        ({"reasons": lambda at: 0x20 * (at >= 0.95)}, []),
+    ],
+)
+def test_a_gpu_that_idles_or_is_slowed_for_long_is_named(runs_dir, options, expected):
+    found = findings(gauged(runs_dir, **options))
+    assert [(each["kind"], round(each["seconds"])) for each in found] == expected
+    for each in found:
+        assert each["message"].startswith("gpu0 on node0")
+        assert (each["rank"], each["joules"]) == (0, pytest.approx(200 * each["seconds"]))
+
+
+def test_reaching_the_power_limit_is_only_noted(runs_dir):
+    run = gauged(runs_dir, reasons=lambda at: 0x4)
+    assert findings(run) == []
+    assert "gpu0 ran at the power limit for 100" in " ".join(cli("report", run).stdout.split())

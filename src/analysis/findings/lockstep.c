@@ -1,5 +1,6 @@
 #include "analysis/findings/lockstep.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { FEWEST_SAMPLED = 6, MOST_NODES = 512 };
@@ -31,11 +32,26 @@ static void gather_ranks(ws_lockstep *lockstep, const ws_run *run,
     }
 }
 
-static ws_estimate usual_seconds(const ws_timer_stats *timer, ws_call_phase part) {
+/* Of the sampled calls whose numbers leave `remainder` when divided by `divisor`; 0 if few do. */
+static ws_estimate usual_among(const ws_timer_stats *timer, ws_call_phase part, uint32_t divisor,
+                               uint32_t remainder) {
     double seconds[WS_MOST_SAMPLED_CALLS];
+    size_t count = 0;
     for (size_t i = 0; i < timer->sampled_count; i++)
-        seconds[i] = (double)timer->sampled[i].phases[part] / 1e9;
-    return ws_middle_mean(seconds, timer->sampled_count);
+        if (timer->sampled[i].call % divisor == remainder)
+            seconds[count++] = (double)timer->sampled[i].phases[part] / 1e9;
+    return count >= FEWEST_SAMPLED ? ws_middle_mean(seconds, count) : (ws_estimate){0};
+}
+
+/* Two kinds of call may take turns in a timer, as a model and its loss do in `train/forward`. */
+static ws_estimate usual_seconds(const ws_timer_stats *timer, ws_call_phase part) {
+    ws_estimate even = usual_among(timer, part, 2, 0);
+    ws_estimate odd = usual_among(timer, part, 2, 1);
+    double shorter = fmin(even.value, odd.value);
+    double error = hypot(even.error, odd.error);
+    if (shorter > 0 && fabs(even.value - odd.value) > fmax(shorter, 8 * error))
+        return (ws_estimate){(even.value + odd.value) / 2, error / 2};
+    return usual_among(timer, part, 1, 0);
 }
 
 static double usual_pause(const ws_timer_stats *timer) {

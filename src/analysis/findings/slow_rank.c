@@ -244,6 +244,8 @@ static void tell(ws_finding_context *context, const rank_excess *rank_sum, size_
                .text,
            ws_show_seconds(rank_sum->worst_own).text);
     say_place(context, rank_sum->worst);
+    if (rank_sum->worst == rank_sum->stage)
+        ws_say(context, " and any other timers of its stage");
     ws_say(context, ", against %s elsewhere.", ws_show_seconds(rank_sum->worst_others).text);
     if (rank_sum->wait) {
         ws_say(context, " Other ranks wait %s for it in ",

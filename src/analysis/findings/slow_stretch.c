@@ -71,7 +71,7 @@ static void examine(ws_finding_context *context, const ws_series_group *group,
     double longest = 0;
     for (size_t i = wide.first; i < wide.end; i++) {
         lost += excess[i] * bin_calls;
-        longest = fmax(longest, series->bins[i].peak - others);
+        longest = fmax(longest, fmin(series->bins[i].peak - others, excess[i] * bin_calls));
     }
     ws_period when = {ws_rank_series_start(series, wide.first), series->bins[wide.end - 1].end};
     double of_step = lost / fmax(when.end - when.start - lost, lost / 1e3);
