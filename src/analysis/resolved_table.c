@@ -169,8 +169,8 @@ void ws_resolved_table_add(ws_resolved_table *table, const ws_process_summary *s
         table->resolution = *summary->resolution;
     if (summary->timer_count)
         table->coverage = fmin(table->coverage, process->coverage);
-    for (const ws_timer_stats *timer = summary->timers;
-         timer < summary->timers + summary->timer_count; timer++) {
+    for (size_t i = 0; i < summary->timer_count; i++) {
+        const ws_timer_stats *timer = &summary->timers[i];
         rank_sum *sum = &table->nodes[timer->node].sum;
         sum->used = true;
         sum->calls += (double)timer->calls;
