@@ -10,7 +10,8 @@ from pathlib import Path
 
 from harness import WATTSPAN, Row
 
-ROUNDS = 100
+TURNS = 200  # of three launches
+LAUNCHES = 5  # a side
 ROWS = 300
 
 # 100 steps of gradient descent on a small network. The regression is 15% more rows in a batch.
@@ -39,21 +40,31 @@ def train(folder: Path, run_id: str, rows: int) -> Path:
     return folder / run_id
 
 
-def trips(base: Path, new: Path) -> bool:
-    result = subprocess.run([WATTSPAN, "diff", base, new, "--fail-above", "5"], capture_output=True)
+def trips(base: list[Path], new: list[Path]) -> bool:
+    sides = [f"--base={run}" for run in base] + [f"--new={run}" for run in new]
+    result = subprocess.run([WATTSPAN, "diff", *sides, "--fail-above", "5"], capture_output=True)
     if result.returncode not in (0, 1):
         raise RuntimeError(result.stderr.decode())
     return result.returncode == 1
 
 
+def trips_in_100(base: list[Path], new: list[Path], launches: int) -> float:
+    """Over every stretch of that many turns. Stretches overlap, which saves launches."""
+    stretches = [slice(first, first + launches) for first in range(TURNS - launches + 1)]
+    return 100 * sum(trips(base[turns], new[turns]) for turns in stretches) / len(stretches)
+
+
 def measure(scratch: Path) -> Iterator[Row]:
-    caught = tripped = 0
-    sizes = [("base", ROWS), ("same", ROWS), ("slower", round(1.15 * ROWS))]
-    for turn in range(ROUNDS):
-        order = sizes[turn % 3 :] + sizes[: turn % 3]
-        runs = {name: train(scratch, f"{name}-{turn}", rows) for name, rows in order}
-        caught += trips(runs["base"], runs["slower"])
-        tripped += trips(runs["base"], runs["same"])
-    detail = "a NumPy network, 100 steps a launch"
-    yield Row("Gate trips on 15% more work", caught, f"of {ROUNDS}", detail=detail)
-    yield Row("Gate trips on an unchanged program", tripped, f"of {ROUNDS}", detail=detail)
+    # The base is launched between the other two, so that each is its neighbour.
+    sizes = {"same": ROWS, "base": ROWS, "slower": round(1.15 * ROWS)}
+    runs: dict[str, list[Path]] = {name: [] for name in sizes}
+    for turn in range(TURNS):
+        for name, rows in sizes.items():
+            runs[name].append(train(scratch, f"{name}-{turn}", rows))
+    detail = f"a NumPy network, 100 steps a launch, {TURNS} turns"
+    for launches, least, most in ((1, None, None), (LAUNCHES, 90, 3)):
+        gate = f"Gate with {launches} a side trips on"
+        caught = trips_in_100(runs["base"], runs["slower"], launches)
+        tripped = trips_in_100(runs["base"], runs["same"], launches)
+        yield Row(f"{gate} 15% more work", caught, "of 100", at_least=least, detail=detail)
+        yield Row(f"{gate} an unchanged program", tripped, "of 100", at_most=most, detail=detail)

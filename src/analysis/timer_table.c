@@ -41,7 +41,21 @@ static void free_unshown(ws_timer_stats *timer) {
     ws_call_history_transfer(WS_FREEING, &timer->history);
 }
 
-static bool add_timer(ws_merged_timer *merged, const ws_process *process, ws_timer_stats *timer) {
+static bool add_extent(ws_merged_timer *merged, const ws_process_summary *summary,
+                       const ws_timer_stats *timer) {
+    if (!summary->process->is_rank || !timer->self.calls || !ws_sets_pace(summary, timer))
+        return true;
+    if (!WS_RESERVE(merged->extents, merged->extent_capacity, merged->extent_count + 1))
+        return false;
+    merged->extents[merged->extent_count++] =
+        (ws_timer_extent){summary->process, timer->first_end - timer->first_duration,
+                          timer->first_end, timer->last_end, timer->total};
+    return true;
+}
+
+static bool add_timer(ws_merged_timer *merged, const ws_process_summary *summary,
+                      ws_timer_stats *timer) {
+    const ws_process *process = summary->process;
     int64_t rank = WS_MAX(process->rank, 0);
     merged->rank = merged->seen ? merged->rank : rank;
     merged->seen = true;
@@ -59,7 +73,8 @@ static bool add_timer(ws_merged_timer *merged, const ws_process *process, ws_tim
     merged->usage.self += timer->usage.self;
     merged->usage.busy += timer->usage.busy;
     return ws_durations_merge(&merged->durations, &timer->durations) &&
-           ws_call_history_copy(&merged->history, &timer->history);
+           ws_call_history_copy(&merged->history, &timer->history) &&
+           add_extent(merged, summary, timer);
 }
 
 bool ws_timer_table_add(ws_timer_table *table, ws_process_summary *summary) {
@@ -71,7 +86,7 @@ bool ws_timer_table_add(ws_timer_table *table, ws_process_summary *summary) {
         ws_timer_stats *timer = &summary->timers[i];
         if (!reported)
             free_unshown(timer);
-        else if (!add_timer(&table->merged[timer->node], process, timer))
+        else if (!add_timer(&table->merged[timer->node], summary, timer))
             return false;
     }
     if (!reported)
@@ -203,6 +218,7 @@ void ws_timer_table_free(ws_timer_table *table) {
     for (size_t i = 0; i < table->node_count; i++) {
         ws_durations_free(&table->merged[i].durations);
         ws_call_history_transfer(WS_FREEING, &table->merged[i].history);
+        free(table->merged[i].extents);
     }
     ws_resolved_table_free(&table->resolved);
     free(table->merged);

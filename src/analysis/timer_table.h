@@ -32,6 +32,15 @@ typedef struct ws_open_row {
     double joules;
 } ws_open_row;
 
+/* When one process called a timer, in nanoseconds on its clock. */
+typedef struct ws_timer_extent {
+    const ws_process *process;
+    int64_t start;
+    int64_t first_end;
+    int64_t end;
+    uint64_t total;
+} ws_timer_extent;
+
 /* One node's summaries, merged. The calls and times are those of the lowest rank that has been
  * there, over all its processes. The joules are all ranks'. */
 typedef struct ws_merged_timer {
@@ -41,6 +50,9 @@ typedef struct ws_merged_timer {
     uint64_t total; /* nanoseconds */
     ws_durations durations;
     ws_call_history history;
+    ws_timer_extent *extents; /* only where the rank itself waits for the calls: see ws_sets_pace */
+    size_t extent_count;
+    size_t extent_capacity;
     ws_usage usage;
     int64_t resolution;
     bool open;

@@ -1,3 +1,4 @@
+#include "analysis/diff/settings.h"
 #include "output/diff.h"
 #include "output/json.h"
 #include "output/resolved_output.h"
@@ -24,12 +25,15 @@ static void put_path(ws_json *json, const char *key, const ws_tree *tree, uint32
     ws_json_list_end(json);
 }
 
-static void put_change(ws_json *json, const ws_change *change, const char *verdict) {
-    ws_json_number(json, "base", change->base);
-    ws_json_number(json, "new", change->new);
-    ws_json_number(json, "change", change->change);
+/* `shown` has the figures, and `judged` compares them for the same work. */
+static void put_change(ws_json *json, const ws_change *shown, const ws_change *judged,
+                       const char *verdict) {
+    ws_json_number(json, "base", shown->base);
+    ws_json_number(json, "new", shown->new);
+    ws_json_number(json, "change", shown->change);
     ws_json_string(json, "verdict", verdict);
-    ws_json_number(json, "noise", change->noise);
+    ws_json_number(json, "noise", judged->noise);
+    ws_json_number(json, "without_outliers", judged->calm_change);
 }
 
 static const char *energy_verdict(const ws_change *change) {
@@ -53,7 +57,8 @@ static void put_timer(ws_json *json, const ws_diff *diff, const ws_timer_diff *t
     ws_json_object(json, NULL);
     ws_json_string(json, "name", diff->tree.nodes[timer->node].name);
     put_path(json, "path", &diff->tree, timer->node);
-    put_change(json, &timer->seconds, ws_time_verdict_name(timer->verdict));
+    put_change(json, &timer->seconds, &timer->work_seconds, ws_time_verdict_name(timer->verdict));
+    ws_json_number(json, "work_change", timer->work_seconds.change);
     ws_json_bool(json, "too_few", ws_too_few_calls(timer));
     ws_json_string(json, "clock", either->row->on_gpu ? "gpu" : "host");
     ws_json_integer(json, "base_calls", timer->base ? (int64_t)timer->base->row->calls : 0);
@@ -66,7 +71,8 @@ static void put_timer(ws_json *json, const ws_diff *diff, const ws_timer_diff *t
     else
         ws_json_null(json, "cause");
     ws_json_object(json, "joules");
-    put_change(json, &timer->joules, energy_verdict(&timer->joules));
+    put_change(json, &timer->joules, &timer->work_joules, energy_verdict(&timer->work_joules));
+    ws_json_number(json, "work_change", timer->work_joules.change);
     ws_json_object_end(json);
     put_resolved(json, timer);
     ws_json_bool(json, "fails", ws_timer_fails(timer, limit));
@@ -76,39 +82,75 @@ static void put_timer(ws_json *json, const ws_diff *diff, const ws_timer_diff *t
 static void put_energy(ws_json *json, const ws_energy_diff *energy, double limit) {
     ws_change totals = {.base = energy->base,
                         .new = energy->new,
-                        .change = energy->comparable ? energy->new / energy->base - 1 : NAN,
-                        .noise = energy->fair.noise};
+                        .change = energy->comparable ? energy->new / energy->base - 1 : NAN};
     ws_json_object(json, "joules");
-    put_change(json, &totals, energy_verdict(&energy->fair));
+    put_change(json, &totals, &energy->fair, energy_verdict(&energy->fair));
     ws_json_number(json, "same_work_change", energy->fair.change);
     ws_json_bool(json, "comparable", energy->comparable);
     ws_json_bool(json, "fails", ws_energy_fails(energy, limit));
     ws_json_object_end(json);
 }
 
-static void put_run(ws_json *json, const char *key, const ws_run *run) {
-    ws_json_object(json, key);
+static void put_overall(ws_json *json, const ws_diff *diff, double limit) {
+    const ws_change *overall = &diff->overall;
+    if (isnan(overall->change)) {
+        ws_json_null(json, "overall");
+        return;
+    }
+    ws_json_object(json, "overall");
+    put_change(json, overall, overall, ws_time_verdict_name(ws_verdict_of(overall)));
+    ws_json_bool(json, "fails", ws_overall_fails(diff, limit));
+    ws_json_object_end(json);
+}
+
+static void put_settings(ws_json *json, const ws_diff *diff) {
+    ws_json_object(json, "config");
+    for (size_t i = 0; i < diff->settings.count; i++) {
+        const char *key = diff->settings.texts[i];
+        ws_json_object(json, key);
+        for (ws_side side = WS_BASE; side < WS_SIDES; side++)
+            ws_json_value(json, ws_side_name(side), ws_setting_of(diff, side, key));
+        ws_json_object_end(json);
+    }
+    ws_json_object_end(json);
+}
+
+static void put_names(ws_json *json, const char *key, const ws_names *names) {
+    ws_json_list(json, key);
+    for (size_t i = 0; i < names->count; i++)
+        ws_json_string(json, NULL, names->texts[i]);
+    ws_json_list_end(json);
+}
+
+static void put_side(ws_json *json, const ws_diff *diff, ws_side side) {
+    const ws_run *run = ws_first_launch(diff, side)->run;
+    ws_json_object(json, ws_side_name(side));
     ws_json_string(json, "id", run->header.run_id);
     ws_json_string(json, "name", *run->header.run_name ? run->header.run_name : NULL);
-    ws_json_number(json, "seconds", run->seconds);
+    ws_json_number(json, "seconds", ws_side_seconds(diff, side));
     ws_json_string(json, "energy_source", ws_source_name(run->sources));
+    ws_json_list(json, "launches");
+    for (size_t i = ws_side_begin(diff, side); i < ws_side_end(diff, side); i++)
+        ws_json_string(json, NULL, diff->launches[i].run->header.run_id);
+    ws_json_list_end(json);
     ws_json_object_end(json);
 }
 
 void ws_diff_json(ws_buffer *out, const ws_diff *diff, double limit) {
     ws_json json = {.out = out};
     ws_json_object(&json, NULL);
-    put_run(&json, "base", diff->base.run);
-    put_run(&json, "new", diff->new.run);
+    put_side(&json, diff, WS_BASE);
+    put_side(&json, diff, WS_NEW);
+    ws_json_string(&json, "per", diff->per);
+    put_names(&json, "units", &diff->units);
+    put_overall(&json, diff, limit);
+    put_settings(&json, diff);
     ws_json_list(&json, "timers");
     for (size_t i = 0; i < diff->timer_count; i++)
         put_timer(&json, diff, diff->timers[i], limit);
     ws_json_list_end(&json);
     put_energy(&json, &diff->energy, limit);
     ws_json_bool(&json, "fails", ws_diff_fails(diff, limit));
-    ws_json_list(&json, "warnings");
-    for (size_t i = 0; i < diff->warnings.count; i++)
-        ws_json_string(&json, NULL, diff->warnings.texts[i]);
-    ws_json_list_end(&json);
+    put_names(&json, "warnings", &diff->warnings);
     ws_json_object_end(&json);
 }

@@ -2,6 +2,7 @@
 
 #include "support/buffer.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -22,15 +23,15 @@ static void sort(double *values, size_t count) {
     }
 }
 
-static double mean_of(const double *values, size_t count) {
+double ws_mean(const double *values, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++)
         sum += values[i];
     return sum / (double)count;
 }
 
-static double squares_about_mean(const double *values, size_t count) {
-    double mean = mean_of(values, count);
+double ws_squares_about_mean(const double *values, size_t count) {
+    double mean = ws_mean(values, count);
     double squares = 0;
     for (size_t i = 0; i < count; i++)
         squares += (values[i] - mean) * (values[i] - mean);
@@ -56,22 +57,41 @@ ws_estimate ws_middle_mean(double *values, size_t count) {
         values[i] = values[cut];
         values[count - 1 - i] = values[count - 1 - cut];
     }
-    double variance = squares_about_mean(values, count) / ((double)kept * (double)(kept - 1));
-    return (ws_estimate){mean_of(values + cut, kept), sqrt(variance)};
+    double variance = ws_squares_about_mean(values, count) / ((double)kept * (double)(kept - 1));
+    return (ws_estimate){ws_mean(values + cut, kept), sqrt(variance)};
 }
 
-/* Student's 95% point by its series in 1/freedom: within 2% from two degrees on. */
-static double student(double freedom) {
-    return 1.645 + (1.524 + (1.420 + 0.983 / freedom) / freedom) / freedom;
+/* The chance that |t| is below sqrt(freedom) tan(angle): a finite series, for whole degrees. */
+static double student_within(size_t freedom, double angle) {
+    bool odd = freedom % 2;
+    double cosine = cos(angle);
+    double term = odd ? cosine : 1;
+    double sum = 0;
+    for (size_t power = odd; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
+}
+
+double ws_student_point(size_t freedom, double chance) {
+    assert(freedom > 0);
+    double low = 0;
+    double high = M_PI_2;
+    while (high - low > 1e-7) {
+        double middle = (low + high) / 2;
+        *(student_within(freedom, middle) < 1 - 2 * chance ? &low : &high) = middle;
+    }
+    return sqrt((double)freedom) * tan(high);
 }
 
 /* Between the means of neighbouring stretches of this length, if the values are an AR(1) series. */
 static double stretch_correlation(const double *values, size_t count, double length) {
-    double mean = mean_of(values, count);
+    double mean = ws_mean(values, count);
     double products = 0;
     for (size_t i = 1; i < count; i++)
         products += (values[i - 1] - mean) * (values[i] - mean);
-    double memory = fmin(fmax(products / squares_about_mean(values, count), 0), 0.95);
+    double memory = fmin(fmax(products / ws_squares_about_mean(values, count), 0), 0.95);
     double faded = 1 - pow(memory, length);
     return memory * faded * faded / (length * (1 - memory * memory) - 2 * memory * faded);
 }
@@ -81,10 +101,10 @@ double ws_margin_of_mean(const double *values, size_t count) {
     size_t stretches = WS_MIN(count, STRETCHES);
     for (size_t i = 0; i < stretches; i++) {
         size_t first = i * count / stretches;
-        means[i] = mean_of(values + first, (i + 1) * count / stretches - first);
+        means[i] = ws_mean(values + first, (i + 1) * count / stretches - first);
     }
     double freedom = (double)stretches - 1;
-    double variance = squares_about_mean(means, stretches) / freedom / (double)stretches;
+    double variance = ws_squares_about_mean(means, stretches) / freedom / (double)stretches;
     double correlation = stretch_correlation(values, count, (double)count / (double)stretches);
-    return student(freedom) * sqrt(variance * (1 + 2 * correlation));
+    return ws_student_point(stretches - 1, 0.05) * sqrt(variance * (1 + 2 * correlation));
 }

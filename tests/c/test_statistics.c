@@ -1,6 +1,6 @@
 #include "helpers/testing.h"
 
-#include "analysis/diff/compare.h"
+#include "analysis/diff/spread.h"
 #include "stats/statistics.h"
 
 #include <math.h>
@@ -87,12 +87,61 @@ static void swapping_the_runs_swaps_the_verdict(void **state) {
     assert_true(isnan(few.noise) && few.proven == 0);
 }
 
+static void students_points_are_those_of_the_tables(void **state) {
+    (void)state;
+    assert_near(ws_student_point(1, 0.025), 12.706, 1e-3);
+    assert_near(ws_student_point(4, 0.025), 2.776, 1e-3);
+    assert_near(ws_student_point(9, 0.05), 1.833, 1e-3);
+    assert_near(ws_student_point(120, 0.005), 2.617, 1e-3);
+}
+
+static double normal(uint64_t *seed) {
+    double radius = sqrt(-2 * log(1 - uniform(seed)));
+    return radius * cos(2 * M_PI * uniform(seed));
+}
+
+typedef struct machine {
+    double drift;  /* the standard deviation of its speed, which neighbouring launches share */
+    double jitter; /* the same, of each launch's own */
+    double spoilt; /* the chance that a launch takes 10% to 50% longer */
+} machine;
+
+static bool five_launches_trip(machine host, double ratio, uint64_t *seed) {
+    ws_level levels[2][5];
+    double speed = normal(seed);
+    for (size_t i = 0; i < 10; i++) {
+        speed = 0.95 * speed + sqrt(1 - 0.95 * 0.95) * normal(seed);
+        double seconds = exp(host.drift * speed + host.jitter * normal(seed));
+        seconds *= uniform(seed) < host.spoilt ? 1.1 + 0.4 * uniform(seed) : 1;
+        levels[i % 2][i / 2] = ws_lone_level(i % 2 ? ratio * seconds : seconds, NAN);
+    }
+    return ws_compare_launches(levels[0], 5, levels[1], 5, 1, 0).proven > 0.05;
+}
+
+static void five_launches_catch_90_of_100_and_trip_on_at_most_3(void **state) {
+    (void)state;
+    const machine hosts[] = {{0, 0.045, 0}, {0.15, 0.02, 0}, {0.05, 0.02, 0.12}};
+    uint64_t seed = 1;
+    for (size_t i = 0; i < WS_COUNT(hosts); i++) {
+        unsigned caught = 0;
+        unsigned tripped = 0;
+        for (int trial = 0; trial < 2000; trial++) {
+            caught += five_launches_trip(hosts[i], 1.15, &seed);
+            tripped += five_launches_trip(hosts[i], 1, &seed);
+        }
+        assert_in_range(caught, 1800, 2000);
+        assert_in_range(tripped, 0, 60);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quantiles_and_middle_means),
         cmocka_unit_test(the_margin_covers_the_mean_of_correlated_noise),
         cmocka_unit_test(a_series_keeps_its_mean_and_its_peak),
         cmocka_unit_test(swapping_the_runs_swaps_the_verdict),
+        cmocka_unit_test(students_points_are_those_of_the_tables),
+        cmocka_unit_test(five_launches_catch_90_of_100_and_trip_on_at_most_3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -119,7 +119,10 @@ def test_a_hiccup_neither_trips_the_gate_nor_hides_a_regression(runs_dir):
     for seconds, status in ((0.01, 0), (0.0115, 1)):
         durations = steady(seconds)
         durations[40] = 0.5
-        assert gate(base, loop_job(runs_dir, f"new{status}", {"step": durations})) == status
+        new = loop_job(runs_dir, f"new{status}", {"step": durations})
+        (timer,) = cli_json("diff", base, new, "--fail-above", 5, status=status)["timers"]
+        assert timer["change"] > 0.4
+        assert timer["without_outliers"] == pytest.approx(seconds / 0.01 - 1, abs=0.015)
 
 
 def test_too_few_calls_are_said_to_be_so(runs_dir):

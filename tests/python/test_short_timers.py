@@ -282,7 +282,7 @@ def test_diff_shows_the_watts_and_never_gates_on_them(runs_dir):
     assert watts[1]["watts"] > 1.4 * watts[0]["watts"]
     assert f"→ {watts[1]['watts']:.0f} ± " in prose("diff", base, new, "--fail-above", "30")
     assert all(row["resolved"] is None for row in cli_json("diff", base, host)["timers"])
-    assert "→" not in prose("diff", base, host)
+    assert "Power:" not in prose("diff", base, host)
 
 
 def real_recording(shared, runs_dir, tmp_path, card, column):

@@ -9,6 +9,32 @@
 #define WARM_UP_LASTS 1.15
 #define CALM_FRACTION 0.95
 #define CALM_UP_TO 1.25 /* times the median */
+#define FAST_FRACTION 0.1
+#define FAST_AT_LEAST 0.5 /* times the mean; faster calls are of another kind than the rest */
+
+ws_level ws_level_times(ws_level level, double factor) {
+    return (ws_level){level.mean * factor, level.margin * factor, level.calm_mean * factor,
+                      level.calm_margin * factor, level.fast * factor};
+}
+
+ws_level ws_level_over(ws_level level, double divisor) {
+    return (ws_level){level.mean / divisor, level.margin / divisor, level.calm_mean / divisor,
+                      level.calm_margin / divisor, level.fast / divisor};
+}
+
+void ws_level_add(ws_level *sum, ws_level level) {
+    sum->mean += level.mean;
+    sum->margin += level.margin;
+    sum->calm_mean += level.calm_mean;
+    sum->calm_margin += level.calm_margin;
+    sum->fast += level.fast;
+}
+
+ws_level ws_level_with_rest(ws_level level, double rest) {
+    double margin = WS_ONE_OFF_MARGIN * rest;
+    return (ws_level){level.mean + rest, hypot(level.margin, margin), level.calm_mean + rest,
+                      hypot(level.calm_margin, margin), level.fast + rest};
+}
 
 size_t ws_warm_up_bins(const ws_series *durations) {
     double means[WS_SERIES_BINS];
@@ -32,7 +58,7 @@ size_t ws_warm_up_bins(const ws_series *durations) {
 ws_level ws_level_of(const ws_series *series, size_t skipped_bins) {
     double mean = ws_series_mean(series, skipped_bins);
     if (series->calls < WS_FEWEST_CALLS || isnan(mean))
-        return (ws_level){mean, NAN, mean, NAN};
+        return ws_lone_level(mean, NAN);
     double means[WS_SERIES_BINS];
     double sorted[WS_SERIES_BINS];
     size_t count = ws_series_means(series, means) - skipped_bins;
@@ -49,6 +75,7 @@ ws_level ws_level_of(const ws_series *series, size_t skipped_bins) {
         }
     }
     level.calm_margin = ws_margin_of_mean(kept, count);
+    level.fast = fmax(ws_quantile(sorted, count, FAST_FRACTION), FAST_AT_LEAST * level.calm_mean);
     return level;
 }
 
@@ -65,12 +92,12 @@ ws_change ws_compare_levels(ws_level base, ws_level new, double further_noise) {
     ws_change result = {.base = base.mean,
                         .new = new.mean,
                         .change = new.mean / base.mean - 1,
-                        .noise = expm1(noise)};
-    double calm_change = new.calm_mean / base.calm_mean - 1;
+                        .noise = expm1(noise),
+                        .calm_change = new.calm_mean / base.calm_mean - 1};
     /* A hiccup widens the margin as much as it moves the mean, and so can hide a true change. */
     if (fabs(log1p(result.change)) > noise)
         result.proven = result.change;
-    else if (fabs(log1p(calm_change)) > calm_noise && calm_change * result.change > 0)
-        result.proven = calm_change;
+    else if (fabs(log1p(result.calm_change)) > calm_noise && result.calm_change * result.change > 0)
+        result.proven = result.calm_change;
     return result;
 }

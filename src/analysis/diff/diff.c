@@ -1,6 +1,9 @@
 #include "analysis/diff/diff.h"
 
+#include "analysis/diff/basis.h"
 #include "analysis/diff/energy.h"
+#include "analysis/diff/overall.h"
+#include "analysis/diff/settings.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -14,62 +17,66 @@ ws_verdict ws_verdict_of(const ws_change *change) {
 }
 
 bool ws_too_few_calls(const ws_timer_diff *timer) {
-    return timer->base &&
-           timer->new &&WS_MIN(timer->base->row->calls, timer->new->row->calls) < WS_FEWEST_CALLS;
+    return timer->base && timer->new &&
+           timer->fewest_calls < WS_FEWEST_CALLS &&isnan(timer->work_seconds.noise);
 }
 
-/* `by_node` has room for all nodes of both runs. */
-static bool merge_side(ws_diff *diff, const ws_side *side) {
-    const ws_tree *own = &side->run->tree;
-    uint32_t *merged = calloc(own->count, sizeof *merged);
-    bool ok = merged != NULL;
-    for (uint32_t node = WS_LOST_NODE + 1; ok && node < own->count; node++) {
-        uint32_t parent = own->nodes[node].parent;
-        merged[node] = ws_tree_child(&diff->tree, parent == WS_LOST_NODE ? parent : merged[parent],
-                                     own->nodes[node].name);
-        ok = merged[node] != WS_NO_NODE;
-        if (ok && side->calls[node].row) {
-            ws_timer_diff *timer = &diff->by_node[merged[node]];
-            timer->node = merged[node];
-            *(side == &diff->base ? &timer->base : &timer->new) = &side->calls[node];
+/* The host's time to launch work and the GPU's to do it are different things. */
+static bool has_two_clocks(const ws_timer_diff *timer) {
+    return timer->base && timer->new && timer->base->row->on_gpu != timer->new->row->on_gpu;
+}
+
+/* The mean over a side's launches of a timer's total seconds, or of the work that it is judged by.
+ */
+static double side_mean(const ws_diff *diff, const ws_timer_diff *timer, ws_side side, bool work) {
+    double sum = 0;
+    double count = 0;
+    for (size_t i = ws_side_begin(diff, side); i < ws_side_end(diff, side); i++) {
+        if (timer->calls[i]) {
+            sum += work ? ws_work_of(diff, timer, i) : timer->calls[i]->row->total;
+            count++;
         }
     }
-    free(merged);
-    return ok;
+    return count > 0 ? sum / count : 0;
 }
 
-static void compare_timer(ws_timer_diff *timer) {
-    const ws_calls *base = timer->base;
-    const ws_calls *new = timer->new;
-    timer->share = fmax(base ? base->row->share : 0, new ? new->row->share : 0);
-    if (base && new) {
-        timer->seconds = ws_compare_levels(base->seconds, new->seconds, 0);
-        /* The host's time to launch work and the GPU's to do it are different things. */
-        if (base->row->on_gpu != new->row->on_gpu)
-            timer->seconds.proven = 0;
-        timer->verdict = ws_verdict_of(&timer->seconds);
-        timer->effect = (new->seconds.mean - base->seconds.mean) * (double)new->row->calls;
-    } else if (base || new) {
-        timer->seconds = (ws_change){.base = base ? base->seconds.mean : NAN,
-                                     .new = new ? new->seconds.mean : NAN,
-                                     .change = NAN,
-                                     .noise = NAN};
-        timer->verdict = new ? WS_ADDED : WS_REMOVED;
-        timer->effect = new ? new->row->total : -base->row->total;
+static void compare_timer(const ws_diff *diff, ws_timer_diff *timer) {
+    ws_change *work = &timer->work_seconds;
+    timer->seconds = ws_compare_timer(diff, timer, false, true, 0);
+    *work = ws_compare_timer(diff, timer, false, timer->per_call, ws_rounding_noise(diff, timer));
+    if (has_two_clocks(timer))
+        work->proven = 0;
+    if (timer->base && timer->new) {
+        timer->verdict = ws_verdict_of(work);
+        timer->effect = (work->new - work->base) * side_mean(diff, timer, WS_NEW, true);
+    } else if (timer->base || timer->new) {
+        timer->verdict = timer->new ? WS_ADDED : WS_REMOVED;
+        timer->effect =
+            side_mean(diff, timer, WS_NEW, false) - side_mean(diff, timer, WS_BASE, false);
     }
 }
 
-static double seconds_per_parent_call(const ws_calls *child, const ws_calls *parent) {
-    return child && child->row->on_gpu == parent->row->on_gpu
-               ? child->seconds.mean * (double)child->row->calls / (double)parent->row->calls
-               : 0;
+static double seconds_per_parent_work(const ws_diff *diff, const ws_timer_diff *child,
+                                      const ws_timer_diff *parent, ws_side side) {
+    double sum = 0;
+    double count = 0;
+    for (size_t i = ws_side_begin(diff, side); i < ws_side_end(diff, side); i++) {
+        const ws_calls *calls = child->calls[i];
+        if (!parent->calls[i])
+            continue;
+        count++;
+        if (calls && calls->row->on_gpu == parent->calls[i]->row->on_gpu)
+            sum += calls->seconds.mean * (double)calls->row->calls / ws_work_of(diff, parent, i);
+    }
+    return sum / count;
 }
 
 /* The part of the parent's change that is the child's, be it by longer calls or by more. */
-static double part_of_change(const ws_timer_diff *child, const ws_timer_diff *parent) {
-    return (seconds_per_parent_call(child->new, parent->new) -
-            seconds_per_parent_call(child->base, parent->base)) /
-           (parent->seconds.new - parent->seconds.base);
+static double part_of_change(const ws_diff *diff, const ws_timer_diff *child,
+                             const ws_timer_diff *parent) {
+    return (seconds_per_parent_work(diff, child, parent, WS_NEW) -
+            seconds_per_parent_work(diff, child, parent, WS_BASE)) /
+           (parent->work_seconds.new - parent->work_seconds.base);
 }
 
 static void trace_causes(ws_diff *diff) {
@@ -79,9 +86,9 @@ static void trace_causes(ws_diff *diff) {
         bool changed = parent->verdict == WS_WORSE || parent->verdict == WS_BETTER ||
                        (ws_too_few_calls(parent) && child->verdict != WS_SAME &&
                         fabs(parent->seconds.change) > WS_RUN_TO_RUN_SHIFT);
-        if (changed &&
-            part_of_change(child, parent) >=
-                (parent->cause ? part_of_change(parent->cause, parent) : LEAST_SHARE_OF_CAUSE))
+        if (changed && part_of_change(diff, child, parent) >=
+                           (parent->cause ? part_of_change(diff, parent->cause, parent)
+                                          : LEAST_SHARE_OF_CAUSE))
             parent->cause = child;
     }
     for (size_t node = diff->tree.count; node-- > 0;) {
@@ -92,7 +99,7 @@ static void trace_causes(ws_diff *diff) {
 }
 
 bool ws_has_changed(const ws_timer_diff *timer) {
-    return timer->verdict != WS_SAME || timer->joules.proven != 0;
+    return timer->verdict != WS_SAME || timer->work_joules.proven != 0;
 }
 
 static int largest_effect_first(const void *left, const void *right) {
@@ -105,92 +112,94 @@ static int largest_effect_first(const void *left, const void *right) {
     return (a->node > b->node) - (a->node < b->node);
 }
 
-/* Takes the sentence, if there is one, out of `text`. */
-static bool warn(ws_diff *diff, ws_buffer *text) {
-    bool ok = !text->failed &&
-              (!text->size || ws_names_add(&diff->warnings, ws_buffer_string(text)) != WS_NO_NAME);
-    ws_buffer_free(text);
-    return ok;
-}
-
-static bool warn_of_run(ws_diff *diff, const ws_side *side, const char *which) {
-    ws_buffer text = {0};
-    if (side->run->status != WS_STATUS_FINISHED)
-        ws_buffer_printf(&text, "The %s run has not finished: its status is %s.", which,
-                         ws_status_name(side->run->status));
-    bool ok = warn(diff, &text);
-    if (side->report.damaged)
-        ws_buffer_printf(&text,
-                         "The %s run has %" PRIu64 " damaged bytes, so calls may be missing.",
-                         which, side->report.damaged);
-    return warn(diff, &text) && ok;
+static bool warn_of_launch(ws_diff *diff, size_t index) {
+    const ws_launch *launch = &diff->launches[index];
+    const ws_run *run = launch->run;
+    const char *side = ws_side_name(index < diff->base_count ? WS_BASE : WS_NEW);
+    const char *space = diff->launch_count > WS_SIDES ? " " : "";
+    const char *id = *space ? run->header.run_id : "";
+    return (run->status == WS_STATUS_FINISHED ||
+            ws_diff_warn(diff, "The %s run%s%s has not finished: its status is %s.", side, space,
+                         id, ws_status_name(run->status))) &&
+           (!launch->report.damaged ||
+            ws_diff_warn(diff,
+                         "The %s run%s%s has %" PRIu64 " damaged bytes, so calls may be missing.",
+                         side, space, id, launch->report.damaged));
 }
 
 static bool warn_of_differences(ws_diff *diff) {
-    ws_buffer text = {0};
-    if (diff->base.run->rank_count != diff->new.run->rank_count)
-        ws_buffer_printf(&text, "The base run has %zu ranks and the new %zu.",
-                         diff->base.run->rank_count, diff->new.run->rank_count);
-    bool ok = warn(diff, &text);
-    for (size_t i = 0; i < diff->timer_count; i++) {
-        const ws_timer_diff *timer = diff->timers[i];
-        if (timer->base && timer->new && timer->base->row->on_gpu != timer->new->row->on_gpu)
-            ws_buffer_printf(&text, "'%s' is GPU time in only one run, so it gets no verdict.",
-                             diff->tree.nodes[timer->node].name);
-        ok &= warn(diff, &text);
-    }
-    return ok && warn_of_run(diff, &diff->base, "base") && warn_of_run(diff, &diff->new, "new");
+    size_t base_ranks = ws_first_launch(diff, WS_BASE)->run->rank_count;
+    size_t new_ranks = ws_first_launch(diff, WS_NEW)->run->rank_count;
+    bool ok =
+        base_ranks == new_ranks ||
+        ws_diff_warn(diff, "The base run has %zu ranks and the new %zu.", base_ranks, new_ranks);
+    for (size_t i = 0; ok && i < diff->timer_count; i++)
+        ok = !has_two_clocks(diff->timers[i]) ||
+             ws_diff_warn(diff, "'%s' is GPU time in only one run, so it gets no verdict.",
+                          diff->tree.nodes[diff->timers[i]->node].name);
+    for (size_t i = 0; ok && i < diff->launch_count; i++)
+        ok = warn_of_launch(diff, i);
+    return ok;
 }
 
-static bool compare_runs(ws_diff *diff) {
-    size_t most = diff->base.run->tree.count + diff->new.run->tree.count;
-    diff->by_node = calloc(most, sizeof *diff->by_node);
-    diff->timers = calloc(most, sizeof *diff->timers);
-    if (!diff->by_node || !diff->timers || !ws_tree_init(&diff->tree) ||
-        !merge_side(diff, &diff->base) || !merge_side(diff, &diff->new))
-        return false;
-    for (size_t node = 0; node < diff->tree.count; node++) {
-        ws_timer_diff *timer = &diff->by_node[node];
-        compare_timer(timer);
-        if (timer->base || timer->new)
-            diff->timers[diff->timer_count++] = timer;
-    }
+static bool compare_timers(ws_diff *diff) {
+    for (size_t node = 0; node < diff->tree.count; node++)
+        compare_timer(diff, &diff->by_node[node]);
     trace_causes(diff);
-    ws_buffer warning = {0};
-    bool ok = ws_diff_energy(diff, &warning);
+    bool ok = ws_diff_energy(diff);
     qsort(diff->timers, diff->timer_count, sizeof *diff->timers, largest_effect_first);
-    return warn(diff, &warning) && ok && warn_of_differences(diff);
+    return ok;
+}
+
+bool ws_diff_make_sides(ws_diff *diff, const ws_paths folders[WS_SIDES], const char *per,
+                        wattspan_error *error) {
+    *diff = (ws_diff){0};
+    return ws_open_sides(diff, folders, error) && ws_choose_basis(diff, per, error) &&
+           ws_diff_overall(diff, error) &&
+           ((compare_timers(diff) && ws_diff_settings(diff) && warn_of_differences(diff)) ||
+            ws_fail_memory(error));
 }
 
 bool ws_diff_make(ws_diff *diff, const char *base_folder, const char *new_folder,
                   wattspan_error *error) {
-    *diff = (ws_diff){0};
-    return ws_side_open(&diff->base, base_folder, error) &&
-           ws_side_open(&diff->new, new_folder, error) &&
-           (compare_runs(diff) || ws_fail_memory(error));
+    char *items[] = {(char *)base_folder, (char *)new_folder};
+    const ws_paths folders[WS_SIDES] = {{&items[WS_BASE], 1}, {&items[WS_NEW], 1}};
+    return ws_diff_make_sides(diff, folders, NULL, error);
 }
 
 void ws_diff_free(ws_diff *diff) {
-    ws_side_close(&diff->base);
-    ws_side_close(&diff->new);
+    for (size_t i = 0; i < diff->launch_count; i++)
+        ws_launch_close(&diff->launches[i]);
     ws_tree_free(&diff->tree);
+    ws_names_free(&diff->units);
+    ws_names_free(&diff->settings);
     ws_names_free(&diff->warnings);
+    free(diff->launches);
+    free(diff->levels);
     free(diff->by_node);
+    free(diff->calls);
     free(diff->timers);
 }
 
+static bool is_worse_by(const ws_change *change, double limit) {
+    return change->proven > 0 && change->proven > limit;
+}
+
 bool ws_timer_fails(const ws_timer_diff *timer, double limit) {
-    return timer->verdict == WS_WORSE && timer->seconds.proven > limit &&
-           timer->share >= LEAST_SHARE_TO_FAIL;
+    return is_worse_by(&timer->work_seconds, limit) && timer->share >= LEAST_SHARE_TO_FAIL;
+}
+
+bool ws_overall_fails(const ws_diff *diff, double limit) {
+    return is_worse_by(&diff->overall, limit) && diff->overall_share >= LEAST_SHARE_TO_FAIL;
 }
 
 bool ws_energy_fails(const ws_energy_diff *energy, double limit) {
-    return energy->measured && energy->fair.proven > 0 && energy->fair.proven > limit;
+    return energy->measured && is_worse_by(&energy->fair, limit);
 }
 
 bool ws_diff_fails(const ws_diff *diff, double limit) {
     for (size_t i = 0; i < diff->timer_count; i++)
         if (ws_timer_fails(diff->timers[i], limit))
             return true;
-    return ws_energy_fails(&diff->energy, limit);
+    return ws_overall_fails(diff, limit) || ws_energy_fails(&diff->energy, limit);
 }

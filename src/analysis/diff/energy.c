@@ -1,13 +1,13 @@
 #include "analysis/diff/energy.h"
 
+#include "analysis/diff/basis.h"
+#include "analysis/diff/overall.h"
 #include "support/units.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define MOST_COVERAGE_APART 0.03
-#define LEAST_IN_LOOP 0.25  /* of a run's joules, to compare runs of different lengths */
-#define ONE_OFF_MARGIN 0.05 /* taken for energy that has no repeated calls to show its spread */
+#define LEAST_IN_LOOP 0.25 /* of a run's joules, to compare runs of different lengths */
 
 static unsigned kinds_counted(const ws_run *run) {
     unsigned kinds = 0;
@@ -34,26 +34,40 @@ static void describe_source(ws_buffer *out, const ws_run *run) {
     ws_buffer_printf(out, "%s of the time)", ws_show_percent(run->coverage).text);
 }
 
-static bool are_comparable(const ws_run *base, const ws_run *new, ws_buffer *warning) {
-    if (isnan(base->joules) && isnan(new->joules))
-        return false;
-    if (base->joules >= 0 && new->joules >= 0 && base->sources == new->sources &&
-        kinds_counted(base) == kinds_counted(new) &&
-        fabs(base->coverage - new->coverage) <= MOST_COVERAGE_APART)
-        return true;
-    ws_buffer_text(warning, "Energy is not compared, as its sources differ: ");
-    describe_source(warning, base);
-    ws_buffer_text(warning, " in the base run, ");
-    describe_source(warning, new);
-    ws_buffer_text(warning, " in the new.");
-    return false;
+static bool are_alike(const ws_run *a, const ws_run *b) {
+    return (isnan(a->joules) && isnan(b->joules)) ||
+           (a->joules >= 0 && b->joules >= 0 && a->sources == b->sources &&
+            kinds_counted(a) == kinds_counted(b) &&
+            fabs(a->coverage - b->coverage) <= MOST_COVERAGE_APART);
 }
 
-/* What a sensor's lag can move in or out of so many seconds, as a fraction. */
+/* The first launch whose energy is unlike that of the first of all, or 0. */
+static size_t find_unlike(const ws_diff *diff) {
+    for (size_t i = 1; i < diff->launch_count; i++)
+        if (!are_alike(diff->launches[0].run, diff->launches[i].run))
+            return i;
+    return 0;
+}
+
+static bool warn_of_sources(ws_diff *diff, size_t unlike) {
+    ws_buffer text = {0};
+    describe_source(&text, diff->launches[0].run);
+    ws_buffer_text(&text, " in the base run, ");
+    describe_source(&text, diff->launches[unlike].run);
+    bool ok = !text.failed &&
+              ws_diff_warn(diff, "Energy is not compared, as its sources differ: %s in %s.",
+                           ws_buffer_string(&text),
+                           unlike < diff->base_count ? "another base run" : "the new");
+    ws_buffer_free(&text);
+    return ok;
+}
+
+/* What a sensor's lag can move in or out of so many seconds, as a fraction. Between several
+ * launches the lag differs, so their spread has it already. */
 static double sensor_noise(const ws_diff *diff, double seconds) {
     int64_t resolution = 0;
-    for (int side = 0; side < 2; side++) {
-        const ws_run *run = side ? diff->new.run : diff->base.run;
+    for (size_t i = 0; diff->launch_count == WS_SIDES && i < diff->launch_count; i++) {
+        const ws_run *run = diff->launches[i].run;
         if (run->process_count > 0)
             resolution = WS_MAX(resolution, run->processes[0]->resolution);
     }
@@ -61,101 +75,85 @@ static double sensor_noise(const ws_diff *diff, double seconds) {
 }
 
 static void compare_timer(const ws_diff *diff, ws_timer_diff *timer) {
-    timer->joules = (ws_change){.base = timer->base ? timer->base->energy.mean : NAN,
-                                .new = timer->new ? timer->new->energy.mean : NAN,
-                                .change = NAN,
-                                .noise = NAN};
-    if (diff->energy.comparable && timer->base && timer->new)
-        timer->joules = ws_compare_levels(
-            timer->base->energy, timer->new->energy,
-            sensor_noise(diff, fmin(timer->base->row->total, timer->new->row->total)));
+    timer->joules = ws_compare_timer(diff, timer, true, true, 0);
+    timer->work_joules = WS_UNKNOWN_CHANGE;
+    if (!diff->energy.comparable)
+        timer->joules.change = NAN;
+    else if (timer->base && timer->new)
+        timer->work_joules = ws_compare_timer(
+            diff, timer, true, timer->per_call,
+            ws_rounding_noise(diff, timer) +
+                sensor_noise(diff, fmin(timer->base->row->total, timer->new->row->total)));
 }
 
-/* One run's joules in the loop: in timers that both runs call often, and in their children. */
+/* One launch's joules in the loop: in timers that both sides call often, and in their children. */
 typedef struct loop {
     double spent;
-    ws_level fair; /* at the new run's numbers of calls */
+    ws_level fair; /* without warm-up; by calls, at the new run's numbers of calls */
 } loop;
 
-/* By self_joules, so that timers on several tracks do not count a joule twice. */
-static void add_to_loop(loop *sum, const ws_calls *own, const ws_calls *outermost,
-                        uint64_t new_calls) {
-    if (!own || !(own->row->self_joules > 0))
-        return;
-    double scale = own->row->self_joules / outermost->row->joules * (double)new_calls;
-    sum->spent += own->row->self_joules;
-    sum->fair.mean += outermost->energy.mean * scale;
-    sum->fair.margin += outermost->energy.margin * scale;
-    sum->fair.calm_mean += outermost->energy.calm_mean * scale;
-    sum->fair.calm_margin += outermost->energy.calm_margin * scale;
+static const ws_timer_diff *outermost_in_loop(const ws_diff *diff, const ws_timer_diff *timer,
+                                              size_t launch) {
+    const ws_timer_diff *outermost = NULL;
+    for (; timer->node != WS_ROOT_NODE; timer = ws_parent_of(diff, timer))
+        if (timer->calls[launch] && timer->fewest_calls >= WS_FEWEST_CALLS &&
+            (timer->repeats || diff->by_calls) && isfinite(timer->work_joules.noise) &&
+            isfinite(timer->calls[launch]->energy.margin))
+            outermost = timer;
+    return outermost;
 }
 
-static bool sum_loops(const ws_diff *diff, loop *base, loop *new) {
-    const ws_timer_diff **outermost = calloc(diff->tree.count + 1, sizeof *outermost);
-    if (!outermost)
-        return false;
-    for (size_t node = WS_ROOT_NODE + 1; node < diff->tree.count; node++) {
-        const ws_timer_diff *timer = &diff->by_node[node];
-        const ws_timer_diff *outer = outermost[diff->tree.nodes[node].parent];
-        if (!outer && timer->base && timer->new &&isfinite(timer->joules.noise))
-            outer = timer;
-        outermost[node] = outer;
-        if (outer) {
-            add_to_loop(base, timer->base, outer->base, outer->new->row->calls);
-            add_to_loop(new, timer->new, outer->new, outer->new->row->calls);
-        }
+/* By self_joules, so that timers on several tracks do not count a joule twice. */
+static loop sum_loop(const ws_diff *diff, size_t launch) {
+    loop sum = {0};
+    for (size_t i = 0; i < diff->timer_count; i++) {
+        const ws_calls *own = diff->timers[i]->calls[launch];
+        const ws_timer_diff *outer = outermost_in_loop(diff, diff->timers[i], launch);
+        if (!own || !outer || !(own->row->self_joules > 0))
+            continue;
+        const ws_calls *around = outer->calls[launch];
+        double calls = (double)(diff->by_calls ? outer->new : around)->row->calls;
+        sum.spent += own->row->self_joules;
+        ws_level_add(&sum.fair, ws_level_times(around->energy, own->row->self_joules /
+                                                                   around->row->joules * calls));
     }
-    free(outermost);
+    return sum;
+}
+
+/* Runs of one length are compared whole, and others by their steady parts. By calls, only the loop
+ * can be brought to one length. */
+static bool compare_runs(ws_diff *diff) {
+    bool loop_only = diff->by_calls && !diff->same_length;
+    double most_in_loop = 0;
+    double shortest = INFINITY;
+    for (size_t i = 0; i < diff->launch_count; i++) {
+        const ws_launch *launch = &diff->launches[i];
+        loop part = sum_loop(diff, i);
+        /* With no steady part to speak of, the work is in the timers that were set aside. */
+        bool is_whole = diff->same_length || isnan(diff->overall.change);
+        double joules = is_whole ? launch->run->joules : launch->steady.joules;
+        ws_level level = loop_only ? part.fair : ws_level_with_rest(part.fair, joules - part.spent);
+        diff->levels[i] = ws_level_over(level, launch->work);
+        most_in_loop = fmax(most_in_loop, part.spent / launch->run->joules);
+        shortest = fmin(shortest, launch->run->seconds);
+    }
+    if (loop_only && most_in_loop <= LEAST_IN_LOOP)
+        return ws_diff_warn(diff, "The runs differ in length, and too little of their energy is in "
+                                  "timers that both call often to compare it for the same work.");
+    diff->energy.fair =
+        ws_compare_sides(diff, 1, sensor_noise(diff, shortest) + ws_tail_noise(diff));
     return true;
 }
 
-static ws_level with_the_rest(const loop *part, double whole) {
-    double rest = fmax(whole - part->spent, 0);
-    return (ws_level){part->fair.mean + rest, hypot(part->fair.margin, ONE_OFF_MARGIN * rest),
-                      part->fair.calm_mean + rest,
-                      hypot(part->fair.calm_margin, ONE_OFF_MARGIN * rest)};
-}
-
-/* A changed number of calls within a step is a change in the work's cost, not in its amount. */
-static bool have_same_length(const ws_diff *diff) {
-    for (size_t node = WS_ROOT_NODE + 1; node < diff->tree.count; node++) {
-        const ws_timer_diff *timer = &diff->by_node[node];
-        const ws_timer_diff *parent = &diff->by_node[diff->tree.nodes[node].parent];
-        bool in_loop = parent->base && parent->new && !ws_too_few_calls(parent);
-        if (timer->base && timer->new && !in_loop &&
-            timer->base->row->calls != timer->new->row->calls)
-            return false;
-    }
-    return diff->timer_count > 0 || diff->base.run->steps == diff->new.run->steps;
-}
-
-bool ws_diff_energy(ws_diff *diff, ws_buffer *warning) {
-    const ws_run *base = diff->base.run;
-    const ws_run *new = diff->new.run;
-    ws_energy_diff *energy = &diff->energy;
-    *energy = (ws_energy_diff){.base = base->joules,
-                               .new = new->joules,
-                               .comparable = are_comparable(base, new, warning),
-                               .measured = !(new->sources &WS_ESTIMATED),
-                               .same_length = have_same_length(diff),
-                               .fair = {NAN, NAN, NAN, NAN, 0}};
+bool ws_diff_energy(ws_diff *diff) {
+    const ws_run *first = diff->launches[0].run;
+    size_t unlike = find_unlike(diff);
+    diff->energy = (ws_energy_diff){.base = ws_side_joules(diff, WS_BASE),
+                                    .new = ws_side_joules(diff, WS_NEW),
+                                    .comparable = !unlike && !isnan(first->joules),
+                                    .measured = !(first->sources & WS_ESTIMATED),
+                                    .fair = WS_UNKNOWN_CHANGE};
     for (size_t node = 0; node < diff->tree.count; node++)
         compare_timer(diff, &diff->by_node[node]);
-    if (!energy->comparable)
-        return true;
-    loop before = {0};
-    loop after = {0};
-    if (!sum_loops(diff, &before, &after))
-        return false;
-    double lag = sensor_noise(diff, fmin(base->seconds, new->seconds));
-    if (energy->same_length)
-        energy->fair = ws_compare_levels(with_the_rest(&before, base->joules),
-                                         with_the_rest(&after, new->joules), lag);
-    else if (before.spent / base->joules > LEAST_IN_LOOP ||
-             after.spent / new->joules > LEAST_IN_LOOP)
-        energy->fair = ws_compare_levels(before.fair, after.fair, lag);
-    else
-        ws_buffer_text(warning, "The runs differ in length, and too little of their energy is in "
-                                "timers that both call often to compare it for the same work.");
-    return true;
+    return unlike ? warn_of_sources(diff, unlike) : !diff->energy.comparable || compare_runs(diff);
 }
