@@ -16,6 +16,8 @@ enum { CONTAINERS_DEEP = 4, MOST_SENSORS = WS_MAX_CHANNELS / 2 };
 #define PASSING_FAILURE WS_SECOND
 /* Of a killed reader's last totals, this much may not have reached its file. */
 #define UNWRITTEN (1500 * WS_MILLISECOND)
+/* A point is held back until the next one comes, unless that takes longer than this. */
+#define LONGEST_HELD (250 * WS_MILLISECOND)
 #define LONGEST_BETWEEN_RECORDS (30 * WS_SECOND)
 
 static void put(const ws_channel_set *set, const ws_record *record) {
@@ -296,6 +298,9 @@ void ws_sampled_channel_take(ws_sampled_channel *channel, int64_t time, const ws
         ws_counter_check_pass(&channel->check, time, reading);
     if (integrator->last.time != channel->noted.time || channel->check.verdict.stage != stage)
         note_total(channel);
+    /* Only a counter with no power readings beside it has its last point moved later. */
+    if (period > LONGEST_HELD && reading->has_power)
+        ws_integrator_flush(integrator);
     tell_counter_faults(channel, time);
     if (record_is_stale(channel, time) || channel->check.verdict.stage != stage)
         write_record(channel, time);
@@ -315,7 +320,7 @@ void ws_sampled_channel_take_gauges(ws_sampled_channel *channel, int64_t time,
     ws_channel_set_put_gauges(channel->set, time, gauges);
 }
 
-/* A reader stores a point only once it has the next, however long a slow driver makes that. */
+/* A reader may store a point only once it has the next, however long a slow driver makes that. */
 static uint64_t last_surely_stored(const ws_history *totals, int64_t earliest) {
     int64_t settled = ws_history_get(totals, totals->end - 1).time - UNWRITTEN;
     uint64_t least = ws_history_after(totals, earliest - 1);

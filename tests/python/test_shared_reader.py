@@ -162,3 +162,12 @@ def test_ranks_go_on_sharing_when_their_file_is_deleted(start, runs_dir):
     for rank in range(3):
         assert_adds_up(sums[rank], cli_json("report", runs_dir / "shared", "--rank", rank))
     assert_whole(runs_dir / "shared")
+
+
+def test_a_rare_reading_is_stored_without_waiting_for_the_next(start, runs_dir, monkeypatch):
+    monkeypatch.setenv("WATTSPAN_SAMPLE_MS", "3000")
+    start(0, 1)
+    time.sleep(3)
+    while not (report := cli_json("report", runs_dir / "shared"))["joules"]:
+        assert report["seconds"] < 5.8
+        time.sleep(0.2)
