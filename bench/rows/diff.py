@@ -42,7 +42,7 @@ def train(folder: Path, run_id: str, rows: int) -> Path:
 
 def trips(base: list[Path], new: list[Path]) -> bool:
     sides = [f"--base={run}" for run in base] + [f"--new={run}" for run in new]
-    result = subprocess.run([WATTSPAN, "diff", *sides, "--fail-above", "5"], capture_output=True)
+    result = subprocess.run([str(WATTSPAN), "diff", *sides, "--fail-above=5"], capture_output=True)
     if result.returncode not in (0, 1):
         raise RuntimeError(result.stderr.decode())
     return result.returncode == 1
