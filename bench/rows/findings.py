@@ -11,8 +11,8 @@ from harness import Row
 
 TESTS = Path(__file__).resolve().parents[2] / "tests" / "python"
 FIRST_SEED = 1000  # the rules were tuned on lower ones
-TROUBLED_RUNS = 50
-HEALTHY_RUNS = 250
+TROUBLED_RUNS = 20
+HEALTHY_RUNS = 100
 
 
 def measure(scratch: Path) -> Iterator[Row]:

@@ -231,7 +231,7 @@ def test_random_stalls_are_one_finding_however_many(runs_dir, count, calls):
         durations[call] += 30
     (finding,) = findings(loop_job(runs_dir, "a", {"step": durations}))
     assert finding["kind"] == "spike"
-    assert finding["seconds"] == pytest.approx(30 * count, rel=0.25)
+    assert finding["seconds"] == pytest.approx(30 * count, rel=0.01 if count < 10 else 0.15)
     assert finding["end"] - finding["start"] == pytest.approx(30.5, rel=0.01)
 
 

@@ -145,3 +145,17 @@ def test_reaching_the_power_limit_is_only_noted(runs_dir):
     run = gauged(runs_dir, reasons=lambda at: 0x4)
     assert findings(run) == []
     assert "gpu0 ran at the power limit for 100" in " ".join(cli("report", run).stdout.split())
+
+
+@pytest.mark.parametrize(("evaluation", "expected"), [(0, ["slowdown"]), (6, [])])
+def test_waits_for_evaluation_batches_are_no_slowdown(runs_dir, evaluation, expected):
+    run = Run(runs_dir)
+    process = run.process()
+    for step in range(100):
+        fetched = step + (0.001 if step < 70 else 0.2)
+        process.span("data/wait", step, fetched)
+        process.span("forward", fetched, fetched + 0.79)
+    fact = text("loader/evaluation_wait_ns", str(evaluation * 10**9))
+    process.points.append((1, record(0x91, fact)))
+    process.finish(100)
+    assert kinds(run.path) == expected

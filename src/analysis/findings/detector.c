@@ -119,6 +119,11 @@ bool ws_has_finding(const ws_finding_context *context, const ws_detector *detect
     return false;
 }
 
+double ws_fact_number(const ws_process *process, const char *key) {
+    const char *value = ws_file_fact(process->file, key);
+    return value ? (double)strtoll(value, NULL, 10) : NAN;
+}
+
 double ws_start_up_seconds(const ws_run *run, const ws_process_summary *summary) {
     if (summary->first_start == INT64_MAX)
         return 0;

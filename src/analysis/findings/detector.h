@@ -119,6 +119,15 @@ static inline const char *ws_timer_name(const ws_finding_context *context, uint3
     return context->run->tree.nodes[node].name;
 }
 
+/* NAN if the process did not store it. */
+double ws_fact_number(const ws_process *process, const char *key);
+
+/* The seconds of the automatic `data/wait` that were for evaluation. The timer cannot know what a
+ * batch is for until it has been used. */
+static inline double ws_evaluation_wait(const ws_process *process) {
+    return fmax(ws_fact_number(process, "loader/evaluation_wait_ns") / 1e9, 0);
+}
+
 /* The time before the first timer, and that of the automatic timer which covers it. */
 double ws_start_up_seconds(const ws_run *run, const ws_process_summary *summary);
 

@@ -3,18 +3,10 @@
 #include "analysis/findings/shares.h"
 #include "support/units.h"
 
-#include <stdlib.h>
-
 enum { FEWEST_CALLS = 2 }; /* a single call loads a dataset, which is start-up */
 
 #define LEAST_SHARE 0.2
 #define LEAST_SECONDS 0.05
-
-/* NAN if the process did not store it. */
-static double fact_of(const ws_process *process, const char *key) {
-    const char *value = ws_file_fact(process->file, key);
-    return value ? (double)strtoll(value, NULL, 10) : NAN;
-}
 
 static void review(const ws_run *run, const ws_process_summary *summary,
                    ws_finding_candidates *candidates) {
@@ -36,8 +28,7 @@ static void review(const ws_run *run, const ws_process_summary *summary,
         double exposed = 1 - timer->usage.beside_gpu / timer->usage.busy;
         ws_timer_sum_add(&waits, timer, ((double)timer->total / 1e9 - starting) * exposed);
     }
-    /* The automatic timer cannot know what a batch is for until it has been used. */
-    double evaluation = fmax(fact_of(process, "loader/evaluation_wait_ns") / 1e9, 0);
+    double evaluation = ws_evaluation_wait(process);
     ws_add_share(candidates, summary, &waits, fmax(waits.seconds - evaluation, 0),
                  ws_process_seconds(process) - start_up);
 }
@@ -47,8 +38,8 @@ static bool is_too_much(const ws_finding_candidate *rank) {
 }
 
 static void advise(ws_finding_context *context, const ws_process *process) {
-    double workers = fact_of(process, "loader/num_workers");
-    double cores = fact_of(process, "cpus");
+    double workers = ws_fact_number(process, "loader/num_workers");
+    double cores = ws_fact_number(process, "cpus");
     if (isnan(workers))
         ws_advise(context, "Prepare batches ahead in other processes, as a DataLoader's "
                            "num_workers does, or do the preprocessing once before training.");
@@ -69,7 +60,7 @@ static void advise(ws_finding_context *context, const ws_process *process) {
         ws_advise(context,
                   "The DataLoader's num_workers=%.0f cannot keep up: try num_workers=%.0f%s.",
                   workers, fmin(2 * workers, cores),
-                  fact_of(process, "loader/persistent_workers") == 0
+                  ws_fact_number(process, "loader/persistent_workers") == 0
                       ? ", and persistent_workers=True to keep them between epochs"
                       : "");
 }

@@ -103,6 +103,17 @@ static void mark_slow_stretches(peaks *all, const double *levels) {
     }
 }
 
+/* Its peak's, and that of its other calls if they may hold one of `least` or more. */
+static double excess_in_bin(const peaks *all, size_t bin, double least) {
+    const ws_series *series = all->series;
+    double peak = peak_at(all, bin)->value;
+    if (bin == 0 || bin == series->count)
+        return peak - all->usual;
+    double others =
+        series->bins[bin].sum - peak - all->usual * (double)((UINT64_C(1) << series->shift) - 1);
+    return peak - all->usual + (others >= least - all->usual ? others : 0);
+}
+
 void ws_find_long_calls(ws_long_calls *found, const ws_timer_stats *timer, bool ended,
                         bool restarts) {
     const ws_series *series = &timer->self;
@@ -121,8 +132,7 @@ void ws_find_long_calls(ws_long_calls *found, const ws_timer_stats *timer, bool 
                           (restarts && are_alike(peak->value, (double)timer->first_duration) &&
                            peak->value > TIMES_USUAL * all.usual);
     }
-    found->count = 0;
-    found->usual = all.usual;
+    *found = (ws_long_calls){.usual = all.usual};
     if (highest_unexpected(&all) < TIMES_USUAL * all.usual)
         return;
     mark_slow_stretches(&all, values);
@@ -132,10 +142,12 @@ void ws_find_long_calls(ws_long_calls *found, const ws_timer_stats *timer, bool 
     size_t others = 0;
     for (size_t i = 0; i < all.count; i++) {
         const ws_peak *peak = peak_at(&all, i);
-        if (!all.expected[i] && peak->value >= least && peak->value > all.usual)
+        if (!all.expected[i] && peak->value >= least && peak->value > all.usual) {
             found->items[found->count++] = *peak;
-        else if (!all.expected[i])
+            found->excess += excess_in_bin(&all, i, least);
+        } else if (!all.expected[i]) {
             values[others++] = peak->value;
+        }
     }
     found->next_longest = ws_quantile(values, others, 0.9);
     if (found->count && keep_loose_rhythm(found, timer, last_value))

@@ -7,6 +7,7 @@
 typedef struct ws_long_calls {
     ws_peak items[WS_SERIES_BINS]; /* in order; their excess is at least half of the longest's */
     size_t count;
+    double excess; /* of those, and of like calls in the same bins */
     double usual;
     double next_longest; /* a long one among the other calls */
 } ws_long_calls;

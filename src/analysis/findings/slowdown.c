@@ -2,6 +2,7 @@
  * goes by self time, so a parent is not blamed for its child. */
 #include "analysis/findings/detector.h"
 #include "analysis/findings/levels.h"
+#include "analysis/findings/roles.h"
 #include "support/units.h"
 
 #include <math.h>
@@ -106,6 +107,8 @@ static void review_timer(const ws_run *run, const ws_process_summary *summary,
                                                                          : LEAST_SHARE;
     double least = fmax(share * seconds, LEAST_SECONDS);
     double lost = seconds_lost(series, levels, found.bins, found.before);
+    if (ws_waits_for_training_data(&run->tree, timer->node))
+        least += ws_evaluation_wait(process);
     bool recovers = found.bins.end < count;
     int64_t start = series->bins[found.bins.first - 1].end;
     int64_t end = recovers ? series->bins[found.bins.end - 1].end : timer->last_end;

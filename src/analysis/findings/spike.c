@@ -29,9 +29,7 @@ static void review_timer(const ws_run *run, const ws_process_summary *summary,
     bool many = found.count > FEW_ALIKE;
     if (many && (found.count > timer->self.calls / 8 || found.count > timer->self.count * 3 / 4))
         return;
-    double together = 0;
-    for (size_t i = 0; i < found.count; i++)
-        together += (found.items[i].value - found.usual) / 1e9;
+    double together = found.excess / 1e9;
     double seconds = ws_process_seconds(summary->process);
     double least = fmax(fmin(LEAST_SHARE * seconds, ENOUGH_SECONDS), LEAST_SECONDS);
     if (together >= LEAST_SHARE_IF_ADDED * seconds)
