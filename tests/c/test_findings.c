@@ -146,7 +146,8 @@ static void a_late_rank_is_named_among_few_and_many(void **state) {
 
 static void each_other_kind_is_found(void **state) {
     expect(*state, (job){.ranks = 8, .steps = 300, .spike = 5000}, "spike 7 data;");
-    expect(*state, (job){.ranks = 1, .steps = 300, .drift = 50}, "slowdown 0 data;");
+    expect(*state, (job){.ranks = 1, .steps = 300, .drift = 50},
+           "slowdown 0 data;input_bound 0 data;");
     expect(*state, (job){.ranks = 8, .steps = 30, .hang = 9000}, "stalled 7 data;stalled 0 sync;");
     expect(*state, (job){.ranks = 2, .absent = 100, .steps = 30}, "missing_rank 2 -;");
     expect(*state, (job){.ranks = 2, .steps = 30, .rest = 200}, "untimed 0 -;");

@@ -65,7 +65,8 @@ static void advise(ws_finding_context *context, const ws_process *process) {
                       : "");
 }
 
-/* The median rank speaks for the job. Where only a few ranks wait, `slow_rank` says more. */
+/* The median rank speaks for the job. Where only a few ranks wait, `slow_rank` or `spike` says
+ * more. */
 static void conclude(ws_finding_context *context) {
     size_t count = ws_sum_shares_by_rank(context);
     if (count == 0)
@@ -74,7 +75,9 @@ static void conclude(ws_finding_context *context) {
     bool of_most = is_too_much(&ranks[count / 2]);
     const ws_finding_candidate *shown = &ranks[of_most ? count / 2 : 0];
     const ws_process *process = shown->summary->process;
-    if (!is_too_much(shown) || (!of_most && ws_has_finding(context, &ws_detector_slow_rank)))
+    bool rank_is_named = ws_has_finding(context, &ws_detector_slow_rank) ||
+                         ws_has_finding(context, &ws_detector_spike);
+    if (!is_too_much(shown) || (!of_most && rank_is_named))
         return;
     double joules = 0;
     for (size_t i = 0; i < count; i++)
