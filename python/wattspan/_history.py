@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass
@@ -30,6 +30,17 @@ class HistoryEntry:
     reached: bool
     time: float
 
+
+class Row(NamedTuple):
+    """An entry, where it was read, and the other cells of its row by their titles."""
+
+    entry: HistoryEntry
+    place: str
+    cells: Mapping[str, object]
+
+
+# Takes the place of a row that is unusable, and the reason.
+LeaveOut = Callable[[str, str], None]
 
 FIELDS = tuple(field.name for field in fields(HistoryEntry))
 _LARGEST = 2**53
@@ -89,8 +100,10 @@ def _entry(node: ast.expr) -> HistoryEntry:
     return checked_entry(dict(zip(names, map(_literal, values), strict=True)))
 
 
-def parse_history(text: str, path: str | os.PathLike[str]) -> list[HistoryEntry]:
-    """The entries of a printed list. `path` is for messages."""
+def parse_history(
+    text: str, path: str | os.PathLike[str], leave_out: LeaveOut | None = None
+) -> list[Row]:
+    """The entries of a printed list. Without `leave_out`, an unusable one is an error."""
     line = text.count("\n", 0, max(text.find("\0"), 0)) + 1
     try:
         body = ast.parse(text).body
@@ -104,7 +117,12 @@ def parse_history(text: str, path: str | os.PathLike[str]) -> list[HistoryEntry]
         entries = []
         for node in listed.elts:
             line = node.lineno
-            entries.append(_entry(node))
+            try:
+                entries.append(Row(_entry(node), f"{path}, line {line}", {}))
+            except (ValueError, OverflowError) as error:
+                if leave_out is None:
+                    raise
+                leave_out(f"{path}, line {line}", str(error))
     except SyntaxError as error:
         raise ValueError(f"{path}, line {error.lineno or line}: {error.msg}") from None
     except (RecursionError, MemoryError):
@@ -120,4 +138,4 @@ def read_history(path: str | os.PathLike[str]) -> list[HistoryEntry]:
     Raises:
         ValueError: The file holds anything else. The message names the line.
     """
-    return parse_history(read_text(path), path)
+    return [row.entry for row in parse_history(read_text(path), path)]

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from wattspan._history import FIELDS, HistoryEntry, checked_entry
+from wattspan._history import FIELDS, HistoryEntry, LeaveOut, Row, checked_entry
 
 _SEPARATORS = ",;\t|"
 _TITLES = {"batchsize": "bs", "powerlimit": "pl"}
@@ -26,22 +26,73 @@ _NUMBERS = {
     for mark, group in (".,", ",.")
 }
 
-_Row = tuple[int, dict[str, str]]
+_UNITS = {
+    "pl": {"W": 1, "mW": 1e-3, "kW": 1e3},
+    "energy": {"J": 1, "mJ": 1e-3, "kJ": 1e3, "MJ": 1e6, "Wh": 3600, "kWh": 3.6e6},
+    "time": {"s": 1, "ms": 1e-3, "min": 60, "h": 3600},
+}
+_UNIT_WORDS = {
+    "watt": "W",
+    "joule": "J",
+    "kilojoule": "kJ",
+    "sec": "s",
+    "second": "s",
+    "millisecond": "ms",
+    "minute": "min",
+    "min": "min",
+    "hr": "h",
+    "hour": "h",
+}
+_TITLE_AND_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]])?", re.DOTALL)
 
 
-def _field(title: str) -> str:
-    title = re.sub(r"[\s_#-]", "", title.lower())
-    return _TITLES.get(title, title)
+def _split_title(title: str) -> tuple[str, str]:
+    """The field that a title such as "Energy (kWh)" names, and its unit."""
+    match = _TITLE_AND_UNIT.fullmatch(title.strip())
+    assert match
+    field = re.sub(r"[\s_#-]", "", match[1].lower())
+    return _TITLES.get(field, field), match[2] or ""
 
 
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """The header's line number, separator and fields."""
+def _fields(titles: Iterable[str]) -> list[str]:
+    return [_split_title(title)[0] for title in titles]
+
+
+def _find_header(lines: list[str]) -> tuple[int, str] | None:
+    """The header's line number and separator."""
     for number, line in enumerate(lines, 1):
         for separator in _SEPARATORS:
-            fields = [_field(title) for title in line.replace('"', "").split(separator)]
-            if {"bs", "energy"} <= set(fields):
-                return number, separator, fields
+            if {"bs", "energy"} <= set(_fields(line.replace('"', "").split(separator))):
+                return number, separator
     return None
+
+
+def _factor(name: str, unit: str) -> float | None:
+    """From this unit of a column to watts, joules or seconds."""
+    known = _UNITS[name]
+    unit = unit.strip("()[] ").removeprefix("in ")
+    unit = _UNIT_WORDS.get(unit.lower().removesuffix("s"), unit)
+    alike = [factor for other, factor in known.items() if other.lower() == unit.lower()]
+    return known.get(unit, alike[0] if len(alike) == 1 else None)
+
+
+def _is_units_row(cells: dict[str, str]) -> bool:
+    if any(re.search(r"\d", cells.get(name, "")) for name in ("energy", "time")):
+        return False
+    units = ((name, cells.get(name, "")) for name in _UNITS)
+    return any(_factor(name, unit) or unit[:1] in ("(", "[") for name, unit in units)
+
+
+def _factors(units: dict[str, str]) -> dict[str, float]:
+    factors = {}
+    for name, known in _UNITS.items():
+        unit = units.get(name, "")
+        if unit.strip("()[] ").lower() in _NO_LIMIT:
+            continue
+        if (factor := _factor(name, unit)) is None:
+            raise ValueError(f"unknown unit {unit!r:.40} of {name}: use {', '.join(known)}")
+        factors[name] = factor
+    return factors
 
 
 def _readings(cell: str) -> dict[str, float]:
@@ -77,67 +128,92 @@ def _number(name: str, cell: str, mark: str | None) -> float:
     return readings[mark]
 
 
-def _entry(cells: dict[str, str], mark: str | None) -> HistoryEntry:
+def _entry(cells: dict[str, str], mark: str | None, factors: dict[str, float]) -> HistoryEntry:
     values: dict[str, object] = {"pl": None}
     for name in _NUMERIC:
         if name != "pl" or cells[name].lower() not in _NO_LIMIT:
-            values[name] = _number(name, cells[name], mark)
+            values[name] = _number(name, cells[name], mark) * factors.get(name, 1)
     values["reached"] = _BOOLEANS.get(cells["reached"].lower(), cells["reached"])
     return checked_entry(values)
+
+
+def _setting(cell: str, mark: str | None) -> object:
+    """A cell of another column, as a number where it is one."""
+    if cell.isascii() and cell.isdecimal() and len(cell) < 40:
+        return int(cell)
+    try:
+        return _number("", cell, mark)
+    except ValueError:
+        return cell or None
 
 
 class _Table:
     """Keeps the line that is being read, for messages."""
 
-    def __init__(self, text: str, header_line: int, separator: str, fields: list[str]) -> None:
-        self.line = header_line
-        self._text = text
+    def __init__(self, path: str | os.PathLike[str], line: int, separator: str) -> None:
+        self._path = path
+        self._line = line
         self._separator = separator
-        self._fields = fields
 
-    def _rows(self) -> list[_Row]:
-        header_line = self.line
-        body = self._text.split("\n", header_line)[header_line:]
-        reader = csv.reader(
-            io.StringIO("".join(body)), delimiter=self._separator, skipinitialspace=True
-        )
-        rows = []
-        self.line += 1
+    @property
+    def place(self) -> str:
+        return f"{self._path}, line {self._line}"
+
+    def _lines(self, text: str) -> list[tuple[int, list[str]]]:
+        """The header and the rows under it, less those that are empty or comments."""
+        first = self._line
+        body = text.split("\n", first - 1)[-1]
+        reader = csv.reader(io.StringIO(body), delimiter=self._separator, skipinitialspace=True)
+        lines = []
         for row in reader:
             cells = [cell.strip() for cell in row]
-            is_comment = any(cells) and cells[0].startswith("#") and not any(cells[1:])
-            if any(cells) and not is_comment and [*map(_field, cells)] != self._fields:
-                named = dict(zip(self._fields, cells, strict=False))
-                if any(cells[len(self._fields) :]) or not named.keys() >= {*FIELDS}:
-                    raise ValueError(f"{len(cells)} cells under a header of {len(self._fields)}")
-                rows.append((self.line, named))
-            self.line = header_line + reader.line_num + 1
+            if any(cells[1:]) or (any(cells) and not cells[0].startswith("#")):
+                lines.append((self._line, cells))
+            self._line = first + reader.line_num
+        self._line = first
+        return lines
+
+    def rows(self, text: str, leave_out: LeaveOut) -> list[Row]:
+        (_, titles), *lines = self._lines(text) or [(0, [])]
+        fields = _fields(titles)
+        for name in FIELDS:
+            if (count := fields.count(name)) != 1:
+                raise ValueError(f"the header needs one column '{name}', and has {count}")
+        factors = _factors(dict(map(_split_title, titles)))
+        lines = [(line, cells) for line, cells in lines if _fields(cells) != fields]
+        by_field = [dict(zip(fields, cells, strict=False)) for _, cells in lines]
+        numbers = (named.get(name, "") for named in by_field for name in _NUMERIC)
+        mark = _decimal_mark(numbers, self._separator)
+        rows = []
+        for (line, cells), named in zip(lines, by_field, strict=True):
+            self._line = line
+            if _is_units_row(named):
+                factors |= _factors(named)
+                continue
+            try:
+                if any(cells[len(fields) :]) or not named.keys() >= {*FIELDS}:
+                    raise ValueError(f"{len(cells)} cells under a header of {len(fields)}")
+                others = {
+                    title: _setting(cell, mark)
+                    for title, field, cell in zip(titles, fields, cells, strict=False)
+                    if title and field not in FIELDS
+                }
+                rows.append(Row(_entry(named, mark, factors), self.place, others))
+            except ValueError as error:
+                leave_out(self.place, str(error))
         return rows
 
-    def entries(self) -> list[HistoryEntry]:
-        for name in FIELDS:
-            if (count := self._fields.count(name)) != 1:
-                raise ValueError(f"the header needs one column '{name}', and has {count}")
-        rows = self._rows()
-        numbers = (cells[name] for _, cells in rows for name in _NUMERIC)
-        mark = _decimal_mark(numbers, self._separator)
-        entries = []
-        for line, cells in rows:
-            self.line = line
-            entries.append(_entry(cells, mark))
-        return entries
 
-
-def parse_table(text: str, path: str | os.PathLike[str]) -> list[HistoryEntry]:
-    """The entries under the header, which may follow a title. `path` is for messages."""
+def parse_table(text: str, path: str | os.PathLike[str], leave_out: LeaveOut) -> list[Row]:
+    """The rows under the header, which may follow a title. `path` is for messages."""
     header = _find_header(text.split("\n"))
     if header is None:
         raise ValueError(
             f"{path}, line 1: expected the CSV header {','.join(FIELDS)}, "
             "or a list of HistoryEntry(...)"
         )
-    table = _Table(text, *header)
+    table = _Table(path, *header)
     try:
-        return table.entries()
+        return table.rows(text, leave_out)
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}, line {table.line}: {error}") from None
+        raise ValueError(f"{table.place}: {error}") from None

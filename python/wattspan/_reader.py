@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattspan import _analysis
+from wattspan._warn import warn
 
 _EARLIEST_UNIX_TIME = 1e8  # 1973: more seconds than any run lasts
 
@@ -26,7 +27,10 @@ class RunReader:
     __module__ = "wattspan"  # as pickles will name it
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(_analysis.find(os.fsencode(path))).absolute()
+        folder, notice = _analysis.find(os.fsencode(path))
+        if notice:
+            warn(notice)
+        self.path = Path(folder).absolute()
         self._summary = json.loads(_analysis.summary(bytes(self.path)))
 
     @property

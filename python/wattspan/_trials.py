@@ -5,107 +5,79 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from wattspan import _compare
-from wattspan._history import FIELDS, HistoryEntry, checked_entry, parse_history, read_text
+from wattspan._history import Row, parse_history, read_text
 from wattspan._history_table import parse_table
 
-
-class Trial(NamedTuple):
-    entry: HistoryEntry
-    gpus: int = 1
+_MOST_REASONS = 5
 
 
-class _Outcome(NamedTuple):
-    """NaN stands for unknown."""
+class Inputs:
+    """The rows of these files, and the folders of these runs and folders of runs."""
 
-    id: str
-    config_json: str
-    status: str
-    source: str | None
-    joules: float
-    seconds: float
-    limit: float
-    gpus: int
-    reached: float
+    def __init__(self, names: Iterable[str | os.PathLike[str]] = ()) -> None:
+        self.rows: list[Row] = []
+        self.folders: list[str] = []
+        self.left_out: list[tuple[str, str]] = []
+        self.notices: list[str] = []
+        for name in names:
+            path = Path(name)
+            if path.exists() and not path.is_dir():
+                self._read(path)
+            elif path.suffix in (".csv", ".py") and not path.exists():
+                raise FileNotFoundError(f"{path}: no such file")
+            else:
+                folders, notices = _compare.gather(name)
+                self.folders += folders
+                self.notices += notices
 
-
-def _file_trials(path: Path) -> list[Trial]:
-    text = read_text(path)
-    is_list = path.suffix == ".py" or "HistoryEntry(" in text or text.strip() == "[]"
-    return [Trial(entry) for entry in (parse_history if is_list else parse_table)(text, path)]
-
-
-def _run_trial(run: _Outcome, any_marked: bool) -> Trial:
-    try:
-        config = json.loads(run.config_json or "{}")
-        if not isinstance(config, dict) or config.get("batch_size") is None:
-            raise ValueError('its config has no "batch_size"; pass one to init(config=...)')
-        if math.isnan(run.joules):
-            raise ValueError("it has no energy; see 'wattspan sensors', or attach a power log")
-        values = {
-            "bs": config["batch_size"],
-            "pl": config.get("power_limit") if math.isnan(run.limit) else run.limit,
-            "energy": run.joules,
-            "reached": run.reached > 0 if any_marked else run.status == "finished",
-            "time": run.seconds,
-        }
-        return Trial(checked_entry(values), run.gpus)
-    except ValueError as error:
-        raise ValueError(f"run {run.id}: {error}") from None
+    def _read(self, path: Path) -> None:
+        text = read_text(path)
+        is_list = path.suffix == ".py" or "HistoryEntry(" in text or text.strip() == "[]"
+        parse = parse_history if is_list else parse_table
+        self.rows += parse(text, path, lambda place, reason: self.left_out.append((place, reason)))
 
 
-def read_trials(inputs: Iterable[str | os.PathLike[str]]) -> tuple[list[Trial], list[str]]:
-    """The trials in these files, runs and folders of runs; and warnings about them."""
-    trials: list[Trial] = []
-    runs: list[_Outcome] = []
-    for name in inputs:
-        path = Path(name)
-        if path.exists() and not path.is_dir():
-            trials += _file_trials(path)
-        elif path.suffix in (".csv", ".py") and not path.exists():
-            raise FileNotFoundError(f"{path}: no such file")
-        else:
-            runs += [_Outcome(*fields) for fields in _compare.outcomes(name)]
-    any_marked = any(not math.isnan(run.reached) for run in runs)
-    trials += [_run_trial(run, any_marked) for run in runs]
-
-    warnings = []
-    if runs and not any_marked:
-        warnings.append(
-            'no run logs the scalar "reached", so each that finished is taken to have reached '
-            "its target"
-        )
-    sources = sorted({str(run.source) for run in runs})
-    if len(sources) > 1:
-        warnings.append(f"the runs' energies are from different sources: {', '.join(sources)}")
-    elif sources == ["estimated"]:
-        warnings.append("the runs' energies are estimated, not measured")
-    if len({run.gpus for run in runs}) > 1:
-        warnings.append("the runs differ in their number of GPUs, which a configuration ignores")
-    return trials, warnings
+class Weighed(NamedTuple):
+    json: str
+    text: str
+    by: list[str]
+    differing: list[str]
+    left_out: list[tuple[str, str]]  # each a run or a row, and the reason
+    warnings: list[str]
 
 
 def _or_nan(value: float | None) -> float:
     return math.nan if value is None else value
 
 
+def _fields_of(row: Row) -> tuple[int, float, float, bool, float, bytes, bytes]:
+    entry = row.entry
+    config = json.dumps({"batch_size": entry.bs, "bs": entry.bs, "pl": entry.pl, **row.cells})
+    texts = os.fsencode(row.place), config.encode()
+    return entry.bs, _or_nan(entry.pl), entry.energy, entry.reached, entry.time, *texts
+
+
 def weigh(
-    trials: Iterable[Trial],
+    inputs: Inputs,
     eta: float,
     max_power: float | None,
-    baseline: tuple[int, float | None] | None,
-) -> tuple[str, str]:
-    """The JSON and the terminal's text. `best` is null if it needs a `max_power`."""
-    rows = []
-    for index, (given, gpus) in enumerate(trials):
-        try:
-            entry = checked_entry({name: getattr(given, name) for name in FIELDS})
-        except ValueError as error:
-            raise ValueError(f"entry {index}: {error}") from None
-        rows.append((entry.bs, _or_nan(entry.pl), entry.energy, entry.reached, entry.time, gpus))
-    setting = None if baseline is None else (baseline[0], _or_nan(baseline[1]))
-    return _compare.tradeoff(rows, eta, _or_nan(max_power), setting)
+    by: Sequence[str] = (),
+    baseline: Sequence[str] = (),
+) -> Weighed:
+    """`baseline` has a value for each key. `best` is null if it needs a `max_power`."""
+    rows = [*map(_fields_of, inputs.rows)]
+    found = Weighed(
+        *_compare.tradeoff(inputs.folders, rows, [*by], [*baseline], eta, _or_nan(max_power))
+    )
+    left_out = inputs.left_out + found.left_out
+    if not found.json:
+        reasons = [f"{place}: {reason}" for place, reason in left_out[:_MOST_REASONS]]
+        if len(left_out) > _MOST_REASONS:
+            reasons.append(f"and {len(left_out) - _MOST_REASONS} more")
+        raise ValueError(found.text + (". Left out: " if reasons else "") + "; ".join(reasons))
+    return found._replace(left_out=left_out, warnings=found.warnings + inputs.notices)

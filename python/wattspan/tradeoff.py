@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from typing import Any
 
-from wattspan._history import HistoryEntry
-from wattspan._trials import Trial, weigh
+from wattspan._history import FIELDS, HistoryEntry, Row, checked_entry
+from wattspan._trials import Inputs, weigh
 
 __all__ = ["tradeoff"]
 __dir__ = __all__.copy
@@ -29,10 +30,19 @@ def tradeoff(
         baseline: The batch size and power limit that `saving` is measured against.
 
     Raises:
-        ValueError: No entry reached its target, or an entry or argument cannot be right.
+        ValueError: No entry reached its target, an entry or argument cannot be right, or
+            `best` needs a `max_power`.
     """
-    trials = [Trial(entry) for entry in history]
-    result: dict[str, Any] = json.loads(weigh(trials, eta, max_power, baseline)[0])
+    inputs = Inputs()
+    for index, given in enumerate(history):
+        try:
+            entry = checked_entry({name: getattr(given, name) for name in FIELDS})
+        except ValueError as error:
+            raise ValueError(f"entry {index}: {error}") from None
+        inputs.rows.append(Row(entry, f"entry {index}", {}))
+    values = [] if baseline is None else [baseline[0], baseline[1]]
+    typed = ["" if value is None or math.isnan(value) else repr(float(value)) for value in values]
+    result: dict[str, Any] = json.loads(weigh(inputs, eta, max_power, baseline=typed).json)
     if result["best"] is None:
         raise ValueError("no entry has a power limit, so max_power is required")
     return result

@@ -41,6 +41,13 @@ void ws_cli_warn(const char *format, ...) {
     va_end(arguments);
 }
 
+void ws_cli_note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    tell(WS_CYAN, "wattspan: ", format, arguments);
+    va_end(arguments);
+}
+
 int ws_cli_print(ws_buffer *text) {
     int status = WS_EXIT_DONE;
     if (text->failed)

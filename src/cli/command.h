@@ -17,6 +17,7 @@ typedef struct ws_command {
 int ws_cli_fail(const char *format, ...) WS_PRINTF(1, 2);
 int ws_cli_error(const wattspan_error *error);
 void ws_cli_warn(const char *format, ...) WS_PRINTF(1, 2);
+void ws_cli_note(const char *format, ...) WS_PRINTF(1, 2);
 
 /* Writes `text` to standard output and frees it. Returns the exit status. */
 int ws_cli_print(ws_buffer *text);

@@ -1,8 +1,8 @@
 #include "analysis/open_run.h"
 #include "cli/command.h"
+#include "cli/find_run.h"
 #include "cli/run_logs.h"
 #include "output/terminal.h"
-#include "reader/find_run.h"
 #include "support/units.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 static int detach(const char *name) {
     wattspan_error error;
     size_t count;
-    char *folder = ws_find_run(name, NULL, &error);
+    char *folder = ws_cli_find_run(name, NULL, &error);
     bool removed = folder && ws_detach_logs(folder, &count, &error);
     free(folder);
     if (!removed)

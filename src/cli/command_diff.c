@@ -1,7 +1,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/find_run.h"
 #include "output/diff.h"
-#include "reader/find_run.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,7 +40,7 @@ static bool find_runs(const ws_words *names, const char *dir, ws_paths *folders,
         return ws_fail_memory(error);
     for (; folders->count < names->count; folders->count++)
         if (!(folders->items[folders->count] =
-                  ws_find_run(names->items[folders->count], dir, error)))
+                  ws_cli_find_run(names->items[folders->count], dir, error)))
             return false;
     return true;
 }

@@ -2,8 +2,8 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/file_progress.h"
+#include "cli/find_run.h"
 #include "output/export.h"
-#include "reader/find_run.h"
 #include "support/clock.h"
 #include "support/text.h"
 #include "support/units.h"
@@ -149,7 +149,7 @@ static void warn_of_limits(const ws_run *run) {
 
 static int export_run(const request *asked, const char *name) {
     wattspan_error error;
-    char *folder = ws_find_run(name, NULL, &error);
+    char *folder = ws_cli_find_run(name, NULL, &error);
     ws_run *run = folder ? ws_run_open(folder, WS_INDEXED, &error) : NULL;
     free(folder);
     int status;

@@ -4,6 +4,7 @@
 #include "cli/html_report.h"
 #include "cli/read_progress.h"
 #include "cli/run_logs.h"
+#include "cli/tariff_options.h"
 #include "output/report_text.h"
 
 #include <math.h>
@@ -36,12 +37,8 @@ static const char *mistake_in(const request *asked) {
     bool log_options = asked->add || has_log_options(&asked->log_arguments.options);
     if (asked->rank < 0 && asked->rank != NO_RANK_GIVEN)
         return "--rank cannot be negative";
-    if (asked->tariff.grams_per_kwh < 0)
-        return "--carbon cannot be negative";
-    if (asked->tariff.price_per_kwh < 0)
-        return "--price cannot be negative";
-    if (asked->tariff.pue < 1)
-        return "--pue is at least 1: the facility's energy over its computers'";
+    if (ws_tariff_mistake(&asked->tariff))
+        return ws_tariff_mistake(&asked->tariff);
     if (log_options && !asked->logs.count)
         return "--add and the options for reading a log need --power-log";
     if (asked->html && asked->watch)
@@ -59,9 +56,7 @@ static bool parse(int argc, char **argv, request *asked) {
                                  {"--watch", .flag = &asked->watch},
                                  {"--html", .text = &asked->html},
                                  {"--by", .text = &asked->by},
-                                 {"--carbon", .number = &asked->tariff.grams_per_kwh},
-                                 {"--price", .number = &asked->tariff.price_per_kwh},
-                                 {"--pue", .number = &asked->tariff.pue},
+                                 WS_TARIFF_OPTIONS(&asked->tariff),
                                  {.group = ws_log_arguments_init(&asked->log_arguments)},
                                  {0}};
     if (!ws_parse_arguments(argc, argv, options, &asked->run, 1))
@@ -175,17 +170,14 @@ const ws_command ws_command_report = {
     "usage: wattspan report [RUN] [OPTIONS]\n\n"
     "Shows where a run's time and energy went, and what is wrong with it. RUN is a\n"
     "folder, an id or a name; by default the latest run in $WATTSPAN_DIR, else in\n"
-    "./wattspan-runs.\n\n"
+    "./wattspan-runs. For the sum of many runs, see 'wattspan total'.\n\n"
     "  --rank N        times and joules of one rank; by default rank 0's times, and\n"
     "                  all ranks' joules\n"
     "  --by KEY        add each timer's latency, work and energy for each value of\n"
     "                  this key of the spans' metadata; at most 1,000 groups\n"
     "  --watch         keep it fresh until the run ends\n"
     "  --json          print one object, in seconds, joules and watts\n"
-    "  --html FILE     write a page that works offline\n"
-    "  --carbon G      add emissions, at G grams of CO2e per kWh\n"
-    "  --price P       add the cost, at P per kWh\n"
-    "  --pue X         multiply the energy by X for those two, for cooling and losses\n\n"
+    "  --html FILE     write a page that works offline\n" WS_TARIFF_OPTIONS_HELP "\n"
     "  --power-log [HOST=]FILE\n"
     "                  take the energy from a power log; may be repeated\n"
     "  --add           add the logs to the recorded channels, rather than replace "

@@ -1,7 +1,7 @@
 #include "cli/run_logs.h"
 
 #include "analysis/open_run.h"
-#include "reader/find_run.h"
+#include "cli/find_run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 enum { MOST_HOSTS_SHOWN = 8 };
 
 ws_run *ws_cli_open_run(const char *name, ws_depth depth, wattspan_error *error) {
-    char *folder = ws_find_run(name, NULL, error);
+    char *folder = ws_cli_find_run(name, NULL, error);
     ws_run *run = folder ? ws_run_open(folder, depth, error) : NULL;
     free(folder);
     return run;

@@ -10,6 +10,7 @@
 #include "support/text.h"
 #include "support/units.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -98,26 +99,20 @@ static void print_totals(page *p) {
     ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
 }
 
-/* At least three digits, and no exponent. */
-static void add_amount(page *p, const char *before, double amount, const char *after) {
-    int decimals = amount > 0 ? (int)fmin(fmax(2 - floor(log10(amount)), 2), 15) : 2;
-    ws_buffer_printf(&p->text, "%s%s%.*f%s", before, p->about, decimals, amount, after);
-}
-
 static void print_bill(page *p, const ws_tariff *tariff) {
     ws_bill bill = ws_bill_for(p->report->joules, tariff);
     if (isnan(bill.facility_joules) && isnan(bill.grams) && isnan(bill.cost))
         return;
     ws_buffer_truncate(&p->text, 0);
-    add_amount(p, "", bill.kwh, " kWh");
+    ws_buffer_printf(&p->text, "%s%s", p->about, ws_show_watt_hours(bill.kwh * 3.6e6).text);
     if (!isnan(tariff->pue))
         ws_buffer_printf(&p->text, " at a PUE of %g", tariff->pue);
-    if (bill.grams >= 1000)
-        add_amount(p, " · ", bill.grams / 1000, " kg CO2e");
-    else if (!isnan(bill.grams))
-        add_amount(p, " · ", bill.grams, " g CO2e");
+    if (!isnan(bill.grams))
+        ws_buffer_printf(&p->text, " · %s%s CO2e", p->about, ws_show_grams(bill.grams).text);
+    ws_shown cost = ws_show_cost(bill.cost);
     if (!isnan(bill.cost))
-        add_amount(p, " · cost ", bill.cost, "");
+        ws_buffer_printf(&p->text, " · cost %s%s", isdigit((uint8_t)*cost.text) ? p->about : "",
+                         cost.text);
     ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
 }
 

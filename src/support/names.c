@@ -47,6 +47,29 @@ uint32_t ws_names_add(ws_names *names, const char *text) {
     return (uint32_t)names->count - 1;
 }
 
+bool ws_names_add_all(ws_names *names, const ws_names *more) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < more->count; i++)
+        ok = ws_names_add(names, more->texts[i]) != WS_NO_NAME;
+    return ok;
+}
+
+bool ws_names_printf(ws_names *names, const char *format, ...) {
+    ws_buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    ws_buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    bool ok = ws_names_add(names, ws_buffer_string(&text)) != WS_NO_NAME && !text.failed;
+    ws_buffer_free(&text);
+    return ok;
+}
+
+void ws_put_names(ws_buffer *out, const ws_names *names, size_t first, const char *separator) {
+    for (size_t i = first; i < names->count; i++)
+        ws_buffer_printf(out, "%s%s", i > first ? separator : "", names->texts[i]);
+}
+
 void ws_names_free(ws_names *names) {
     for (size_t i = 0; i < names->count; i++)
         free(names->texts[i]);

@@ -58,6 +58,34 @@ ws_shown ws_show_joules(double joules) {
         4);
 }
 
+ws_shown ws_show_watt_hours(double joules) {
+    return scaled(joules / 3600,
+                  (const char *const[]){" nWh", " µWh", " mWh", " Wh", " kWh", " MWh", NULL}, 3);
+}
+
+ws_shown ws_show_grams(double grams) {
+    if (grams >= 0.1 && grams < 0.9995)
+        return with_decimals(grams, 3, " g");
+    return scaled(grams, (const char *const[]){" ng", " µg", " mg", " g", " kg", " t", NULL}, 3);
+}
+
+ws_shown ws_show_cost(double cost) {
+    if (!isfinite(cost))
+        return unknown;
+    if (cost > 0 && cost < 1e-4)
+        return (ws_shown){"under 0.0001"};
+    int decimals = cost > 0 && cost < 1 ? (int)(2 - floor(log10(cost))) : 2;
+    return with_decimals(cost, cost < 1e12 ? decimals : 0, "");
+}
+
+ws_shown ws_show_device_time(double seconds) {
+    const char *unit = seconds < 60     ? " device-seconds"
+                       : seconds < 3600 ? " device-minutes"
+                                        : " device-hours";
+    double amount = seconds / (seconds < 60 ? 1 : (seconds < 3600 ? 60 : 3600));
+    return with_decimals(amount, (amount < 9.995) + (amount < 99.95), unit);
+}
+
 ws_shown ws_show_watts(double watts) {
     return scaled(watts, (const char *const[]){" mW", " W", " kW", " MW", NULL}, 1);
 }

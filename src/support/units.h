@@ -10,6 +10,10 @@ typedef struct ws_shown {
 
 ws_shown ws_show_seconds(double seconds);
 ws_shown ws_show_joules(double joules);
+ws_shown ws_show_watt_hours(double joules);
+ws_shown ws_show_grams(double grams);
+ws_shown ws_show_cost(double cost); /* in no currency */
+ws_shown ws_show_device_time(double seconds);
 ws_shown ws_show_watts(double watts);
 ws_shown ws_show_bytes(double bytes);
 ws_shown ws_show_percent(double fraction);

@@ -40,8 +40,9 @@ static void random_sweeps_give_their_front_at_any_width(void **state) {
                                    .seconds = (double)test_random_bits(&seed, bits),
                                    .gpus = 2,
                                    .reached = i == 0 || test_random(&seed) % 4};
-        ws_setting baseline = trials[0].setting;
-        ws_tradeoff_options options = {(round % 5) / 4.0, NAN, &baseline};
+        const char batch_size[] = {(char)('0' + trials[0].setting.batch_size), 0};
+        const char *const baseline[] = {batch_size, "100"};
+        ws_tradeoff_options options = {(round % 5) / 4.0, NAN, NULL, baseline, 2};
         ws_tradeoff found;
         assert_true(ws_tradeoff_find(&found, trials, count, &options, NULL));
         assert_near(found.max_watts, 200, 0);

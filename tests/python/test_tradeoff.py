@@ -1,3 +1,4 @@
+import itertools
 import json
 import pprint
 import random
@@ -8,6 +9,7 @@ import pytest
 
 from programs import cli, cli_json
 from synthetic import ESTIMATED, Run
+from wattspan._commands.tradeoff import tradeoff_json
 from wattspan._history import HistoryEntry, read_history
 from wattspan.tradeoff import tradeoff
 
@@ -112,6 +114,7 @@ def continental(text):
         (CSV, "utf-8"),
         (CSV.upper().replace("\n", "\r\n"), "utf-8-sig"),
         (CSV.replace(",", "\t"), "utf-16"),
+        (CSV.replace(HEADER, HEADER + "samples,[W],Joules,-,(s)\n"), "utf-8"),
         (CSV.replace(",", " , ").replace("\n", "\r"), "utf-8"),
         ("Größen;;;;\n;;;;\n" + continental(CSV) + ";;;;\n", "cp1252"),
         ("sep=;\n" + continental(CSV).replace("1024", "1.024").replace("1200", "1.200"), "utf-8"),
@@ -133,10 +136,14 @@ def test_a_printed_history_reads_back(tmp_path):
     assert read_history(saved(tmp_path, "[]\n")) == []
 
 
-def test_a_history_without_limits_needs_the_max_power(tmp_path):
+def test_without_limits_only_the_best_needs_the_max_power(tmp_path):
     entries = [HistoryEntry(8, None, 100, True, 2), HistoryEntry(16, None, 200, True, 1)]
     path = saved(tmp_path, pprint.pformat(entries), "history.py")
-    assert "--max-power" in cli("tradeoff", path, status=2).stderr
+    text = cli("tradeoff", path).stdout
+    assert text.startswith("Fastest: batch size 16\nLeast energy: batch size 8\n")
+    assert "--max-power" in text
+    result = cli_json("tradeoff", path)
+    assert (result["best"], len(result["front"])) == (None, 2)
     with pytest.raises(ValueError, match="max_power"):
         tradeoff(entries)
     result = cli_json("tradeoff", path, "--max-power", 300, "--baseline", "16,None")
@@ -169,6 +176,7 @@ GOOD = "[HistoryEntry(bs=8, pl=100, energy=1, reached=True, time=1),\n"
         ("a.csv", "title\nbs,pl,energy,time\n", "line 2: the header needs one column 'reached'"),
         ("a.csv", HEADER + "\n8,100,lots,True,1\n", "line 3: energy"),
         ("a.csv", HEADER + "8,100,inf,True,1\n", "line 2: energy"),
+        ("a.csv", HEADER + ",W,BTU,,s\n", "line 2: unknown unit 'BTU' of energy: use J, mJ"),
         ("a.csv", HEADER + "8.5,100,1,True,1\n", "line 2: bs"),
         ("a.csv", HEADER + "8,100,1,maybe,1\n", "line 2: reached"),
         ("a.csv", HEADER + "8,100,1,True,1\n8,100,1\n", "line 3: 3 cells"),
@@ -177,7 +185,10 @@ GOOD = "[HistoryEntry(bs=8, pl=100, energy=1, reached=True, time=1),\n"
     ],
 )
 def test_a_malformed_file_names_its_line(tmp_path, name, text, words):
-    assert f"{name}, {words}" in cli("tradeoff", saved(tmp_path, text, name), status=2).stderr
+    result = cli("tradeoff", saved(tmp_path, text, name), status=None)
+    assert f"{name}, {words}" in result.stderr
+    has_a_good_row = "8,100,1,True,1\n" in text or text.startswith(GOOD + " HistoryEntry")
+    assert result.returncode == (0 if has_a_good_row and "syntax" not in words else 2)
 
 
 @pytest.mark.parametrize(
@@ -242,3 +253,79 @@ def test_a_run_that_lacks_something_is_named(runs_dir, batch_size, limit, words)
     message = cli("tradeoff", run, status=2).stderr
     assert run.name in message
     assert words in message
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "bs,pl,energy,reached,time,lr\n,kW,kWh,,min\n",
+        "bs,pl [kW],Energy (kWh),reached,time (min),lr\n",
+    ],
+)
+def test_a_files_units_and_other_columns(tmp_path, header):
+    path = saved(tmp_path, header + "8,0.25,2,True,1,0.1\n8,0.25,1,True,3,0.5\n")
+    points = cli_json("tradeoff", path, "--by", "lr")["points"]
+    assert [(p["config"], p["pl"], p["energy"], p["time"]) for p in points] == [
+        ({"lr": 0.1}, 250, 7.2e6, 60),
+        ({"lr": 0.5}, 250, 3.6e6, 180),
+    ]
+
+
+@pytest.fixture
+def grid(runs_dir):
+    for size, lr, width in itertools.product((32, 64), (0.1, 0.01, 0.001), ("small", "wide")):
+        config = {"batch_size": size, "lr": lr, "model": {"width": width}}
+        process = Run(runs_dir, f"{size}-{lr}-{width}", config=config).process()
+        process.channel("cpu", size**2 / 32)
+        process.finish((2 if lr == 0.01 else 3) * (2 if width == "wide" else 1) * 64 / size)
+    return runs_dir
+
+
+def test_a_sweep_is_ranked_by_any_keys(grid):
+    by = ("--by", "batch_size,lr,model.width")
+    result = cli_json("tradeoff", grid, *by, "--baseline", "64,1e-1,wide")
+    assert (len(result["points"]), result["best"]) == (12, None)
+    assert result["fastest"]["config"] == {"batch_size": 64, "lr": 0.01, "model.width": "small"}
+    assert result["least_energy"]["run_ids"] == ["32-0.01-small"]
+    assert result["saving"] == pytest.approx(1 - 128 / 768)
+    text = cli("tradeoff", grid, *by, "--max-power", 300).stdout
+    assert text.startswith("Best: batch_size=64 lr=0.01 model.width=small")
+    ranked = re.findall(r"(\d+) +([\d.]+) +(small|wide) .* 1 of 1", text)
+    assert (len(ranked), ranked[0], ranked[-1][::2]) == (
+        12,
+        ("64", "0.01", "small"),
+        ("32", "wide"),
+    )
+    points = cli_json("tradeoff", grid, "--by", "lr")["points"]
+    assert [(point["bs"], len(point["run_ids"])) for point in points] == [(None, 4)] * 3
+    assert "model.width" in cli("tradeoff", grid, "--by", "width", status=2).stderr
+
+
+def test_averaging_unlike_runs_is_warned_of(grid):
+    other = Run(grid, "other", project="vision", config={"batch_size": 32}).process()
+    other.channel("cpu", 1)
+    other.finish(1)
+    warning = cli_json("tradeoff", grid)["warnings"][1]
+    assert "differ in project, lr, model.width are averaged" in warning and "--by" in warning
+
+
+def test_unusable_runs_are_left_out(grid):
+    config = {"batch_size": 8, "lr": 1}
+    live = Run(grid, "live", config=config).process()
+    live.channel("cpu", 1)
+    live.leave_running(1)
+    Run(grid, "dark", config=config).process().finish(1)
+    bare = Run(grid, "bare").process()
+    bare.channel("cpu", 1)
+    bare.finish(1)
+    (grid / "broken").mkdir()
+    (grid / "broken" / "x.wsp").write_text("not a run file")
+    result = json.loads(tradeoff_json([grid], by=["lr"]))
+    assert sum(point["runs"] for point in result["points"]) == 12
+    assert result["differing"] == ["batch_size", "lr", "model.width"]
+    reasons = {item["input"]: item["reason"] for item in result["left_out"]}
+    expected = {"live": "running", "dark": "no energy", "bare": "'lr'", "broken": "x.wsp"}
+    assert reasons.keys() == expected.keys()
+    assert all(expected[name] in reason for name, reason in reasons.items())
+    warnings = cli("tradeoff", grid).stderr
+    assert all(f"left out {name}: " in warnings for name in expected)

@@ -131,8 +131,12 @@ static PyObject *find(PyObject *Py_UNUSED(module), PyObject *arguments) {
     wattspan_error error;
     if (!PyArg_ParseTuple(arguments, "y", &name))
         return NULL;
-    char *folder = ws_find_run(name, NULL, &error);
-    PyObject *result = folder ? PyUnicode_DecodeFSDefault(folder) : ws_py_raise(&error);
+    ws_buffer notice = {0};
+    char *folder = ws_pick_run(name, NULL, &notice, &error);
+    PyObject *result = folder ? Py_BuildValue("(NN)", PyUnicode_DecodeFSDefault(folder),
+                                              ws_py_text(ws_buffer_string(&notice)))
+                              : ws_py_raise(&error);
+    ws_buffer_free(&notice);
     free(folder);
     return result;
 }

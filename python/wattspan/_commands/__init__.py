@@ -22,7 +22,7 @@ def require(module: str, extra: str) -> ModuleType:
         ) from error
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -34,7 +34,7 @@ def main() -> int:
             raise CommandError("this is a part of the wattspan command; see wattspan --help")
         status: int = importlib.import_module(f"{__name__}.{name}").main(arguments)
     except (CommandError, OSError, ValueError) as error:
-        print(f"wattspan: {_printable(str(error))}", file=sys.stderr)
+        print(f"wattspan: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -7,11 +7,11 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
-from wattspan._commands import CommandError
-from wattspan._trials import read_trials, weigh
+from wattspan._commands import CommandError, printable
+from wattspan._trials import Inputs, weigh
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,43 +28,55 @@ def _finite(text: str) -> float:
     raise argparse.ArgumentTypeError(f"takes a number, not '{text}'")
 
 
-def _setting(text: str) -> tuple[int, float | None]:
-    batch_size, _, limit = (part.strip() for part in text.partition(","))
-    if not batch_size.isdecimal() or len(batch_size) > 15:
-        raise argparse.ArgumentTypeError(f"takes BS,PL such as 256,250, not '{text}'")
-    return int(batch_size), None if limit.lower() in ("", "none", "null") else _finite(limit)
-
-
-def _with_warnings(result: str, warnings: list[str]) -> str:
-    return json.dumps({**json.loads(result), "warnings": warnings})
+def _baseline(text: str | None, by: list[str]) -> list[str]:
+    """A value for each key. An empty one is unknown."""
+    if text is None:
+        return []
+    values = [part.strip() for part in text.split(",")]
+    if by:
+        return values
+    if not values[0].isdecimal() or len(values) > 2:
+        raise CommandError(f"--baseline takes BS,PL such as 256,250, not '{text}'")
+    limit = "".join(values[1:])
+    return [values[0], "" if limit.lower() in ("none", "null") else limit]
 
 
 def tradeoff_json(
-    inputs: Iterable[str | os.PathLike[str]], eta: float = 0.5, max_power: float | None = None
+    inputs: Iterable[str | os.PathLike[str]],
+    eta: float = 0.5,
+    max_power: float | None = None,
+    by: Sequence[str] = (),
 ) -> str:
-    """What the command prints with --json, but `best` is null where it asks for --max-power."""
-    trials, warnings = read_trials(inputs)
-    return _with_warnings(weigh(trials, eta, max_power, None)[0], warnings)
+    """What the command prints with --json, with the keys and what was left out set apart."""
+    found = weigh(Inputs(inputs), eta, max_power, by)
+    more = {
+        "by": found.by or ["batch_size", "power_limit"],
+        "differing": found.differing,
+        "left_out": [{"input": place, "reason": reason} for place, reason in found.left_out],
+        "warnings": found.warnings,
+    }
+    return json.dumps(json.loads(found.json) | more)
 
 
 def main(arguments: list[str]) -> int:
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.add_argument("inputs", nargs="+", metavar="INPUT")
+    parser.add_argument("--by", action="append", default=[])
     parser.add_argument("--eta", type=_finite, default=0.5)
     parser.add_argument("--max-power", type=_finite)
-    parser.add_argument("--baseline", type=_setting)
+    parser.add_argument("--baseline")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_intermixed_args(arguments)
 
-    trials, warnings = read_trials(options.inputs)
-    result, text = weigh(trials, options.eta, options.max_power, options.baseline)
-    if json.loads(result)["best"] is None:
-        raise CommandError(
-            "the inputs have no power limit, so give --max-power W: "
-            "a GPU's highest limit times the number of GPUs"
-        )
+    by = [key.strip() for keys in options.by for key in keys.split(",") if key.strip()]
+    baseline = _baseline(options.baseline, by)
+    found = weigh(Inputs(options.inputs), options.eta, options.max_power, by, baseline)
+    warnings = found.warnings + [f"left out {place}: {reason}" for place, reason in found.left_out]
+    result = json.loads(found.json)
+    if options.json and result["best"] is None:
+        warnings.append("no power limit is known, so `best` needs --max-power W")
     for warning in warnings:
-        print(f"wattspan: warning: {warning}", file=sys.stderr)
-    output = _with_warnings(result, warnings) + "\n" if options.json else text
+        print(f"wattspan: warning: {printable(warning)}", file=sys.stderr)
+    output = json.dumps(result | {"warnings": warnings}) + "\n" if options.json else found.text
     sys.stdout.buffer.write(output.encode())
     return 0

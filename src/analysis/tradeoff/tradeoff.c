@@ -1,11 +1,19 @@
 #include "analysis/tradeoff/tradeoff.h"
 
+#include "analysis/sweep/filter.h"
+
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int order_of(double a, double b) { return (a > b) - (a < b); }
 
-static int compare_settings(const ws_setting *a, const ws_setting *b) {
+int ws_setting_compare(const ws_setting *a, const ws_setting *b) {
+    for (size_t i = 0; i < a->value_count; i++) {
+        int order = ws_value_compare(a->values[i], b->values[i]);
+        if (order || i + 1 == a->value_count)
+            return order;
+    }
     if (a->batch_size != b->batch_size)
         return a->batch_size < b->batch_size ? -1 : 1;
     return order_of(fmax(a->limit_watts, -1), fmax(b->limit_watts, -1));
@@ -15,10 +23,11 @@ static int compare_settings(const ws_setting *a, const ws_setting *b) {
 static int compare_trials(const void *left, const void *right) {
     const ws_trial *a = left;
     const ws_trial *b = right;
-    int order = compare_settings(&a->setting, &b->setting);
+    int order = ws_setting_compare(&a->setting, &b->setting);
     order = order ? order : b->reached - a->reached;
     order = order ? order : order_of(a->seconds, b->seconds);
-    return order ? order : order_of(a->joules, b->joules);
+    order = order ? order : order_of(a->joules, b->joules);
+    return order ? order : strcmp(a->run_id ? a->run_id : "", b->run_id ? b->run_id : "");
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -26,17 +35,21 @@ static int compare_times(const void *left, const void *right) {
     const ws_tradeoff_point *b = *(const ws_tradeoff_point *const *)right;
     int order = order_of(a->seconds, b->seconds);
     order = order ? order : order_of(a->joules, b->joules);
-    return order ? order : compare_settings(&a->setting, &b->setting);
+    return order ? order : ws_setting_compare(&a->setting, &b->setting);
 }
 
 /* The point of the setting that `trials` begins with. A running mean is exact for equal trials,
  * so that equal settings tie. */
 static ws_tradeoff_point average(const ws_trial *trials, size_t count) {
-    ws_tradeoff_point point = {.setting = trials->setting, .cost = NAN};
+    ws_tradeoff_point point = {.setting = trials->setting, .first = trials, .cost = NAN};
     while (point.trials < count &&
-           compare_settings(&trials[point.trials].setting, &point.setting) == 0) {
+           ws_setting_compare(&trials[point.trials].setting, &point.setting) == 0) {
         const ws_trial *trial = &trials[point.trials++];
         point.reached += trial->reached;
+        if (trial->setting.batch_size != point.setting.batch_size)
+            point.setting.batch_size = 0;
+        if (trial->setting.limit_watts != point.setting.limit_watts)
+            point.setting.limit_watts = NAN;
         if (trial->reached == trials->reached) {
             point.joules += (trial->joules - point.joules) / (double)point.trials;
             point.seconds += (trial->seconds - point.seconds) / (double)point.trials;
@@ -85,14 +98,27 @@ static void choose(ws_tradeoff *tradeoff) {
     }
 }
 
-static bool find_saving(ws_tradeoff *tradeoff, const ws_setting *baseline, wattspan_error *error) {
+static bool is_baseline(const ws_setting *setting, const ws_tradeoff_options *options) {
+    const ws_value plain[] = {{WS_VALUE_NUMBER, NULL, (double)setting->batch_size},
+                              {isnan(setting->limit_watts) ? WS_VALUE_ABSENT : WS_VALUE_NUMBER,
+                               NULL, setting->limit_watts}};
+    const ws_value *values = setting->value_count ? setting->values : plain;
+    bool same = options->baseline_count == (values == plain ? 2 : setting->value_count);
+    for (size_t i = 0; same && i < options->baseline_count; i++)
+        same = ws_value_is(values[i], ws_value_parse(options->baseline[i]));
+    return same;
+}
+
+static bool find_saving(ws_tradeoff *tradeoff, const ws_tradeoff_options *options,
+                        wattspan_error *error) {
     for (size_t i = 0; i < tradeoff->count; i++)
-        if (compare_settings(&tradeoff->points[i].setting, baseline) == 0)
+        if (is_baseline(&tradeoff->points[i].setting, options))
             tradeoff->baseline = &tradeoff->points[i];
     if (!tradeoff->baseline)
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT,
-                       "the baseline is not among the inputs: no entry has its batch size and "
-                       "power limit");
+                       "the baseline is not among the inputs: no entry has its %s",
+                       tradeoff->keys ? "values, one for each key of --by, in that order"
+                                      : "batch size and power limit");
     if (!tradeoff->baseline->reached)
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT,
                        "the baseline never reached the target, so there is no saving over it");
@@ -103,6 +129,7 @@ static bool find_saving(ws_tradeoff *tradeoff, const ws_setting *baseline, watts
 bool ws_tradeoff_find(ws_tradeoff *tradeoff, ws_trial *trials, size_t count,
                       const ws_tradeoff_options *options, wattspan_error *error) {
     *tradeoff = (ws_tradeoff){.eta = options->eta, .max_watts = options->max_watts, .saving = NAN};
+    tradeoff->keys = options->keys && options->keys->count ? options->keys : NULL;
     if (!(options->eta >= 0 && options->eta <= 1))
         return ws_fail(error, WATTSPAN_BAD_ARGUMENT, "eta must be from 0 to 1");
     if (options->max_watts <= 0 || isinf(options->max_watts))
@@ -116,7 +143,7 @@ bool ws_tradeoff_find(ws_tradeoff *tradeoff, ws_trial *trials, size_t count,
     if (isnan(tradeoff->max_watts))
         tradeoff->max_watts = highest_watts(trials, count);
     choose(tradeoff);
-    return !options->baseline || find_saving(tradeoff, options->baseline, error);
+    return !options->baseline_count || find_saving(tradeoff, options, error);
 }
 
 void ws_tradeoff_free(ws_tradeoff *tradeoff) {
