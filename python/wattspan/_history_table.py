@@ -6,6 +6,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from wattspan._history import FIELDS, HistoryEntry, LeaveOut, Row, checked_entry
@@ -77,6 +78,8 @@ def _factor(name: str, unit: str) -> float | None:
 
 
 def _is_units_row(cells: dict[str, str]) -> bool:
+    if all(cells.get(name, "").lower() in _NO_LIMIT for name in _NUMERIC):
+        return True
     if any(re.search(r"\d", cells.get(name, "")) for name in ("energy", "time")):
         return False
     units = ((name, cells.get(name, "")) for name in _UNITS)
@@ -97,6 +100,7 @@ def _factors(units: dict[str, str]) -> dict[str, float]:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it allows."""
+    cell = unicodedata.normalize("NFKC", cell)
     return {
         mark: float(re.sub(rf"[^\deE+{mark}-]", "", cell).replace(mark, "."))
         for mark, pattern in _NUMBERS.items()

@@ -282,7 +282,7 @@ def test_finding_a_run(runs_dir):
     assert [cli_json("report", name)["id"] for name in ("b", "single", runs_dir / "c")] == list(
         "bcc"
     )
-    assert "a, b" in cli("report", "twin", status=2).stderr
+    assert cli_json("report", "twin")["id"] == "a"
     assert "'other'" in cli("report", "other", status=2).stderr
 
 

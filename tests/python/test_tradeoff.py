@@ -114,6 +114,7 @@ def continental(text):
         (CSV, "utf-8"),
         (CSV.upper().replace("\n", "\r\n"), "utf-8-sig"),
         (CSV.replace(",", "\t"), "utf-16"),
+        (CSV.replace("1000.5", "１０００．５").replace(HEADER, HEADER + "-,-,-,,-\n"), "utf-8"),
         (CSV.replace(HEADER, HEADER + "samples,[W],Joules,-,(s)\n"), "utf-8"),
         (CSV.replace(",", " , ").replace("\n", "\r"), "utf-8"),
         ("Größen;;;;\n;;;;\n" + continental(CSV) + ";;;;\n", "cp1252"),
