@@ -180,8 +180,9 @@ EXPORTED int nvmlInit_v2(void) {
     snprintf(set.fault, sizeof set.fault, "%s", stand_in_text("STAND_IN_FAULT", ""));
     pthread_mutex_lock(&lock);
     current = set;
-    if (getenv("STAND_IN_STATE") && shared == &own_driver)
-        share_driver(getenv("STAND_IN_STATE"));
+    const char *state = getenv("STAND_IN_STATE");
+    if (state && shared == &own_driver)
+        share_driver(state);
     pthread_mutex_unlock(&lock);
     enter();
     hang_during(&set, "hang-at-init");
