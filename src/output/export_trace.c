@@ -172,7 +172,8 @@ static void put_arguments(trace *t, ws_buffer *out, const ws_span *span) {
     }
     if (ws_span_metadata(span)) /* as text, since nothing has checked that it is JSON */
         ws_json_string(&(ws_json){.out = out, .after_value = true}, "metadata", span->metadata);
-    if (span->work || (span->kind == WS_SPAN_TALLY && t->work.count)) {
+    bool counted = span->work && span->work->capacity > 0; /* metadata alone leaves it empty */
+    if (counted || (span->kind == WS_SPAN_TALLY && t->work.count)) {
         out->failed |= !ws_span_work(span, &t->work, &t->amounts);
         ws_json_unit_totals(&(ws_json){.out = out, .after_value = true}, "work", &t->work,
                             &t->amounts);
