@@ -10,13 +10,17 @@
 #include <unistd.h>
 
 static atomic_bool disk_stalls;
+static atomic_bool write_is_stuck;
 
 ssize_t __real_write(int descriptor, const void *bytes, size_t size);
 ssize_t __wrap_write(int descriptor, const void *bytes, size_t size);
 
 ssize_t __wrap_write(int descriptor, const void *bytes, size_t size) {
-    while (disk_stalls)
+    while (disk_stalls) {
+        write_is_stuck = true;
         usleep(1000);
+    }
+    write_is_stuck = false;
     return __real_write(descriptor, bytes, size);
 }
 
@@ -242,7 +246,8 @@ static void work_is_exact_while_the_disk_is_behind(void **state) {
     char large[60000];
     snprintf(large, sizeof large, "[%59000d]", 0);
     wattspan_timer *filler = wattspan_get_timer(work.run, "a", 0);
-    while (!ws_writer_is_behind(work.run->tracks.writer)) {
+    /* Until its write is stuck, the writer can still take from the backlog. */
+    while (!write_is_stuck || !ws_writer_is_behind(work.run->tracks.writer)) {
         wattspan_start_with(filler, large);
         wattspan_stop(filler);
         ws_interval interval;
