@@ -22,10 +22,10 @@ static void add_attempt(key_total *total, const ws_key_steps *key) {
     else if (total->points && highest > total->highest)
         total->distance += highest - total->highest;
     else
-        total->distance += total->stride ? total->stride : fmax(highest, 1);
+        total->distance += total->stride != 0 ? total->stride : fmax(highest, 1);
     total->points += key->points;
     total->highest = highest;
-    total->stride = stride ? stride : total->stride;
+    total->stride = stride != 0 ? stride : total->stride;
 }
 
 static bool add_keys(ws_names *names, key_total **totals, size_t *capacity, const ws_file *file) {

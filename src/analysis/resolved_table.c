@@ -107,7 +107,7 @@ static ws_resolved resolve_node(const ws_resolved_table *table, uint32_t node, b
         return refused(WS_REFUSED_NO_READINGS);
     const ws_resolved_timer *timer = find_timer(&table->resolution.result, node);
     ws_refusal refusal = refusal_of(table, node, sum, timer);
-    double mean = sum->calls ? sum->seconds / sum->calls : sum->busy;
+    double mean = sum->calls > 0 ? sum->seconds / sum->calls : sum->busy;
     if (mean < WS_COARSE_PERIODS * period_of(table, sum))
         return refusal ? refused(refusal) : extend_to_run(table, timer, sum);
     if (!any_answered)

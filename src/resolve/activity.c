@@ -44,9 +44,9 @@ static bool choose_timers(const ws_excerpts *excerpts, ws_activity *activity, ui
     qsort(all, count, sizeof *all, by_time_taken);
     activity->timer_count = WS_MIN(count, WS_MOST_RESOLVED);
     memset(owners, WS_OWNER_UNTIMED, excerpts->node_count);
-    for (uint8_t i = 0; i < activity->timer_count; i++) {
+    for (size_t i = 0; i < activity->timer_count; i++) {
         activity->timers[i] = all[i];
-        owners[all[i].node] = i;
+        owners[all[i].node] = (uint8_t)i;
     }
     for (size_t i = 0; i < activity->timer_count; i++)
         for (uint32_t node = all[i].node; node; node = excerpts->parents[node])
@@ -181,8 +181,8 @@ static void assign_phases(ws_activity *activity) {
     activity->phase_count = WS_MIN(count, WS_MOST_PHASES);
     uint8_t phases[PHASE_KEYS];
     memset(phases, WS_ODD, sizeof phases);
-    for (uint8_t i = 0; i < activity->phase_count; i++) {
-        phases[candidates[i].key] = i;
+    for (size_t i = 0; i < activity->phase_count; i++) {
+        phases[candidates[i].key] = (uint8_t)i;
         activity->phases[i] = candidates[i].sum;
     }
     for (ws_segment *each = activity->segments; each < end; each++)

@@ -2,6 +2,7 @@
 
 #include "support/buffer.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -134,6 +135,7 @@ static bool are_alike(const ws_response *a, const ws_response *b) {
 /* Refines the candidates, and keeps the best and its rivals. Returns false if they are all at an
  * unusual delay. */
 static bool keep_best(ws_regression *work, ws_responses *found) {
+    assert(found->count > 0);
     const ws_fit *closest = found->fits;
     for (ws_fit *fit = found->fits; fit < found->fits + found->count; fit++) {
         converge(work, fit, stride_for(work->design, SEARCH_TICKS),
@@ -141,7 +143,7 @@ static bool keep_best(ws_regression *work, ws_responses *found) {
         closest = fit->squares < closest->squares ? fit : closest;
     }
     double independent = closest->freedom / closest->redundancy;
-    double costs[WS_MOST_RESPONSES];
+    double costs[WS_MOST_RESPONSES] = {0};
     double limit = INFINITY;
     for (size_t i = 0; i < found->count; i++) {
         costs[i] = independent * log(found->fits[i].squares) + found->fits[i].penalty;

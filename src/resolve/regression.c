@@ -212,7 +212,7 @@ static double measure_redundancy(const ws_regression *work, const ws_fit *fit) {
     double between = 0;
     double spots = 0;
     for (size_t i = 0; i < WS_SPOTS; i++) {
-        between += counts[i] ? sums[i] * sums[i] / counts[i] : 0;
+        between += counts[i] > 0 ? sums[i] * sums[i] / counts[i] : 0;
         spots += counts[i] > 0;
     }
     double correlation = fmin(fmax(product / fit->squares, 0), 0.9);

@@ -321,7 +321,7 @@ static void find_ticks(const ws_energy_trace *trace, changes *found, double *wor
         ticks->mean_watts += watts * length_of(point);
         squares += watts * watts * length_of(point);
     }
-    ticks->mean_watts = intervals ? ticks->mean_watts / milliseconds : 0;
+    ticks->mean_watts = intervals > 0 ? ticks->mean_watts / milliseconds : 0;
     if (trace->resolution > SLOWEST_PERIOD || milliseconds > intervals * SLOWEST_PERIOD)
         ticks->refusal = WS_REFUSED_SLOW_SENSOR;
     else if (intervals < WS_FEWEST_TICKS)
@@ -334,7 +334,7 @@ static void find_ticks(const ws_energy_trace *trace, changes *found, double *wor
     bool ramped = trace->kind == WS_TRACE_RAMPED;
     if (ramped)
         recover_readings(trace, work);
-    bool each_is_tick = trace->resolution && milliseconds / intervals > 0.8 * trace->resolution;
+    bool each_is_tick = trace->resolution > 0 && milliseconds / intervals > 0.8 * trace->resolution;
     list_changes(trace, ramped ? work : NULL, each_is_tick && !ramped, found);
     if ((ticks->period = estimate_period(found)) < FASTEST_PERIOD) {
         resample(trace, found);

@@ -163,10 +163,11 @@ static PyObject *weigh(tradeoff_request *asked) {
     PyThreadState *thread = PyEval_SaveThread();
     bool ok = ws_trials_gather(&trials, &asked->folders, asked->given, asked->given_count,
                                &asked->by, &error);
-    asked->options.keys = &trials.by;
-    asked->options.baseline = items_of(&asked->baseline);
-    asked->options.baseline_count = asked->baseline.count;
-    if (ok && ws_tradeoff_find(&found, trials.items, trials.count, &asked->options, &error)) {
+    ws_tradeoff_options options = asked->options;
+    options.keys = &trials.by;
+    options.baseline = items_of(&asked->baseline);
+    options.baseline_count = asked->baseline.count;
+    if (ok && ws_tradeoff_find(&found, trials.items, trials.count, &options, &error)) {
         ws_terminal terminal = ws_terminal_for(STDOUT_FILENO, &text);
         ws_tradeoff_json(&json, &found);
         ws_tradeoff_print(&terminal, &found);

@@ -48,7 +48,7 @@ static bool switch_to(current_run_timer *self, ws_py_recorder *recorder, ws_py_t
 /* A new reference, as is the next. */
 static ws_py_timer *current_target(current_run_timer *self) {
     ws_py_recorder *recorder = ws_py_current_recorder();
-    if (WS_LIKELY(recorder == self->recorder))
+    if (WS_LIKELY(self->latest && recorder == self->recorder))
         return (ws_py_timer *)Py_NewRef((PyObject *)self->latest);
     Py_INCREF((PyObject *)recorder);
     ws_py_timer *target = ws_py_recorder_timer(recorder, self->base.name, self->options);

@@ -140,8 +140,10 @@ static void find_medians(ws_series_group *group) {
         group->level[bin] = lower_median(levels, count);
         group->end[bin] = lower_median(ends, count);
     }
-    for (size_t i = 0; i < taken; i++)
-        means[i] = (double)group->ranks[i * group->count / taken].calls;
+    for (size_t i = 0; i < taken; i++) {
+        size_t rank = i * group->count / taken;
+        means[i] = (double)group->ranks[rank].calls;
+    }
     group->calls = lower_median(means, taken);
 }
 

@@ -137,7 +137,7 @@ static void warm_and_rise(world *state, scene setting) {
     }
     if (!setting.rises_straight) {
         lag(state->power, state->count,
-            setting.rise ? setting.rise : uniform(&state->seed, 0.3, 1));
+            setting.rise > 0 ? setting.rise : uniform(&state->seed, 0.3, 1));
         return;
     }
     accumulate(state->power, state->count);
@@ -203,9 +203,11 @@ static void read_sensor(world *state, scene setting, double period) {
     double steady = uniform(&state->seed, 100, 200);
     while ((steady += smooth ? POLL : period) < state->result->end - 100) {
         double tick = steady + wander * sin(2 * M_PI * steady / wander_period);
-        for (; poll < tick; poll += POLL)
+        while (poll < tick) {
             if (setting.polled_power)
                 add_point(trace, poll + setting.offset, joules += watts * POLL / 1e3);
+            poll += POLL;
+        }
         watts = mean_before(state->power, tick - delay, width) * (1 + noise * normal(&state->seed));
         if (setting.polled_power)
             continue;
@@ -216,7 +218,7 @@ static void read_sensor(world *state, scene setting, double period) {
 }
 
 void simulate(scene setting, uint64_t seed, simulation *result) {
-    *result = (simulation){.end = 1e3 * (setting.seconds ? setting.seconds : 120)};
+    *result = (simulation){.end = 1e3 * (setting.seconds > 0 ? setting.seconds : 120)};
     result->excerpts = (ws_excerpts){
         .ends = &result->end, .end_count = 1, .parents = parents, .node_count = WS_COUNT(parents)};
     world state = {.seed = seed, .count = (size_t)(result->end / GRID), .result = result};
