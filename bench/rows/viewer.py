@@ -1,4 +1,4 @@
-"""The viewer in Chromium, on 10M spans of 64 ranks and on a folder of 1,000 runs."""
+"""The viewer, on a training run of 10M spans and 64 ranks, and on a folder of 1,000 runs."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def timing_rows(scratch: Path, visits: Visits) -> Iterator[Row]:
     large = scratch / "one" / "large"
     large.parent.mkdir()
     (scratch / "none").mkdir()
-    run(PROGRAMS / "bench_make_run", large, RANKS, SPANS // RANKS)
+    run(PROGRAMS / "bench_make_run", "--training", large, RANKS, SPANS // RANKS)
     seconds = paired(
         {
             "report": lambda: run(WATTSPAN, "report", large).seconds,

@@ -45,14 +45,14 @@ static void name_channel(writer *w, const ws_channel *channel) {
 }
 
 static void note_no_energy(writer *w) {
-    const char *how = "Record with energy=\"estimate\" for an estimate from CPU time, or give a "
-                      "power log with --power-log; 'wattspan sensors' shows what can be measured.";
-    if (w->run->header.energy == WATTSPAN_ENERGY_OFF)
-        WARN(w,
-             "No energy: it was turned off. Record with energy=\"auto\" or \"estimate\", or give "
-             "a power log with --power-log; 'wattspan sensors' shows what can be measured.");
-    else
-        WARN(w, "No energy: no sensor gave readings. %s", how);
+    const char *cause = w->run->header.energy == WATTSPAN_ENERGY_OFF
+                            ? "it was turned off. Record with energy=\"auto\" or \"estimate\""
+                            : "no sensor gave readings. Record with energy=\"estimate\" for an "
+                              "estimate from CPU time";
+    WARN(w,
+         "No energy: %s, or add a power log with 'wattspan attach'; 'wattspan sensors' shows what "
+         "can be measured.",
+         cause);
 }
 
 /* Ranks are listed as ranges: 0-3, 8. */

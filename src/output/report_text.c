@@ -361,6 +361,8 @@ static void print_notes(page *p) {
         ws_terminal_line(p->terminal);
     for (size_t i = 0; i < notes.warnings.count; i++)
         ws_terminal_paragraph(&p->prose, WS_YELLOW, "! ", notes.warnings.texts[i]);
+    if (!p->report->sources)
+        print_remark(p, "To try a power log without adding it to the run, use --power-log FILE.");
     for (size_t i = 0; i < notes.remarks.count; i++)
         print_remark(p, notes.remarks.texts[i]);
     ws_notes_free(&notes);

@@ -1,11 +1,14 @@
 #include "output/views_json.h"
 
+#include "analysis/groups.h"
+
 #include <stdlib.h>
 
 enum {
     MOST_TIMERS = 64,    /* that have their charts: the largest */
     MOST_RANKS = 64,     /* that have a lane */
     MOST_EPOCHS = 8,     /* that have a timeline of their own, besides the slowest */
+    MOST_GROUPINGS = 4,  /* metadata keys whose groups it holds */
     RUN_BLOCKS = 60000,  /* in the timelines of the whole run together */
     EPOCH_BLOCKS = 8000, /* in those of each epoch */
     RUN_CELLS = 120000,  /* of power, in the lanes of the whole run together */
@@ -116,6 +119,17 @@ static bool put_timelines(page *saved, const ws_epochs *epochs, size_t count,
     return true;
 }
 
+static bool put_groupings(ws_json *json, const ws_report *report, wattspan_error *error) {
+    ws_names keys = {0};
+    bool ok = ws_metadata_keys(report, &keys, error);
+    ws_json_list(json, "groupings");
+    for (size_t i = 0; ok && i < WS_MIN(keys.count, (size_t)MOST_GROUPINGS); i++)
+        ok = ws_json_grouping(json, report, keys.texts[i], error);
+    ws_json_list_end(json);
+    ws_names_free(&keys);
+    return ok;
+}
+
 bool ws_json_saved_page(ws_json *json, const ws_report *report, const ws_tariff *tariff,
                         wattspan_error *error) {
     ws_epochs epochs[MOST_TIMERS] = {0};
@@ -131,6 +145,7 @@ bool ws_json_saved_page(ws_json *json, const ws_report *report, const ws_tariff 
         ws_json_list(json, "timelines");
         done = put_timelines(&(page){.json = json, .run = report->run}, epochs, count, error);
         ws_json_list_end(json);
+        done = done && put_groupings(json, report, error);
         ws_json_object_end(json);
     }
     for (size_t i = 0; i < count; i++)

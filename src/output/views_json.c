@@ -2,10 +2,14 @@
 
 #include "analysis/views/bins.h"
 #include "analysis/views/view.h"
+#include "output/report_groups.h"
+#include "output/report_work.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { LATENESS_ROWS = 32 };
 
 static double seconds_into(const ws_run *run, int64_t wall) {
     return (double)(wall - run->start_wall) / 1e9;
@@ -52,6 +56,65 @@ static void put_dead(ws_json *json, const ws_report *report) {
     ws_json_list_end(json);
 }
 
+static void put_singulars(ws_json *json, const ws_work *work) {
+    ws_buffer word = {0};
+    ws_json_object(json, "singular");
+    for (size_t i = 0; i < work->count; i++) {
+        ws_buffer_truncate(&word, 0);
+        ws_put_singular(&word, work->units[i].name);
+        ws_json_string(json, work->units[i].name, ws_buffer_string(&word));
+    }
+    ws_json_object_end(json);
+    json->out->failed |= word.failed;
+    ws_buffer_free(&word);
+}
+
+/* Of the ranks from `first` up to `end`, by their index. */
+static size_t latest_among(const ws_lateness *lateness, size_t first, size_t end, size_t stretch) {
+    const float *values = lateness->values + stretch;
+    size_t stride = lateness->stretch_count;
+    size_t latest = first;
+    for (size_t i = first + 1; i < end; i++)
+        if (values[i * stride] > values[latest * stride] || isnan(values[latest * stride]))
+            latest = i;
+    return latest;
+}
+
+static void put_lateness_row(ws_json *json, const ws_lateness *lateness, size_t first, size_t end) {
+    ws_json_object(json, NULL);
+    ws_json_integer(json, "first", lateness->ranks[first]);
+    ws_json_integer(json, "last", lateness->ranks[end - 1]);
+    ws_json_list(json, "latest");
+    for (size_t at = 0; at < lateness->stretch_count; at++)
+        ws_json_integer(json, NULL, lateness->ranks[latest_among(lateness, first, end, at)]);
+    ws_json_list_end(json);
+    ws_json_list(json, "late");
+    for (size_t at = 0; at < lateness->stretch_count; at++) {
+        size_t latest = latest_among(lateness, first, end, at);
+        double late = lateness->values[latest * lateness->stretch_count + at];
+        ws_json_number(json, NULL, round(late * 1e3) / 1e3);
+    }
+    ws_json_list_end(json);
+    ws_json_object_end(json);
+}
+
+/* Neighbouring ranks share a row that shows the latest of them, so that one slow rank among
+ * thousands is still some pixels high. */
+static void put_lateness(ws_json *json, const ws_lateness *lateness) {
+    if (lateness->rank_count == 0) {
+        ws_json_null(json, "lateness");
+        return;
+    }
+    size_t per_row = (lateness->rank_count + LATENESS_ROWS - 1) / LATENESS_ROWS;
+    ws_json_object(json, "lateness");
+    ws_json_number(json, "end", lateness->seconds);
+    ws_json_list(json, "rows");
+    for (size_t first = 0; first < lateness->rank_count; first += per_row)
+        put_lateness_row(json, lateness, first, WS_MIN(first + per_row, lateness->rank_count));
+    ws_json_list_end(json);
+    ws_json_object_end(json);
+}
+
 void ws_json_timing(ws_json *json, const char *key, const ws_report *report,
                     const ws_tariff *tariff) {
     ws_json_object(json, key);
@@ -61,27 +124,25 @@ void ws_json_timing(ws_json *json, const char *key, const ws_report *report,
                    report->coverage < 0.99 ? NAN : report->joules / report->run->seconds);
     put_ranks(json, report->run);
     put_dead(json, report);
+    put_singulars(json, &report->work);
+    put_lateness(json, &report->lateness);
     ws_json_integer(json, "lanes", WS_TIMELINE_LANES);
     ws_json_number(json, "end", seconds_into(report->run, report->run->end_wall));
     ws_json_object_end(json);
 }
 
-static void put_point(ws_json *json, const ws_epochs *epochs, uint32_t attempt,
-                      const ws_epoch_point *point, uint64_t number, uint64_t count) {
-    const ws_run *run = epochs->run;
+static void put_point(ws_json *json, const ws_run *run, const ws_epoch_point *point,
+                      uint64_t number, uint64_t count) {
     double own = point->own_epochs ? (double)point->own_epochs : NAN;
     ws_json_object(json, NULL);
     ws_json_integer(json, "number", (int64_t)number);
     ws_json_integer(json, "count", (int64_t)count);
     ws_json_integer(json, "step", point->step);
-    ws_json_integer(json, "attempt", attempt);
-    ws_json_bool(json, "replaced", ws_epochs_replaced(epochs, attempt, point->step));
     ws_json_number(json, "seconds", point->own_seconds / own);
     ws_json_number(json, "calls", (double)point->own_calls / own);
     ws_json_number(json, "least", point->least);
     ws_json_number(json, "most", point->most);
     ws_json_integer(json, "slowest_rank", point->slowest_rank);
-    ws_json_bool(json, "stands_out", ws_epoch_rank_stands_out(point));
     ws_json_number(json, "joules", point->joules / (double)count);
     ws_json_number(json, "start", seconds_into(run, point->start_wall));
     ws_json_number(json, "end", seconds_into(run, point->end_wall));
@@ -100,10 +161,27 @@ static void put_points(ws_json *json, const ws_epochs *epochs) {
             uint64_t first = (uint64_t)i << epochs->shift;
             uint64_t end =
                 next < attempt->count ? (uint64_t)next << epochs->shift : attempt->epochs;
-            put_point(json, epochs, (uint32_t)a, &attempt->points[i], earlier + first + 1,
-                      end - first);
+            put_point(json, epochs->run, &attempt->points[i], earlier + first + 1, end - first);
         }
         earlier += attempt->epochs;
+    }
+    ws_json_list_end(json);
+}
+
+/* One for each point, in the same order. */
+static void put_marks(ws_json *json, const ws_epochs *epochs) {
+    ws_json_list(json, "marks");
+    for (size_t a = 0; a < epochs->attempt_capacity; a++) {
+        for (size_t i = 0; i < epochs->attempts[a].count; i++) {
+            const ws_epoch_point *point = &epochs->attempts[a].points[i];
+            if (i > 0 && point->epochs == 0)
+                continue;
+            ws_json_object(json, NULL);
+            ws_json_integer(json, "attempt", (int64_t)a);
+            ws_json_bool(json, "replaced", ws_epochs_replaced(epochs, (uint32_t)a, point->step));
+            ws_json_bool(json, "stands_out", ws_epoch_rank_stands_out(point));
+            ws_json_object_end(json);
+        }
     }
     ws_json_list_end(json);
 }
@@ -127,8 +205,23 @@ void ws_json_epochs(ws_json *json, const char *key, const ws_epochs *epochs) {
     ws_json_path(json, "epoch", &epochs->run->tree, epochs->epoch_node);
     ws_json_integer(json, "rank", epochs->rank);
     put_points(json, epochs);
+    put_marks(json, epochs);
     put_bins(json, &epochs->durations);
     ws_json_object_end(json);
+}
+
+bool ws_json_grouping(ws_json *json, const ws_report *report, const char *by,
+                      wattspan_error *error) {
+    ws_groups groups = {0};
+    bool ok = ws_groups_make(report, by, &groups, error);
+    if (ok) {
+        ws_json_object(json, NULL);
+        ws_json_string(json, "key", by);
+        ws_json_groups(json, "groups", report, &groups);
+        ws_json_object_end(json);
+    }
+    ws_groups_free(&groups);
+    return ok;
 }
 
 static const char *kind_name(ws_point_kind kind) {

@@ -17,6 +17,10 @@ void ws_json_timing(ws_json *json, const char *key, const ws_report *report,
 void ws_json_epochs(ws_json *json, const char *key, const ws_epochs *epochs);
 void ws_json_timeline(ws_json *json, const char *key, const ws_timeline *timeline);
 
+/* The timers' calls by the values of the metadata key `by`. */
+bool ws_json_grouping(ws_json *json, const ws_report *report, const char *by,
+                      wattspan_error *error);
+
 /* What can be charted: scalars, timers that have joules, and the channels of the rank's host. */
 void ws_json_chart_list(ws_json *json, const char *key, const ws_charts *charts,
                         const ws_report *report);

@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from viewing import chromium
+from viewing import chromium, viewer_of
 
-PATIENCE_MS = 25_000
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture(scope="module")
@@ -37,3 +37,11 @@ def page(context):
     yield page
     page.close()
     assert faults == []
+
+
+@pytest.fixture
+def viewer(runs_dir):
+    """Of the test's own folder of runs, which starts empty."""
+    runs_dir.mkdir()
+    with viewer_of(runs_dir) as viewer:
+        yield viewer

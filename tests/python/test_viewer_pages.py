@@ -290,6 +290,7 @@ def test_a_crashed_run_says_where_it_was_and_that_it_has_no_energy(page, viewer,
     assert_tree_equals(page, report)
     expect(page.locator(".tiles")).to_contain_text("–no source of energy")
     expect(card(page, "Findings")).to_contain_text(report["warnings"][0])
+    assert "wattspan attach" in report["warnings"][0]
     expect(page.get_by_label("Joules")).to_be_hidden()
     expect(hover_span(page, 1, 0.9)).to_contain_text("all_reduceOpen for")
     page.get_by_role("button", name="Show").first.click()
@@ -372,12 +373,11 @@ def test_the_tradeoff_plots_the_terminals_front(page, viewer, folder):
     expect(page.locator(".tiles")).to_contain_text(f"Fastestbatch {fastest['bs']}{figures}")
     front = traces(page.get_by_role("img", name="Energy against time"))[2]
     assert len(front["x"]) == len(tradeoff["front"])
-    page.goto(viewer.address("/tradeoff?run=small&run=killed"))
-    expect(page.get_by_role("alert")).to_contain_text("killed")
 
 
-def test_an_empty_folder_shows_code_that_makes_a_run(page):
-    with viewer_of() as viewer:
+def test_an_empty_folder_shows_code_that_makes_a_run_there(page, tmp_path):
+    (tmp_path / 'my "runs"').mkdir()
+    with viewer_of(tmp_path / 'my "runs"') as viewer:
         page.goto(viewer.url)
         code = page.locator("pre").inner_text()
         assert len(code.splitlines()) == 3

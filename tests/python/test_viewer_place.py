@@ -152,6 +152,7 @@ def test_a_double_click_undoes_a_zoom_and_picks_no_epoch(viewer, page):
 
 
 def test_charts_recover_after_a_first_run_and_a_restart(context, runs_dir):
+    runs_dir.mkdir()
     with context.new_page() as page:
         with viewer_of(runs_dir) as viewer:
             page.goto(viewer.address("/charts"))

@@ -15,7 +15,6 @@ import wattspan
 from pages import card, parameters, point_in, tab, traces, wait_for_xs
 from programs import cli, cli_json, python
 from synthetic import START, Run
-from viewing import viewer_of
 
 pytest_plugins = ["browser_fixtures"]
 
@@ -34,13 +33,6 @@ RESUMABLE = """
         print("done", flush=True)
     os.kill(os.getpid(), 9)
 """
-
-
-@pytest.fixture
-def viewer(runs_dir):
-    runs_dir.mkdir()
-    with viewer_of(runs_dir) as viewer:
-        yield viewer
 
 
 def start(source, **options):
@@ -148,7 +140,7 @@ def test_a_log_scale_says_what_it_cannot_show(viewer, page, runs_dir):
 
 
 def lockstep_run(runs_dir, ranks, steps, delay):
-    """Ranks that wait for each other. `delay(rank, step)` is added to a rank's `data`."""
+    """Ranks that wait for each other. `delay(rank, step)` is added to a rank's `forward`."""
     rng, run = random.Random(1), Run(runs_dir, "ranks", world_size=ranks)
     processes, now = [run.process(rank) for rank in range(ranks)], 0
     for step in range(steps):
@@ -156,7 +148,7 @@ def lockstep_run(runs_dir, ranks, steps, delay):
         end = max(ready) + 0.02
         for process, time in zip(processes, ready, strict=True):
             process.span("step", now, end, step=step)
-            process.span("data", now, time, step=step)
+            process.span("forward", now, time, step=step)
             process.span("allreduce", time, end, step=step)
         now = end
     for process in processes:
@@ -166,7 +158,7 @@ def lockstep_run(runs_dir, ranks, steps, delay):
 
 def test_only_a_rank_that_stands_out_is_called_the_slowest(viewer, page, runs_dir):
     lockstep_run(runs_dir, 4, 10, lambda rank, step: 0.05 * (rank == 2 and step == 9))
-    page.goto(viewer.address("/timing?timer=step&timer=data"))
+    page.goto(viewer.address("/timing?timer=step&timer=forward"))
     plot, tip = page.get_by_role("img", name="Duration over"), page.get_by_role("tooltip")
     page.mouse.move(*point_in(plot, 0.5))
     expect(tip).to_contain_text(re.compile(r"Slowest\d"))
@@ -189,6 +181,20 @@ def test_show_opens_the_call_of_a_spike_and_the_lane_of_a_slow_rank(viewer, page
         assert parameters(page)["lane"] == [str(finding["rank"])]
         if finding["kind"] == "spike":
             expect(page.get_by_role("heading", name="Timeline")).to_contain_text("step 23")
+
+
+def test_one_slow_rank_in_1024_is_seen_and_a_click_opens_it(viewer, page, runs_dir):
+    lockstep_run(runs_dir, 1024, 12, lambda rank, step: 0.06 * (rank == 700))
+    page.goto(viewer.address("/timing"))
+    rows = page.locator(".lateness button")
+    expect(rows).to_have_count(32)
+    reds = rows.evaluate_all("rows => rows.map((row) => /bad\\) [1-9]/.test(row.style.cssText))")
+    assert [index for index, red in enumerate(reds) if red] == [700 // 32]
+    rows.nth(700 // 32).hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("Rank 700Work")
+    rows.nth(700 // 32).click()
+    expect(page.get_by_label("Lanes")).to_have_value("696")
+    assert parameters(page)["lane"] == ["700"]
 
 
 def test_a_flame_bars_label_counts_the_call_that_is_open(viewer, page, runs_dir):

@@ -1,6 +1,7 @@
 /* wattspan._views: the viewer's queries. Each gives JSON, and works without the GIL. */
 #include "ext/binding.h"
 
+#include "analysis/groups.h"
 #include "analysis/views/view.h"
 #include "output/views_json.h"
 #include "support/units.h"
@@ -161,6 +162,42 @@ static PyObject *py_joules(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return answer(&asked, joules);
 }
 
+static bool metadata_keys(query *asked) {
+    const ws_report *report = ws_view_report(asked->view, asked->rank, &asked->error);
+    ws_names keys = {0};
+    bool ok = report && ws_metadata_keys(report, &keys, &asked->error);
+    ws_json_list(&asked->json, NULL);
+    for (size_t i = 0; i < keys.count; i++)
+        ws_json_string(&asked->json, NULL, keys.texts[i]);
+    ws_json_list_end(&asked->json);
+    ws_names_free(&keys);
+    return ok;
+}
+
+static PyObject *py_metadata_keys(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    query asked = {0};
+    if (!PyArg_ParseTuple(arguments, "O&L", get_view, &asked, &asked.rank))
+        return NULL;
+    return answer(&asked, metadata_keys);
+}
+
+/* From a report of its own: the view's stays a moment behind a live run, and groups do not. */
+static bool groups(query *asked) {
+    ws_report report;
+    if (!ws_report_make(ws_view_run(asked->view), asked->rank, &report, &asked->error))
+        return false;
+    bool ok = ws_json_grouping(&asked->json, &report, asked->key, &asked->error);
+    ws_report_free(&report);
+    return ok;
+}
+
+static PyObject *py_groups(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    query asked = {0};
+    if (!PyArg_ParseTuple(arguments, "O&Ls", get_view, &asked, &asked.rank, &asked.key))
+        return NULL;
+    return answer(&asked, groups);
+}
+
 static bool timeline(query *asked) {
     ws_timeline *made = ws_timeline_make(ws_view_run(asked->view), asked->window, &asked->error);
     if (!made)
@@ -285,6 +322,8 @@ static PyMethodDef functions[] = {
     {"timing", py_timing, METH_VARARGS, NULL},
     {"epochs", py_epochs, METH_VARARGS, NULL},
     {"joules", py_joules, METH_VARARGS, NULL},
+    {"metadata_keys", py_metadata_keys, METH_VARARGS, NULL},
+    {"groups", py_groups, METH_VARARGS, NULL},
     {"timeline", py_timeline, METH_VARARGS, NULL},
     {"charts", py_charts, METH_VARARGS, NULL},
     {"scalar", py_scalar, METH_VARARGS, NULL},

@@ -16,6 +16,7 @@ from wattspan._viewer.replies import (
     MOST_REPLY_BYTES,
     Reply,
     encode,
+    readable_changes,
     readable_summary,
     readable_timing,
     shortened,
@@ -142,6 +143,20 @@ def epochs(folder: RunFolder, asked: QueryParams) -> str:
 
 
 @_query
+def metadata(folder: RunFolder, asked: QueryParams) -> str:
+    rank = _rank(asked)
+    with folder.view(_text(asked, "run")) as view:
+        return encode({"keys": json.loads(_views.metadata_keys(view, rank))})
+
+
+@_query
+def groups(folder: RunFolder, asked: QueryParams) -> str:
+    rank, key = _rank(asked), _text(asked, "by")
+    with folder.view(_text(asked, "run")) as view:
+        return _views.groups(view, rank, key)
+
+
+@_query
 def timeline(folder: RunFolder, asked: QueryParams) -> str:
     start, end = (_number(asked, name, -1e9, 1e9) for name in ("start", "end"))
     pixels = int(_number(asked, "pixels", 1, 16384))
@@ -182,7 +197,9 @@ def joules(folder: RunFolder, asked: QueryParams) -> str:
 @_query
 def diff(folder: RunFolder, asked: QueryParams) -> str:
     keys = {side: _text(asked, side) for side in ("base", "new")}
-    reply = json.loads(_compare.diff(*map(folder.checked_path, keys.values())))
+    base, new = map(folder.checked_path, keys.values())
+    reply = json.loads(_compare.diff(base, new, asked.get("per")))
+    reply["config"] = readable_changes(reply["config"])
     for side, key in keys.items():
         reply[side]["estimated"] = folder.summary(key)[0]["run"]["estimated"]
     return encode(shortened(reply))
@@ -191,6 +208,25 @@ def diff(folder: RunFolder, asked: QueryParams) -> str:
 @_query
 def tradeoff(folder: RunFolder, asked: QueryParams) -> str:
     keys, eta = asked.getlist("run"), _number(asked, "eta", 0, 1, 0.5)
-    reply = json.loads(tradeoff_json([folder.checked_path(key) for key in keys], eta))
-    reply["estimated"] = any(folder.summary(key)[0]["run"]["estimated"] for key in keys)
+    paths = [folder.checked_path(key) for key in keys]
+    reply = json.loads(tradeoff_json(paths, eta, by=asked.getlist("by")))
+    reply["unused"] = reply.pop("left_out")  # `left_out` is what a reply loses to fit
+    reply["estimated"] = any(_listed(folder, key).get("estimated") for key in keys)
     return encode(shortened(reply))
+
+
+@_query
+def matching(folder: RunFolder, asked: QueryParams) -> str:
+    paths = {}
+    for key in folder.keys():  # noqa: SIM118
+        with contextlib.suppress(OSError, ValueError):
+            paths[key] = folder.checked_path(key)
+    keys = list(paths)
+    found = _compare.matching(list(paths.values()), asked.getlist("where"))
+    return encode({"runs": [keys[index] for index in found]})
+
+
+@_query
+def total(folder: RunFolder, asked: QueryParams) -> str:
+    paths = [folder.checked_path(key) for key in asked.getlist("run")]
+    return encode(shortened(json.loads(_compare.total(paths, math.nan, math.nan, math.nan))))

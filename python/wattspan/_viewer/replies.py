@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -64,6 +65,14 @@ def readable_summary(viewed: Reply, room: int) -> Reply:
     }
 
 
+def readable_changes(config: Reply) -> Reply:
+    """A diff's settings as texts, so that the browser rounds no seed."""
+    return {
+        key: {side: "–" if it is None else _clip(_as_text(it), 200) for side, it in sides.items()}
+        for key, sides in itertools.islice(config.items(), 1000)
+    }
+
+
 def _larger_half(timers: list[Reply]) -> list[Reply]:
     """In their order, and none without its parent."""
     by_share = sorted(timers, key=lambda timer: -(timer["share"] or 0))
@@ -98,5 +107,6 @@ def shortened(reply: Reply, most_bytes: int = MOST_REPLY_BYTES, most_items: int 
 
 def readable_timing(timing: Reply) -> Reply:
     summary = readable_summary(timing["summary"], 20_000)
-    room = MOST_REPLY_BYTES - len(encode([summary, timing["ranks"]]))
-    return {**timing, "summary": summary, "report": shortened(timing["report"], room)}
+    rest = {**timing, "summary": summary, "report": None}
+    room = MOST_REPLY_BYTES - len(encode(rest))
+    return {**rest, "report": shortened(timing["report"], room)}

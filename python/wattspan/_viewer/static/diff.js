@@ -10,6 +10,7 @@ import {
   markedJoules,
   percent,
   place,
+  resolvedWatts,
   runNames,
   seconds,
 } from "./format.js";
@@ -19,6 +20,7 @@ import {
   badge,
   button,
   card,
+  clippedName,
   muted,
   note,
   picker,
@@ -28,14 +30,19 @@ import {
   tiles,
 } from "./widgets.js";
 
-/** @import { Figure, Summary } from "./types.js" */
+/** @import { Figure, Resolved, Summary } from "./types.js" */
 /** @typedef {{base: Figure, new: Figure, change: Figure}} Pair */
 /**
  * @typedef {Pair & {name: string, path: string[], verdict: string, noise: Figure, too_few: boolean,
- *   effect: Figure, cause: string[] | null, joules: Pair & {verdict: string}}} TimerChange
+ *   effect: Figure, cause: string[] | null, work_change: Figure,
+ *   joules: Pair & {verdict: string}, resolved: {base: Resolved, new: Resolved} | null}} TimerChange
  * @typedef {object} Diff what `wattspan diff --json` prints
  * @property {{seconds: number, estimated?: boolean}} base
  * @property {{seconds: number, estimated?: boolean}} new
+ * @property {string} per the unit of work that they are compared by
+ * @property {string[]} units those that they could be
+ * @property {(Pair & {noise: Figure, verdict: string}) | null} overall seconds for one unit
+ * @property {Record<string, {base: string, new: string}>} config the settings that differ
  * @property {TimerChange[]} timers
  * @property {Pair & {verdict: string, same_work_change: Figure}} joules
  * @property {string[]} warnings
@@ -56,7 +63,7 @@ const signedSeconds = (value) => (value && value > 0 ? "+" : "") + seconds(value
 
 /** @param {Diff} diff */
 function totals(diff) {
-  const energy = diff.joules;
+  const { overall, joules: energy } = diff;
   const among = (/** @type {string} */ verdict) =>
     diff.timers.filter((timer) => timer.verdict === verdict);
   const [slower, faster] = [among("slower"), among("faster")];
@@ -67,6 +74,12 @@ function totals(diff) {
     " for the same work",
   );
   return tiles(
+    overall &&
+      tile(
+        `Time for the same ${diff.per}`,
+        toned(overall.verdict, `${change(overall.change)}, ${overall.verdict}`),
+        `${seconds(overall.base)} → ${seconds(overall.new)} each · noise ±${percent(overall.noise)}`,
+      ),
     tile("Duration", `${seconds(diff.base.seconds)} → ${seconds(diff.new.seconds)}`),
     tile(
       "Energy",
@@ -82,15 +95,19 @@ function totals(diff) {
 function timerTable(diff) {
   const { timers } = diff;
   const withEnergy = timers.some((timer) => timer.joules.base != null || timer.joules.new != null);
+  const byWork = diff.per !== "calls";
+  const withPower = timers.some((timer) => timer.resolved);
   const rows = timers.map((timer) => {
     const parents = timer.path
       .slice(0, -1)
       .map((name) => `${name} › `)
       .join("");
+    const power =
+      timer.resolved && [timer.resolved.base, timer.resolved.new].map(resolvedWatts).join(" → ");
     const energy = [
       markedJoules(timer.joules.base, diff.base.estimated),
       markedJoules(timer.joules.new, diff.new.estimated),
-      toned(timer.joules.verdict, change(timer.joules.change)),
+      toned(byWork ? "" : timer.joules.verdict, change(timer.joules.change)),
     ];
     return [
       h("span", { class: "clipped", title: place(timer.path) }, muted(parents), timer.name),
@@ -104,17 +121,31 @@ function timerTable(diff) {
       ),
       seconds(timer.base),
       seconds(timer.new),
-      toned(timer.verdict, change(timer.change)),
+      toned(byWork ? "" : timer.verdict, change(timer.change)),
+      ...(byWork ? [toned(timer.verdict, change(timer.work_change))] : []),
       muted(timer.noise == null ? percent(null) : `±${percent(timer.noise)}`),
       signedSeconds(timer.effect),
       ...(withEnergy ? energy : []),
+      ...(withPower ? [power] : []),
     ];
   });
-  const headings = ["Timer", "Verdict", ">Base", ">New", ">Change", ">Noise", ">Effect"];
-  return table(
-    withEnergy ? [...headings, ">Base energy", ">New energy", ">Change"] : headings,
-    rows,
+  const headings = [
+    ...["Timer", "Verdict", ">Base", ">New", ">Change"],
+    ...(byWork ? [`>For the same ${diff.per}`] : []),
+    ...[">Noise", ">Effect"],
+    ...(withEnergy ? [">Base energy", ">New energy", ">Change"] : []),
+    ...(withPower ? [">Power"] : []),
+  ];
+  return table(headings, rows);
+}
+
+/** @param {Diff} diff */
+function settings({ config }) {
+  const rows = Object.entries(config).map(([key, sides]) =>
+    [key, sides.base, sides.new].map(clippedName),
   );
+  const list = h("div", { class: "limited" }, table(["Setting", "Base", "New"], rows));
+  return rows.length > 0 && card("Settings that differ", [], list);
 }
 
 /** @param {Diff} diff */
@@ -122,6 +153,7 @@ function result(diff) {
   const more = diff.left_out.timers;
   return [
     totals(diff),
+    settings(diff),
     diff.warnings.length > 0 &&
       card(
         "Cautions",
@@ -130,9 +162,9 @@ function result(diff) {
       ),
     card(
       "Timers",
-      ["Means per call, largest effect first"],
+      ["Base, New and Change are means per call. Largest effect first"],
       diff.timers.length > 0 ? timerTable(diff) : note("Neither run has a timer."),
-      note("Effect is the change over all the new run's calls."),
+      note("Effect is the change over all the new run's work."),
       (diff.base.estimated || diff.new.estimated) && note(ESTIMATED),
       !!more && note(`${count(more)} with less effect are left out here; wattspan diff has all.`),
     ),
@@ -176,12 +208,28 @@ function pairPickers(runs, onchange) {
 }
 
 /**
+ * @param {Diff} diff
+ * @param {(unit: string) => void} onchange
+ */
+function unitPicker({ per, units }, onchange) {
+  /** @type {[string, string][]} */
+  const options = units.map((unit) => [unit, `By ${unit}`]);
+  return units.length > 1 && picker("Unit of work", options, per, onchange);
+}
+
+/**
  * @param {HTMLElement} into
  * @param {AbortSignal} signal
  */
 export async function diffPage(into, signal) {
   const tools = h("div", { class: "tools" });
-  const heading = h("div", { class: "heading" }, h("h1", {}, "Diff"), tools);
+  const units = h("span");
+  const heading = h(
+    "div",
+    { class: "heading" },
+    h("h1", {}, "Diff"),
+    h("div", { class: "tools" }, units, tools),
+  );
   const body = h("div", { class: "stack" });
   /** @type {Summary[]} */
   let runs = [];
@@ -189,24 +237,27 @@ export async function diffPage(into, signal) {
   let mayChoose = true;
   let shown = "";
 
+  /** @param {import("./address.js").Parameters} changes */
+  function go(changes) {
+    remember({ per: null, ...changes });
+    compare();
+  }
+
   async function compare() {
-    const pair = chosenPair();
-    patch(
-      tools,
-      pairPickers(runs, (changes) => {
-        remember(changes);
-        compare();
-      }),
-    );
+    const [pair, per] = [chosenPair(), parameters().get("per")];
+    patch(tools, pairPickers(runs, go));
     const sides = runs.filter((run) => Object.values(pair).includes(run.key));
-    const asked = JSON.stringify([pair, sides, failures()]);
+    const asked = JSON.stringify([pair, per, sides, failures()]);
     if (asked === shown) return;
     shown = asked;
-    const parts =
-      pair.base == null || pair.new == null
-        ? note("Choose the two runs to compare.")
-        : await get("diff", pair).then(result, problem);
-    if (asked === shown) patch(body, parts);
+    const chosen = pair.base != null && pair.new != null;
+    const [reply] = await Promise.allSettled([chosen && get("diff", { ...pair, per })]);
+    if (asked !== shown) return;
+    /** @type {Diff | false} */
+    const diff = reply.status === "fulfilled" && reply.value;
+    if (reply.status === "rejected") patch(body, problem(reply.reason));
+    else patch(body, diff ? result(diff) : note("Choose the two runs to compare."));
+    patch(units, diff && unitPicker(diff, (to) => go({ per: to })));
   }
 
   await keepFresh(async () => {

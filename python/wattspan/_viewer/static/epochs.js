@@ -2,7 +2,7 @@
 
 import { parameters, remember } from "./address.js";
 import { h, patch } from "./elements.js";
-import { count, counted, place, plain, seconds } from "./format.js";
+import { amount, count, counted, place, plain, seconds } from "./format.js";
 import { Plot, axis, faded, quantityAxis } from "./plot.js";
 import { colour } from "./theme.js";
 import { pathKey } from "./timers.js";
@@ -132,10 +132,25 @@ function histogramFigure({ bins }) {
   };
 }
 
+/** @param {import("./types.js").Timer | undefined} timer */
+function factsOf(timer) {
+  if (!timer?.calls) return null;
+  const { p50, p95, p99, work, coarse, unresolved } = timer;
+  const facts = [
+    ...Object.entries({ p50, p95, p99 }).map(([name, value]) => `${name} ${seconds(value)}`),
+    ...Object.entries(work).map(
+      ([unit, total]) => `${total < 1e4 ? plain(total) : amount(total)} ${unit}`,
+    ),
+    coarse && unresolved && `power not resolved: ${unresolved}`,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
 export class EpochCharts {
   /** @type {Epochs | null} */
   #epochs = null;
   #title = h("span");
+  #facts = h("span");
   #caption = h("h3");
   #key = h("span", { class: "key" });
   #histogramKey = h("span", { class: "key" });
@@ -180,7 +195,7 @@ export class EpochCharts {
       h("div", {}, legend(this.#caption, this.#key), this.#durations.element),
       h("div", {}, legend(single, this.#histogramKey), this.#histogram.element),
     );
-    this.element = card(this.#title, [], this.#message, this.#pair);
+    this.element = card(this.#title, [this.#facts], this.#message, this.#pair);
   }
 
   /**
@@ -189,6 +204,7 @@ export class EpochCharts {
    */
   fail(path, error) {
     patch(this.#title, place(path));
+    patch(this.#facts);
     patch(this.#message, problem(error));
     this.#pair.hidden = true;
   }
@@ -201,6 +217,7 @@ export class EpochCharts {
     const changed = epochs !== this.#epochs;
     const { path, epoch, points, bins, rank } = (this.#epochs = epochs);
     patch(this.#title, place(path));
+    patch(this.#facts, factsOf(this.#timers.find(path)));
     patch(this.#message, points.length === 0 && note("None of its calls has ended."));
     this.#pair.hidden = points.length === 0;
     if (points.length === 0) return;

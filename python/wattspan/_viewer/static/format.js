@@ -1,4 +1,4 @@
-// Quantities as the terminal shows them. A test holds these to src/output/units.c.
+// Quantities as the terminal shows them. A test holds these to src/support/units.c.
 
 /** @typedef {number | null | undefined} Quantity */
 
@@ -58,6 +58,27 @@ export const markedJoules = (value, estimated) =>
   (estimated && value != null ? "~" : "") + joules(value);
 
 export const ESTIMATED = "~ estimated, not measured.";
+
+/** @param {Quantity} value of work: 12.4k */
+export function amount(value) {
+  if (value != null && value > 0 && value < 0.9995) return plain(value, 3);
+  return scaled(value, ["", "k", "M", "G", "T", "P", "E"], 0).replace(" ", "");
+}
+
+/** @param {Quantity} value */
+export function bytes(value) {
+  if (value == null) return UNKNOWN;
+  return value >= 999.5 * 2 ** 20
+    ? scaled(value / 2 ** 30, ["GiB"], 0)
+    : scaled(value / 2 ** 20, ["MiB"], 0);
+}
+
+/** @param {{watts: number, margin: number}} resolved the margin is rounded up */
+export function resolvedWatts({ watts: mean, margin }) {
+  const decimals = Number(margin < 1) + Number(margin < 0.1);
+  const half = Math.ceil(margin * 10 ** decimals) / 10 ** decimals;
+  return `${fixed(mean, decimals)} ± ${fixed(half, decimals)} W`;
+}
 
 /** @param {number} value in joules */
 export const wattHours = (value) => scaled(value / 3600, ["mWh", "Wh", "kWh", "MWh"], 1);

@@ -2,12 +2,13 @@
 
 import { h } from "./elements.js";
 import * as format from "./format.js";
-import { badge, card, muted, note, runStatus, table, tile, tiles } from "./widgets.js";
+import { badge, card, clippedName, muted, note, runStatus, table, tile, tiles } from "./widgets.js";
 
 /** @import { Child } from "./elements.js" */
 /** @import { Finding, Report, Summary, Timing } from "./types.js" */
 
 const OPEN_RANKS_SHOWN = 8;
+const SITES_SHOWN = 10;
 /** @type {Record<string, string>} */
 const SOURCES = {
   measured: "measured",
@@ -37,7 +38,7 @@ function energyDetail({ joules, energy_source: source, energy_coverage: coverage
 }
 
 /** @param {Timing} timing */
-export function totals({ report, watts }) {
+export function totals({ report, watts, singular }) {
   const {
     rank,
     seconds,
@@ -60,7 +61,20 @@ export function totals({ report, watts }) {
     ),
     watts != null &&
       tile("Mean power", marked(format.watts(watts)), format.counted(used, "channel")),
+    Object.entries(report.work).map(([unit, { total, per_second: rate, joules_per_unit: each }]) =>
+      tile(
+        `${unit} a second`.replace(/^./, (first) => first.toUpperCase()),
+        format.amount(rate),
+        [
+          each != null && `${marked(format.joules(each))} per ${singular[unit]}`,
+          `${Number.isInteger(total) && total < 1e9 ? format.count(total) : format.amount(total)} in all`,
+        ]
+          .filter(Boolean)
+          .join(" · "),
+      ),
+    ),
     perStep != null &&
+      !("steps" in report.work) &&
       tile("Energy per step", marked(format.joules(perStep)), format.counted(report.steps, "step")),
     grams != null && tile("Emissions", marked(format.grams(grams)), facility),
     cost != null && tile("Cost", marked(format.plain(cost, 3)), facility),
@@ -140,10 +154,35 @@ export function openSpans({ report, dead }) {
 }
 
 /** @param {Report} report */
+export function sites({ untimed, seconds }) {
+  if (!untimed.sites?.length) return null;
+  const rows = untimed.sites
+    .filter((site, index) => index === 0 || (index < SITES_SHOWN && site.seconds >= seconds / 200))
+    .map((site) => [
+      clippedName(site.function),
+      h(
+        "span",
+        { title: site.file },
+        [site.file.split("/").at(-1), site.line].filter(Boolean).join(":"),
+      ),
+      `~${format.seconds(site.seconds)}`,
+      `~${Math.max(1, Math.round((100 * site.seconds) / seconds))}%`,
+    ]);
+  return card(
+    "Where the untimed time went",
+    ["Sampled, so approximate"],
+    table(["Function", "Line", ">Time", ">Share of run"], rows),
+  );
+}
+
+/** @param {Report} report */
 export function channels(report) {
   if (report.channels.length === 0) return null;
   /** @type {(source: string, figure: string) => string} */
   const marked = (source, figure) => (source === "estimated" ? `~${figure}` : figure);
+  const gauged = report.channels.some(
+    (each) => (each.utilization ?? each.peak_memory_bytes) != null,
+  );
   const rows = report.channels.map((channel) => [
     h(
       "span",
@@ -159,8 +198,12 @@ export function channels(report) {
     format.seconds(channel.seconds),
     marked(channel.source, format.watts(channel.watts)),
     marked(channel.source, format.joules(channel.joules)),
+    ...(gauged
+      ? [format.percent(channel.utilization), format.bytes(channel.peak_memory_bytes)]
+      : []),
   ]);
   const headings = ["Channel", "Host", "Source", ">Read for", ">Mean power", ">Energy"];
+  if (gauged) headings.push(">Mean utilisation", ">Peak memory");
   return card(
     "Energy channels",
     [],

@@ -1,4 +1,4 @@
-// Plots, by plotly.js. No text of a user's is ever given to it: legends and tooltips are ours.
+// Plots, by plotly.js. It reads text as markup, so legends and tooltips are ours.
 
 import { h } from "./elements.js";
 import { axisUnit, show } from "./format.js";

@@ -6,6 +6,8 @@ import { fill, h, patch } from "./elements.js";
 import { ESTIMATED, count, counted, date, markedJoules, runName, seconds } from "./format.js";
 import { dropRuns, keepFresh } from "./live.js";
 import { placeOn } from "./places.js";
+import { search } from "./run_search.js";
+import { SelectionTotal } from "./total.js";
 import {
   badge,
   button,
@@ -101,16 +103,6 @@ const columnsWith = (config) => ({
 });
 
 /**
- * @param {Summary} run
- * @param {string[]} words in lower case
- */
-function matches(run, words) {
-  const parts = [run.project, run.name, run.id, run.status, run.notes, run.tags];
-  const text = [...parts, configText(run.config ?? [])].join(" ").toLowerCase();
-  return words.every((word) => text.includes(word));
-}
-
-/**
  * Runs with no value come last, either way.
  * @param {Summary[]} runs
  * @param {Column} column
@@ -144,6 +136,9 @@ class RunTable {
   /** @type {Summary[]} */
   #runs = [];
   #columns = columnsWith(() => "");
+  #found = { keys: new Set(), failure: /** @type {string | null} */ (null) };
+  #searches = 0;
+  #total = new SelectionTotal();
   #limit = ROWS_AT_A_TIME;
   #tally = muted();
   #actions = h("div", { class: "tools" });
@@ -151,17 +146,21 @@ class RunTable {
   #more = h("div", { class: "tools" });
 
   constructor() {
-    const search = searchBox(
+    const box = searchBox(
       "Search runs",
       parameters().get("q"),
-      (q) => this.#change({ q }),
+      (q) => {
+        remember({ q });
+        this.#search();
+      },
       "Search, or batch_size=16",
     );
     const title = h("h1", {}, "Runs ", this.#tally);
     this.elements = [
-      h("div", { class: "heading" }, title, h("div", { class: "tools" }, this.#actions, search)),
+      h("div", { class: "heading" }, title, h("div", { class: "tools" }, this.#actions, box)),
       h("section", { class: "card flush" }, scroller(this.#table)),
       this.#more,
+      this.#total.element,
     ];
   }
 
@@ -169,6 +168,14 @@ class RunTable {
   show(runs) {
     this.#runs = runs;
     this.#columns = columnsWith(configTexts(runs));
+    return this.#search();
+  }
+
+  async #search() {
+    const request = ++this.#searches;
+    const found = await search(this.#runs, parameters().get("q") ?? "");
+    if (request !== this.#searches) return;
+    this.#found = found;
     this.#draw();
   }
 
@@ -240,13 +247,18 @@ class RunTable {
   }
 
   #draw() {
-    const words = (parameters().get("q") ?? "").toLowerCase().split(/\s+/);
     const [name, direction] = [this.#sort().replace(/^-/, ""), this.#sort()[0] === "-" ? -1 : 1];
-    const found = this.#runs.filter((run) => matches(run, words));
+    const found = this.#runs.filter((run) => this.#found.keys.has(run.key));
     const shown = sorted(found, this.#columns[name], direction).slice(0, this.#limit);
     const rows = shown.map((run) => this.#row(run));
     if (rows.length === 0)
-      rows.push(h("tr", {}, h("td", { colspan: 10 }, muted("No run matches."))));
+      rows.push(
+        h(
+          "tr",
+          {},
+          h("td", { colspan: 10, class: "prose" }, muted(this.#found.failure ?? "No run matches.")),
+        ),
+      );
     patch(this.#table, this.#head(shown), h("tbody", {}, rows));
     const all = count(this.#runs.length);
     patch(this.#tally, found.length < this.#runs.length ? `${count(found.length)} of ${all}` : all);
@@ -261,6 +273,7 @@ class RunTable {
       shown.some((run) => run.estimated) && note(ESTIMATED),
     );
     this.#drawActions();
+    this.#total.show(this.#runs.filter((run) => !run.failure && selectedRuns().includes(run.key)));
   }
 }
 
@@ -278,7 +291,7 @@ export async function runsPage(into, signal) {
     const text = JSON.stringify(runs);
     if (text === shown) return;
     shown = text;
-    table.show(runs);
+    await table.show(runs);
     fill(into, runs.length === 0 ? noRunsYet(folder) : table.elements);
   }
   await keepFresh(refresh, signal);

@@ -6,12 +6,12 @@ import { themePicker } from "./theme.js";
 import { pathKey } from "./timers.js";
 import { TimingTab } from "./timing.js";
 
-/** @import { Epochs, Source, Timeline, Timing } from "./types.js" */
+/** @import { Epochs, Group, Source, Timeline, Timing } from "./types.js" */
 
 /** @param {string} id */
 const embedded = (id) => document.getElementById(id)?.textContent ?? "";
 
-/** @type {{timing: Timing, epochs: Epochs[], timelines: Timeline[]}} */
+/** @type {{timing: Timing, epochs: Epochs[], timelines: Timeline[], groupings: {key: string, groups: Group[]}[]}} */
 const data = JSON.parse(embedded("run-data"));
 
 /** @param {Timeline} timeline */
@@ -34,6 +34,9 @@ const source = {
     const [finest = lanes[0]] = covering.sort((a, b) => grain(a) - grain(b));
     return finest;
   },
+
+  metadataKeys: async () => data.groupings.map(({ key }) => key),
+  groups: async (by) => data.groupings.find(({ key }) => key === by)?.groups ?? [],
 };
 
 loadPlotsFrom(async () => {

@@ -31,6 +31,14 @@ export function chosenEpoch(epochs, { report }) {
   return report.open.length === 0 ? slowest(epochs.points) : epochs.points.at(-1);
 }
 
+/**
+ * An epoch's number means something only for one timer and one kind of epoch. The defaults of both
+ * change as a run grows, so the URL names them as soon as the user has chosen a place.
+ * @param {Epochs | null} epochs
+ */
+export const heldPlace = (epochs) =>
+  epochs ? { timer: epochs.path, per: epochs.epoch.length } : {};
+
 /** @param {Stretch} [view] */
 const viewParameters = (view) => ({
   from: view && Number(view.start.toFixed(9)),
@@ -50,17 +58,14 @@ export class TimelineCard {
   #saving = 0;
   #canvas;
   #changed;
-  #moved;
 
   /**
    * @param {Source} source
    * @param {Timers} timers
-   * @param {{changed: () => void, moved: () => void}} listeners each is called once the URL has
-   *   changed: `changed` for another epoch or other lanes, and must call `show`; `moved` for a zoom
+   * @param {() => void} changed called once the URL names another epoch; it must call `show`
    * @param {AbortSignal} signal
    */
-  constructor(source, timers, { changed, moved }, signal) {
-    this.#moved = moved;
+  constructor(source, timers, changed, signal) {
     this.#changed = changed;
     const events = {
       moved: () => this.#onMoved(),
@@ -169,8 +174,7 @@ export class TimelineCard {
     this.#saving = 0;
     if (!this.#shown) return;
     const epoch = chosenEpoch(this.#shown.epochs, this.#shown.timing)?.number ?? WHOLE_RUN;
-    remember({ epoch, ...viewParameters(this.#canvas.view) });
-    this.#moved();
+    remember({ ...heldPlace(this.#shown.epochs), epoch, ...viewParameters(this.#canvas.view) });
   }
 
   #onLoaded() {

@@ -4,9 +4,11 @@ import { numberParameter, parameters, remember } from "./address.js";
 import { h, patch } from "./elements.js";
 import { EpochCharts } from "./epochs.js";
 import { Flame } from "./flame.js";
+import { GroupsCard } from "./groups.js";
+import { LatenessCard } from "./lateness.js";
 import * as overview from "./overview.js";
 import { preloadPlots } from "./plot.js";
-import { TimelineCard, chosenEpoch, slowest } from "./timeline_card.js";
+import { TimelineCard, chosenEpoch, heldPlace, slowest } from "./timeline_card.js";
 import { Timers, pathKey } from "./timers.js";
 import { Tree } from "./tree.js";
 import { card, note, switcher } from "./widgets.js";
@@ -29,7 +31,9 @@ export class TimingTab {
   #timers = new Timers();
   #tree = new Tree(this.#timers, (path) => this.#choose(path));
   #flame = new Flame(this.#timers, (path) => this.#choose(path));
+  #lateness = new LatenessCard((place) => this.#look(place));
   #title = h("div");
+  #sites = stack();
   #above = stack();
   #below = stack();
   #whose = h("span");
@@ -48,6 +52,7 @@ export class TimingTab {
   #charts;
   #timeline;
   #timerCards;
+  #groups;
 
   /**
    * @param {Source} source
@@ -56,12 +61,12 @@ export class TimingTab {
   constructor(source, signal) {
     this.#source = source;
     this.#signal = signal;
+    this.#groups = new GroupsCard(source, this.#timers);
     const changed = () => {
       this.#holdPlace();
       this.#drawDetail();
     };
-    const moved = () => this.#holdPlace();
-    this.#timeline = new TimelineCard(source, this.#timers, { changed, moved }, signal);
+    this.#timeline = new TimelineCard(source, this.#timers, changed, signal);
     this.#charts = new EpochCharts(
       this.#timers,
       { choose: (point) => this.#timeline.choose(point.number), zoomed: changed },
@@ -78,8 +83,11 @@ export class TimingTab {
     this.element = stack(
       heading,
       this.#above,
+      this.#lateness.element,
+      this.#sites,
       this.#timerCards,
       this.#timeline.element,
+      this.#groups.element,
       this.#below,
     );
   }
@@ -100,6 +108,8 @@ export class TimingTab {
       overview.openSpans(timing),
       report.timers.length === 0 && card("Timers", [], untimed),
     );
+    this.#lateness.show(timing.lateness);
+    patch(this.#sites, overview.sites(report));
     patch(this.#below, overview.channels(report), overview.config(summary));
     const energy = report.joules == null ? "" : "; energy of all ranks";
     const whose =
@@ -117,6 +127,7 @@ export class TimingTab {
     // A refresh must not overtake what the user asked for.
     await this.#choosing;
     if (await this.#loadEpochs()) this.#drawDetail();
+    await this.#groups.show(timing);
   }
 
   /** The timer that the URL names; by default the largest that repeated when the tab opened. */
@@ -131,14 +142,9 @@ export class TimingTab {
     return (named ?? this.#timers.find(this.#usual) ?? timers[0])?.path ?? [];
   }
 
-  /**
-   * An epoch's number means something only for one timer and one kind of epoch. The defaults of
-   * both change as a run grows, so the URL names them as soon as the user has chosen a place.
-   */
   #holdPlace() {
     const chosen = ["epoch", "epochs"].some((name) => parameters().has(name));
-    if (!this.#epochs) return;
-    remember(chosen ? { timer: this.#epochs.path, per: this.#epochs.epoch.length } : { per: null });
+    remember(chosen ? heldPlace(this.#epochs) : { per: null });
   }
 
   /** @param {string[]} path */
@@ -172,7 +178,7 @@ export class TimingTab {
     const stretch = start != null && end != null ? { start, end } : { start: 0, end: Infinity };
     const within = points.filter((point) => point.start < stretch.end && point.end > stretch.start);
     const point = slowest(within) ?? points.findLast((each) => each.start <= stretch.start);
-    const ofACall = start != null && (kind === "spike" || kind === "stalled" || !within.length);
+    const ofACall = start != null && (kind === "spike" || kind === "stalled" || (!!kind && !point));
     // With no time to go by, a rank that is stuck is at the end, which is the default.
     const epoch = kind === "stalled" && start == null ? null : point?.number;
     this.#timeline.choose(epoch ?? null, ofACall ? stretch : undefined);
@@ -194,7 +200,8 @@ export class TimingTab {
     const asked = path.length ? this.#source.epochs(path, numberParameter("per")) : null;
     const [reply] = await Promise.allSettled([asked]);
     if (request !== this.#requests || this.#signal.aborted) return false;
-    this.#epochs = reply.status === "fulfilled" ? reply.value : null;
+    const epochs = (this.#epochs = reply.status === "fulfilled" ? reply.value : null);
+    epochs?.points.forEach((point, index) => Object.assign(point, epochs.marks[index]));
     if (reply.status === "rejected") this.#charts.fail(path, reply.reason);
     return true;
   }

@@ -13,7 +13,7 @@ import { picker } from "./widgets.js";
 
 /** What the URL says of a place within one run. */
 const NO_PLACE = Object.fromEntries(
-  ["rank", "lane", "epoch", "per", "epochs", "from", "to"].map((name) => [name, null]),
+  ["rank", "lane", "epoch", "per", "epochs", "from", "to", "by"].map((name) => [name, null]),
 );
 
 /** @returns {string | undefined} */
@@ -47,6 +47,8 @@ function rankPicker({ ranks, report: { rank } }, onchange) {
 const sourceOf = (run) => ({
   epochs: (timer, per) => get("epochs", { run, rank: numberParameter("rank"), timer, per }),
   timeline: ({ start, end }, pixels, first) => get("timeline", { run, start, end, pixels, first }),
+  metadataKeys: async () => (await get("metadata", { run, rank: numberParameter("rank") })).keys,
+  groups: async (by) => (await get("groups", { run, rank: numberParameter("rank"), by })).groups,
 });
 
 /**

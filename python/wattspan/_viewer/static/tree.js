@@ -2,7 +2,7 @@
 
 import { parameters, remember } from "./address.js";
 import { focusOn, h, patch } from "./elements.js";
-import { count, counted, percent, seconds } from "./format.js";
+import { count, counted, percent, resolvedWatts, seconds } from "./format.js";
 import { pathKey } from "./timers.js";
 import { badge, muted, scroller, searchBox, sortHeading, swatch } from "./widgets.js";
 
@@ -25,6 +25,7 @@ const COLUMNS = {
   joules: "Energy",
   self_joules: "Self energy",
 };
+const RESOLVED_HEADINGS = ["Power", "Resolved energy"];
 /** A tree of more rows than this folds the timers that have less of the run than MINOR_SHARE. */
 const SHORT_TREE = 20;
 const MINOR_SHARE = 0.001;
@@ -99,8 +100,10 @@ export class Tree {
     const columns = Object.entries(COLUMNS).filter(
       ([name]) => report.joules != null || !name.endsWith("joules"),
     );
+    const resolving = report.timers.some((timer) => timer.resolved);
+    const width = columns.length + (resolving ? RESOLVED_HEADINGS.length : 0);
     const rows = lines.map((line) => {
-      if (!("timer" in line)) return this.#minorRow(line, columns.length);
+      if (!("timer" in line)) return this.#minorRow(line, width);
       const { timer } = line;
       const attributes = {
         tabindex: timer === entry ? 0 : -1,
@@ -112,15 +115,24 @@ export class Tree {
         onkeydown: (/** @type {KeyboardEvent} */ event) =>
           this.#onKey(event, visible, visible.indexOf(timer)),
       };
-      return h("tr", attributes, this.#cells(timer, report));
+      return h(
+        "tr",
+        attributes,
+        this.#cells(timer, report),
+        resolving && this.#resolvedCells(timer),
+      );
     });
     const head = columns.map(([name, title]) =>
       sortHeading({ name, title, number: name !== "name" }, sortOrder(), (order) =>
         this.#change({ order }),
       ),
     );
-    const none = h("td", { colspan: columns.length }, muted("No timer matches."));
-    const last = filterText() ? rows.length === 0 && h("tr", {}, none) : this.#untimedRow(report);
+    if (resolving)
+      head.push(...RESOLVED_HEADINGS.map((text) => h("th", { class: "number" }, text)));
+    const none = h("td", { colspan: width }, muted("No timer matches."));
+    const last = filterText()
+      ? rows.length === 0 && h("tr", {}, none)
+      : this.#untimedRow(report, resolving);
     patch(this.#table, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows, last));
   }
 
@@ -223,8 +235,18 @@ export class Tree {
     ];
   }
 
-  /** @param {Report} report */
-  #untimedRow(report) {
+  /** @param {Timer} timer */
+  #resolvedCells({ resolved, unresolved }) {
+    if (!resolved) return numberCells([h("span", { class: "muted", title: unresolved }, "–"), ""]);
+    const power = this.#timers.marked(resolvedWatts(resolved));
+    return numberCells([power, h("strong", {}, this.#timers.joules(resolved.joules))]);
+  }
+
+  /**
+   * @param {Report} report
+   * @param {boolean} resolving
+   */
+  #untimedRow(report, resolving) {
     const { seconds: time, joules } = report.untimed;
     const parts = [h("span", { class: "twisty" }), swatch("var(--border)"), muted("untimed")];
     const share = time / (report.seconds || 1);
@@ -234,6 +256,7 @@ export class Tree {
       h("td", {}, h("span", { class: "name" }, parts)),
       numberCells(["", "", "", seconds(time), seconds(time), meter(percent(share), share, "time")]),
       this.#energyCells(report, joules, joules),
+      resolving && numberCells(["", ""]),
     );
   }
 

@@ -23,6 +23,8 @@
  * @property {boolean} [damaged] part of it could not be read
  */
 
+/** @typedef {{watts: number, margin: number, joules: Figure}} Resolved */
+
 /**
  * @typedef {object} Timer a place in the call tree
  * @property {string} name
@@ -31,13 +33,34 @@
  * @property {number} rank
  * @property {number} calls
  * @property {Figure} mean
+ * @property {Figure} p50
  * @property {Figure} p95
+ * @property {Figure} p99
  * @property {number} total
  * @property {number} self
  * @property {number} share of the run with any call open, one that has not ended too
  * @property {Figure} joules
  * @property {Figure} self_joules
  * @property {boolean} coarse
+ * @property {Record<string, number>} work by unit
+ * @property {Resolved | null} resolved
+ * @property {string | null} unresolved why it is not
+ */
+
+/** @typedef {{function: string, file: string, line: Figure, seconds: number}} Site */
+
+/**
+ * @typedef {Pick<Timer, "path" | "calls" | "mean" | "p50" | "p95" | "p99" | "total" | "joules" |
+ *   "work"> & {value: unknown, per_second: Record<string, Figure>,
+ *   joules_per_unit: Record<string, Figure>}} Group a timer's calls with one value of a metadata key
+ */
+
+/**
+ * @typedef {object} Lateness
+ * @property {number} end its stretches divide the time up to this equally
+ * @property {{first: number, last: number, late: Figure[], latest: number[]}[]} rows each is of the
+ *   ranks from `first` to `last`. For each stretch it has the latest of them, and by what fraction
+ *   that rank's work exceeds the median rank's
  */
 
 /**
@@ -46,9 +69,9 @@
  * @property {Figure} rank
  * @property {string[] | null} path
  * @property {string} message
- * @property {string} [advice]
- * @property {Figure} [start] null for the whole run
- * @property {Figure} [end]
+ * @property {string} advice
+ * @property {Figure} start null for the whole run
+ * @property {Figure} end
  */
 
 /**
@@ -67,9 +90,10 @@
  * @property {Figure} [pue]
  * @property {string | null} energy_source
  * @property {Figure} energy_coverage
- * @property {{name: string, host: string | null, model: string | null, source: string, counted: boolean, seconds: number, joules: Figure, watts: Figure}[]} channels
+ * @property {{name: string, host: string | null, model: string | null, source: string, counted: boolean, seconds: number, joules: Figure, watts: Figure, utilization: Figure, peak_memory_bytes: Figure}[]} channels
  * @property {Timer[]} timers each parent before its children
- * @property {{seconds: number, joules: Figure}} untimed
+ * @property {{seconds: number, joules: Figure, sites?: Site[]}} untimed
+ * @property {Record<string, {total: number, per_second: Figure, joules_per_unit: Figure}>} work
  * @property {{rank: number, name: string, path: string[], seconds: number}[]} open
  * @property {Finding[]} findings
  * @property {string[]} warnings
@@ -85,6 +109,8 @@
  * @property {number[]} ranks
  * @property {{rank: number, status: string, time: number}[]} dead the latest attempt's ranks that
  *   crashed or failed while the run goes on
+ * @property {Record<string, string>} singular of each unit of work
+ * @property {Lateness | null} lateness
  * @property {number} lanes how many ranks a timeline holds
  * @property {number} end of the run, with any time in a queue
  */
@@ -113,6 +139,8 @@
  * @property {string[]} epoch the path of the timer whose calls are the epochs
  * @property {number} rank
  * @property {EpochPoint[]} points
+ * @property {Pick<EpochPoint, "attempt" | "replaced" | "stands_out">[]} marks one for each point,
+ *   which the tab adds to it
  * @property {{from: number, to: number, calls: number}[]} bins
  */
 
@@ -133,6 +161,8 @@
  * @property {(path: string[], per: Figure) => Promise<Epochs>} epochs `per` is the depth of the
  *   timer whose calls are the epochs; null leaves that to the analysis
  * @property {(stretch: Stretch, pixels: number, first: number) => Promise<Timeline>} timeline
+ * @property {() => Promise<string[]>} metadataKeys
+ * @property {(key: string) => Promise<Group[]>} groups
  */
 
 /**

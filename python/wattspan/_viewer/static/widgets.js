@@ -104,12 +104,13 @@ export function clippedName(name) {
 }
 
 /**
- * @param {string[]} headings those that start with `>` are of numbers, set to the right
+ * @param {string[]} headings those that start with `>` are of numbers, set to the right.
+ *   A user's text goes after a space, in case it starts so
  * @param {Child[][]} rows
  */
 export function table(headings, rows) {
   const classes = headings.map((heading) => (heading.startsWith(">") ? "number" : null));
-  const head = headings.map((text, i) => h("th", { class: classes[i] }, text.replace(/^>/, "")));
+  const head = headings.map((text, i) => h("th", { class: classes[i] }, text.replace(/^[> ]/, "")));
   const body = rows.map((row) =>
     h(
       "tr",
