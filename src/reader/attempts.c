@@ -263,7 +263,7 @@ bool ws_settle_attempts(ws_run *run) {
         return false;
     interval life = never;
     int64_t last_rank = -1;
-    run->rank_count = run->steps = 0;
+    run->rank_count = 0;
     for (size_t i = 0; i < run->process_count; i++) {
         const ws_process *process = run->processes[i];
         life = hull(life, life_of(process));
@@ -271,7 +271,6 @@ bool ws_settle_attempts(ws_run *run) {
         if (!process->is_rank)
             continue;
         run->rank_count += process->rank != last_rank;
-        run->steps += run->rank_count == 1 ? process->steps : 0;
         last_rank = process->rank;
     }
     run->start_wall = life.from;

@@ -194,7 +194,6 @@ static bool update_process(ws_run *run, ws_process *process, bool *changed, watt
     process->status = status;
     process->header = &process->file->header->process;
     process->end = end;
-    process->steps = process->file->pulse.steps;
     return true;
 }
 

@@ -37,8 +37,7 @@ typedef struct ws_process {
     ws_status status;
     int64_t end;            /* its last sign of life; it began at 0 */
     int64_t skew;           /* by how much its host's clock is plainly ahead of the lowest rank's */
-    uint64_t steps;         /* times that it moved the step counter */
-    int64_t inherited_step; /* where the attempt before left that counter; else 0 */
+    int64_t inherited_step; /* where the attempt before left the step counter; else 0 */
     double joules;          /* its part of the counted devices; NAN if it has none */
     double coverage;        /* the fraction of its time that has readings */
     int64_t resolution;     /* of the slowest sensor in its joules */
@@ -120,7 +119,6 @@ typedef struct ws_run {
     double rank_seconds; /* in which any rank was */
     size_t rank_count;
     uint32_t attempt_count;
-    uint64_t steps;   /* the lowest rank's, over all attempts */
     uint64_t damaged; /* bytes; an outline sees only some */
 
     double joules;    /* NAN with no source */
