@@ -5,6 +5,7 @@
 #include "output/values.h"
 #include "support/units.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -165,6 +166,7 @@ static size_t key_columns(const ws_tradeoff *tradeoff) {
 
 static void add_row(ws_table *table, const ws_tradeoff *tradeoff, const ws_tradeoff_point *point,
                     char mark) {
+    assert(point);
     ws_style style = point == tradeoff->best ? WS_BOLD : WS_PLAIN;
     ws_shown cell;
     ws_table_cell(table, WS_CYAN, (char[]){mark, 0});

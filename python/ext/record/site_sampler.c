@@ -320,7 +320,8 @@ PyObject *ws_py_sample_sites(PyObject *Py_UNUSED(module), PyObject *args) {
     Py_XDECREF(sampler.library_folders);
     sampler.library_folders = Py_NewRef(folders);
     sampler.main = PyThreadState_Get();
-    sampler.began = sampler.last_sample = ws_now();
+    sampler.began = ws_now();
+    sampler.last_sample = sampler.began;
     sampler.stopping = false;
     if (!getcwd(sampler.folder, sizeof sampler.folder))
         sampler.folder[0] = 0;

@@ -178,7 +178,7 @@ char *test_describe_report(const ws_report *report) {
 
 char *test_describe_run(const char *folder, ws_read_options options) {
     ws_run *run = ws_run_open_with(folder, options, NULL);
-    ws_report report;
+    ws_report report = {0};
     assert_true(run && ws_report_make(run, WS_ALL_RANKS, &report, NULL));
     char *text = test_describe_report(&report);
     ws_report_free(&report);
