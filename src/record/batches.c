@@ -41,7 +41,8 @@ ws_loader_pass *ws_batches_begin_pass(ws_batches *batches, const void *iterator)
 static void forget_taken(ws_batches *batches) {
     batches->taken = (ws_batch){0};
     batches->taken_from = NULL;
-    batches->has_inputs = batches->training = false;
+    batches->model = NULL;
+    batches->model_repeats = batches->training = false;
 }
 
 void ws_batches_fetched(ws_batches *batches, ws_loader_pass *pass, const ws_batch *batch) {
@@ -54,6 +55,7 @@ void ws_batches_fetched(ws_batches *batches, ws_loader_pass *pass, const ws_batc
             forget_taken(batches);
         }
     }
+    batches->ended = !batch;
     batches->in_use |= bit_of(batches, pass);
     if (!batch || pass->count == MOST_WAITING)
         return;
@@ -88,11 +90,38 @@ void ws_batches_forward(ws_batches *batches, bool training) {
     batches->training |= training;
 }
 
+bool ws_batches_need_inputs(const ws_batches *batches, const void *model) {
+    bool outlasts_loader =
+        batches->ended && batches->most_backwards && batches->backwards >= batches->most_backwards;
+    return !batches->taken_from && (!batches->trains_from_loader || outlasts_loader) &&
+           (!batches->model || batches->model == model);
+}
+
+void ws_batches_inputs(ws_batches *batches, const void *model, ws_batch size) {
+    batches->model_repeats = batches->model != NULL;
+    batches->model = model;
+    batches->inputs = size;
+}
+
+/* Several calls of one model may be several batches, the views of one, or the moments of an
+ * episode. But if the next backward pass follows one call, the extra calls were only a trial. */
+static ws_batch take_inputs(ws_batches *batches) {
+    ws_batch earlier = batches->doubtful;
+    batches->doubtful = batches->model_repeats ? batches->inputs : (ws_batch){0};
+    if (batches->model_repeats)
+        return (ws_batch){0};
+    return (ws_batch){.samples = earlier.samples + batches->inputs.samples,
+                      .tokens = earlier.tokens + batches->inputs.tokens};
+}
+
 ws_batch ws_batches_backward(ws_batches *batches, ws_loader_pass **from) {
     if (!batches->has_taken) /* no module was called, or only in compiled code */
         take(batches);
     ws_batch trained =
-        batches->has_inputs && !batches->taken_from ? batches->inputs : batches->taken;
+        batches->model && !batches->taken_from ? take_inputs(batches) : batches->taken;
+    if (batches->taken_from)
+        batches->most_backwards = WS_MAX(batches->most_backwards, batches->backwards);
+    batches->backwards = batches->taken_from || batches->model ? 1 : batches->backwards + 1;
     *from = batches->taken_from;
     batches->trains_from_loader |= *from != NULL;
     forget_taken(batches);

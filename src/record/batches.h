@@ -3,7 +3,8 @@
  * A batch waits in its loader's queue, as Accelerate and others fetch ahead. The first forward pass
  * after a fetch or a backward pass takes one batch from each loader in use. The next backward pass
  * counts those batches. If a fetch comes first they were evaluated, and are forgotten. A script
- * that trains from no DataLoader is counted by the inputs of its forward passes. */
+ * that trains from no DataLoader is counted by the inputs of its forward passes, and so is one that
+ * goes on training after its loader has ended, as with itertools.cycle. */
 #pragma once
 
 #include "support/buffer.h"
@@ -33,12 +34,17 @@ typedef struct ws_batches {
     bool has_taken; /* since the latest fetch or backward pass */
     bool fetching;  /* the latest event was a fetch */
     bool training;  /* since the latest backward pass, a model took a batch in training mode */
-    bool has_inputs;
+    bool ended;     /* the latest fetch met a loader's end */
     bool trains_from_loader;
+    uint64_t backwards;      /* since one last counted a batch */
+    uint64_t most_backwards; /* that a loader's batch has had */
+    const void *model;       /* the first to be called since the latest backward pass, or NULL */
+    bool model_repeats;
     uint32_t in_use;            /* a bit for each pass */
     ws_loader_pass *taken_from; /* the first, or NULL */
     ws_batch taken;
-    ws_batch inputs;
+    ws_batch inputs;   /* of that model's latest call */
+    ws_batch doubtful; /* the inputs before the latest backward pass, if their model repeated */
     int64_t evaluation_wait; /* for all the batches that were forgotten */
     uint64_t uses;
     size_t pass_count;
@@ -57,9 +63,9 @@ void ws_batches_fetched(ws_batches *batches, ws_loader_pass *pass, const ws_batc
 void ws_batches_forward(ws_batches *batches, bool training);
 
 /* After a forward pass with gradients: whether only its inputs can tell what the batch is. */
-static inline bool ws_batches_need_inputs(const ws_batches *batches) {
-    return !batches->trains_from_loader && !batches->taken_from && !batches->has_inputs;
-}
+bool ws_batches_need_inputs(const ws_batches *batches, const void *model);
+
+void ws_batches_inputs(ws_batches *batches, const void *model, ws_batch size);
 
 /* The sum of the batches that it trains on. `from` is the first one's pass, or NULL. */
 ws_batch ws_batches_backward(ws_batches *batches, ws_loader_pass **from);

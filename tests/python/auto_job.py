@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import io
+import itertools
 import os
 import pickle
 import sys
@@ -68,10 +69,19 @@ def plain():
     torch.save({"model": module, "optimizer": optimizer.state_dict()}, "saved.pt")
     print(hashlib.sha256(Path("saved.pt").read_bytes()).hexdigest())
     print(len(pickle.dumps(copy.deepcopy(module))), torch.rand(1).item())
-    print(sorted(vars(module)), module._compiled_call_impl, sys.getswitchinterval())
+    # Before Python 3.12, the interval is shorter while a sample is being taken.
+    interval = max(time.sleep(0.003) or sys.getswitchinterval() for _ in range(9))
+    print(sorted(vars(module)), module._compiled_call_impl, interval)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         print(torch.jit.script(module).code, torch.fx.symbolic_trace(module).code)
+
+
+def traced():
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        print(torch.jit.trace(model().eval(), torch.ones(3, 4), check_trace=False).code)
+    print([each.category for each in told])
 
 
 class Breaking(nn.Module):
@@ -189,6 +199,50 @@ def tokens():
     module = Language(9, 2)
     for batch in DataLoader([{"input_ids": torch.arange(7)}] * 22, 4):
         module(**batch).sum().backward()
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.RNN(4, 1)
+
+    def forward(self, inputs):
+        return self.layer(inputs)[0]
+
+
+def time_first():
+    Recurrent()(torch.ones(7, 3, 4)).sum().backward()
+
+
+def time_first_loader():
+    module = Recurrent()
+    sequences = [torch.ones(length, 4) for length in (7, 2, 3, 3, 3, 1, 5, 4)]
+    for inputs in DataLoader(sequences, 3, collate_fn=nn.utils.rnn.pad_sequence):
+        module(inputs).sum().backward()
+
+
+def one_example():
+    model()(torch.ones(4)).backward()
+
+
+def episodes():
+    module = model()
+    for _ in range(2):
+        sum(module(torch.ones(1, 4)) for _ in range(3)).backward()
+
+
+def trial_call():
+    module = model()
+    module(torch.ones(1, 4))
+    for _ in range(3):
+        module(torch.ones(5, 4)).sum().backward()
+
+
+def cycled():
+    modules = [model(), model()]
+    for (inputs,) in itertools.islice(itertools.cycle(loader()), 18):
+        for module in modules:
+            module(inputs).sum().backward()
 
 
 def accelerate():

@@ -63,12 +63,13 @@ def test_a_plain_script_is_timed_and_unchanged(tmp_path, runs_dir):
 
 
 def test_compiled_graphs_are_unchanged(tmp_path, runs_dir):
-    result = with_and_without(tmp_path, "compiled")
+    result = with_and_without(tmp_path, "traced", "compiled")
     assert result.stdout.count("def forward") >= 7
     [report] = reports(runs_dir)
     assert calls(report)["train/backward"] == 18
-    assert calls(report)["train/forward"] == 12
-    assert calls(report)["train/optimizer"] == work(report)["steps"] == 12
+    assert calls(report)["train/forward"] == 1 + 12
+    assert calls(report)["train/optimizer"] == 12
+    assert work(report)["steps"] == 18
     assert not any("dynamo" in site["function"] for site in report["untimed"]["sites"])
 
 
@@ -141,13 +142,11 @@ SCENES = """
             thread.join()
 
     def broken_hook():
-        class Shapeless:
-            @property
-            def shape(self):
-                raise NotImplementedError("no shape")
+        from unittest import mock
 
-        for batch in torch.utils.data.DataLoader([1, 2], collate_fn=lambda _: Shapeless()):
-            job.model()(torch.ones(4))
+        with mock.patch("wattspan._auto.sizes.batch_work", side_effect=TypeError("no shape")):
+            for batch in torch.utils.data.DataLoader([1, 2]):
+                job.model()(torch.ones(4))
 
     results = {}
     for name in sys.argv[2:]:
@@ -183,6 +182,12 @@ EXPECTED = {
         {"steps": 6, "samples": 22},
     ),
     "tokens": ({WAIT: 6, FORWARD: 6, BACKWARD: 6}, {"samples": 22, "tokens": 154}),
+    "time_first": ({FORWARD: 1, BACKWARD: 1}, {}),
+    "time_first_loader": ({WAIT: 3, FORWARD: 3, BACKWARD: 3}, {"samples": 8}),
+    "one_example": ({FORWARD: 1, BACKWARD: 1}, {}),
+    "episodes": ({FORWARD: 6, BACKWARD: 2}, {}),
+    "trial_call": ({FORWARD: 4, BACKWARD: 3}, {"samples": 15}),
+    "cycled": ({WAIT: 6, FORWARD: 36, BACKWARD: 36}, {"samples": 66}),
     "accelerate": ({WAIT: 9, FORWARD: 8, BACKWARD: 8, STEP: 4}, {"steps": 4, "samples": 30}),
     "failures": ({FORWARD: 3, BACKWARD: 2, STEP: 2}, {"steps": 2, "samples": 8}),
     "saves": ({"checkpoint": 3}, {}),

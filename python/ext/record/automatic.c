@@ -24,7 +24,7 @@ PyObject *ws_py_take_sites(ws_py_recorder *recorder, PyObject *Py_UNUSED(unused)
 
 PyObject *ws_py_add_worker_spans(ws_py_recorder *recorder, PyObject *args) {
     static ws_worker_tracks tracks;
-    static const wattspan_run *tracks_of;
+    static ws_py_recorder *tracks_of; /* held, as the tracks point into its run */
     int worker;
     const uint8_t *parcel;
     Py_ssize_t size;
@@ -32,10 +32,12 @@ PyObject *ws_py_add_worker_spans(ws_py_recorder *recorder, PyObject *args) {
         return NULL;
     if (!is_open(recorder))
         Py_RETURN_NONE;
-    if (tracks_of != recorder->run)
+    ws_py_recorder *earlier = tracks_of;
+    if (earlier != recorder)
         ws_worker_tracks_free(&tracks);
-    tracks_of = recorder->run;
+    tracks_of = (ws_py_recorder *)Py_NewRef((PyObject *)recorder);
     ws_worker_unpack(recorder->run, &tracks, worker, (ws_cursor){parcel, parcel + size});
+    Py_XDECREF((PyObject *)earlier);
     return ws_py_return(Py_NewRef(Py_None));
 }
 

@@ -130,8 +130,10 @@ static PyObject *make(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(ke
 static void release(ws_hook_timers *timers) {
     for (size_t i = 0; i < WS_HOOKED_KINDS; i++)
         Py_XDECREF((PyObject *)timers->timers[i]);
-    for (size_t i = 0; i < WS_MOST_LOADER_PASSES; i++)
+    for (size_t i = 0; i < WS_MOST_LOADER_PASSES; i++) {
         Py_XDECREF(timers->settings[i]);
+        Py_XDECREF(timers->measures[i]);
+    }
     ws_batches_free(&timers->batches);
     Py_DECREF((PyObject *)timers->recorder);
     ws_py_free_object((PyObject *)timers);

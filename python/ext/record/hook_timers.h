@@ -28,6 +28,7 @@ typedef struct ws_hook_timers {
     int64_t evaluation_wait_told;
     const ws_loader_pass *described;           /* the pass whose settings are in the run */
     PyObject *settings[WS_MOST_LOADER_PASSES]; /* by pass: a tuple of (key, value), or NULL */
+    PyObject *measures[WS_MOST_LOADER_PASSES]; /* by pass: what sizes its batches, or NULL */
     ws_batches batches;
 } ws_hook_timers;
 

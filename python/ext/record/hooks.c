@@ -6,12 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The arguments of set_up_hooks. The first four are Python functions for what is rare. They raise
+/* The arguments of set_up_hooks. The first five are Python functions for what is rare. They raise
  * only the program's own exceptions, and give None once they have failed. */
 enum {
     FIND_TIMERS,      /* (trains, computes): a HookTimers, or None */
     SERVES_ANOTHER,   /* (): whether this thread works for one that is timed */
     MEASURE,          /* (batch): (samples, tokens) */
+    MEASURE_INPUTS,   /* (module, inputs): likewise */
     STEPS_ON_STACK,   /* (): the optimizers' steps in progress on this thread */
     IS_GRAD_ENABLED,  /* torch's */
     COMPILER_GLOBALS, /* of torch.compiler, which hold a flag while it compiles */
@@ -168,16 +169,24 @@ static long rows_of_tensors(PyObject *batch) {
     return rows;
 }
 
-/* It may leave an exception set. */
-static ws_batch measure(PyObject *batch) {
-    long rows = rows_of_tensors(batch);
-    ws_batch size = {.samples = (double)WS_MAX(rows, 0)};
-    if (rows >= 0 || PyErr_Occurred())
-        return size;
-    PyObject *pair = PyObject_CallFunctionObjArgs(given[MEASURE], batch, NULL);
+static ws_batch as_size(PyObject *pair) {
+    ws_batch size = {0};
     if (pair && pair != Py_None)
         PyArg_ParseTuple(pair, "dd", &size.samples, &size.tokens);
     Py_XDECREF(pair);
+    return size;
+}
+
+/* It may leave an exception set. */
+static ws_batch measure(ws_hook_timers *timers, const void *iterator, PyObject *batch) {
+    const ws_loader_pass *pass = ws_batches_pass(&timers->batches, iterator);
+    PyObject *own = timers->measures[pass - timers->batches.passes];
+    long rows = own ? -1 : rows_of_tensors(batch);
+    if (rows >= 0 || PyErr_Occurred())
+        return (ws_batch){.samples = (double)WS_MAX(rows, 0)};
+    PyObject *function = Py_NewRef(own ? own : given[MEASURE]);
+    ws_batch size = as_size(PyObject_CallFunctionObjArgs(function, batch, NULL));
+    Py_DECREF(function);
     return size;
 }
 
@@ -225,12 +234,27 @@ static PyObject *after_step(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unu
     return ends && !end_step(true) ? NULL : Py_NewRef(Py_None);
 }
 
+static PyObject *after_compiled_step(PyObject *module, PyObject *Py_UNUSED(args)) {
+    if (thread.step_timers) /* it began outside compiled code */
+        return after_step(module, NULL);
+    bool counts = may_time(WS_HOOKED_STEP) && !thread.trainer;
+    ws_hook_timers *timers = counts ? find_timers(WS_HOOKED_STEP) : NULL;
+    if (timers)
+        ws_hook_timers_count_step(timers);
+    Py_XDECREF((PyObject *)timers);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static void note_inputs(ws_batches *batches, PyObject *args, PyObject *keywords) {
+    PyObject *module = PyTuple_GetItem(args, 0);
+    if (!ws_batches_need_inputs(batches, module))
+        return;
     bool by_name = keywords && (Py_SIZE(args) == 2 || PyDict_GetItem(keywords, names[INPUT_IDS]));
     PyObject *inputs = by_name ? Py_NewRef(keywords) : PyTuple_GetSlice(args, 2, PY_SSIZE_T_MAX);
     if (inputs)
-        batches->inputs = measure(inputs);
-    batches->has_inputs = true;
+        ws_batches_inputs(
+            batches, module,
+            as_size(PyObject_CallFunctionObjArgs(given[MEASURE_INPUTS], module, inputs, NULL)));
     Py_XDECREF(inputs);
 }
 
@@ -245,8 +269,7 @@ static ws_hooked note_forward(ws_batches *batches, PyObject *args, PyObject *key
     if (thread.step_timers && !PyErr_Occurred())
         check_step(0);
     bool repeats_batch = thread.step_timers && thread.forwards_in_step++ > 0; /* as closures do */
-    if (with_gradients && !repeats_batch && !thread.trainer && ws_batches_need_inputs(batches) &&
-        !PyErr_Occurred())
+    if (with_gradients && !repeats_batch && !thread.trainer && !PyErr_Occurred())
         note_inputs(batches, args, keywords);
     return with_gradients ? WS_HOOKED_FORWARD : WS_HOOKED_EVALUATION;
 }
@@ -299,7 +322,8 @@ static PyObject *call_fetch(PyObject *Py_UNUSED(module), PyObject *args) {
     int64_t began = ws_now() - start_up;
     PyObject *batch = start(&call, WS_HOOKED_WAIT, start_up) ? call_on(args, 0, NULL) : NULL;
     bool came = batch != NULL;
-    ws_batch size = came && batches && !thread.trainer ? measure(batch) : (ws_batch){0};
+    ws_batch size =
+        came && batches && !thread.trainer ? measure(call.timers, iterator, batch) : (ws_batch){0};
     size.wait = thread.trainer ? 0 : ws_now() - began;
     if (batches)
         ws_batches_fetched(batches, ws_batches_pass(batches, iterator), came ? &size : NULL);
@@ -310,12 +334,13 @@ static PyObject *call_fetch(PyObject *Py_UNUSED(module), PyObject *args) {
     return leave(&call, batch, came);
 }
 
-/* begin_pass(iterator, seconds that it took to make, the loader's settings) */
+/* begin_pass(iterator, seconds that it took to make, the loader's settings, measure or None) */
 static PyObject *begin_pass(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *iterator;
     double seconds;
     PyObject *settings;
-    if (!PyArg_ParseTuple(args, "OdO!", &iterator, &seconds, &PyTuple_Type, &settings))
+    PyObject *own;
+    if (!PyArg_ParseTuple(args, "OdO!O", &iterator, &seconds, &PyTuple_Type, &settings, &own))
         return NULL;
     ws_hook_timers *timers = may_time(WS_HOOKED_WAIT) ? find_timers(WS_HOOKED_WAIT) : NULL;
     if (!timers)
@@ -328,6 +353,9 @@ static PyObject *begin_pass(PyObject *Py_UNUSED(module), PyObject *args) {
         timers->described = NULL;
     Py_XDECREF(*kept);
     *kept = Py_NewRef(settings);
+    kept = &timers->measures[pass - timers->batches.passes];
+    Py_XDECREF(*kept);
+    *kept = own == Py_None ? NULL : Py_NewRef(own);
     Py_DECREF((PyObject *)timers);
     Py_RETURN_NONE;
 }
@@ -407,6 +435,7 @@ bool ws_py_add_hooks(PyObject *module) {
         {"begin_pass", begin_pass, METH_VARARGS, NULL},
         {"before_step", before_step, METH_NOARGS, NULL},
         {"after_step", after_step, METH_NOARGS, NULL},
+        {"after_compiled_step", after_compiled_step, METH_VARARGS, NULL},
         {"swap_trainer", swap_trainer, METH_O, NULL},
         {0}};
     return PyModule_AddFunctions(module, functions) == 0 && ws_py_add_hook_timers_type(module);

@@ -15,9 +15,10 @@ from typing import Any
 import torch
 
 from wattspan import _record
+from wattspan._auto import sizes
+from wattspan._auto.compiled_step import note_end
 from wattspan._auto.guard import Hook
 from wattspan._auto.session import session
-from wattspan.integrations._batch import batch_work
 
 _compiler = getattr(torch, "compiler", torch)
 _is_traced = getattr(_compiler, "is_dynamo_compiling", bool)
@@ -56,19 +57,16 @@ def _serves_another_thread() -> bool:
     )
 
 
-def _measure(batch: object) -> tuple[int, int]:
-    work = batch_work(batch)
-    return work.get("samples", 0), work.get("tokens", 0)
-
-
 def _steps_on_stack() -> int:
     return sum(frame.f_code.co_name == "wrapper" for frame in _frames_in("torch.optim.optimizer"))
 
 
+_sizes_hook = Hook("the size of batches")
 _record.set_up_hooks(
     functools.partial(Hook("torch"), find_timers),
     functools.partial(Hook("threads"), _serves_another_thread),
-    functools.partial(Hook("the size of batches"), _measure),
+    functools.partial(_sizes_hook, sizes.of_batch),
+    functools.partial(_sizes_hook, sizes.of_inputs),
     functools.partial(Hook("closures"), _steps_on_stack),
     torch.is_grad_enabled,
     vars(_compiler),
@@ -135,17 +133,22 @@ def time_optimizers(_: Hook, __: object) -> None:
             before_step()
 
     def after(optimizer: object, arguments: object, keywords: object) -> None:
-        if not is_traced():
+        if is_traced():
+            note_end()
+        else:
             after_step()
 
     register_optimizer_step_pre_hook(before)
     register_optimizer_step_post_hook(after)
 
 
-def _begin_pass(loader: object, iterator: object, seconds: float) -> None:
+def _begin_pass(loader: Any, iterator: object, seconds: float) -> None:
     settings = ((name, getattr(loader, name, None)) for name in _LOADER_SETTINGS)
     facts = [(f"loader/{name}", f"{value:d}") for name, value in settings if isinstance(value, int)]
-    _record.begin_pass(iterator, seconds, tuple(facts))
+    measure = None
+    if loader.batch_size and loader.collate_fn is not torch.utils.data.default_collate:
+        measure = functools.partial(_sizes_hook, sizes.Collated(loader.batch_size))
+    _record.begin_pass(iterator, seconds, tuple(facts), measure)
 
 
 def time_loaders(hook: Hook, _: object) -> None:
