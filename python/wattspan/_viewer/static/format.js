@@ -45,7 +45,7 @@ export function seconds(value) {
 }
 
 /** @param {Quantity} value */
-export const joules = (value) => scaled(value, ["µJ", "mJ", "J", "kJ", "MJ", "GJ"], 2);
+export const joules = (value) => scaled(value, ["pJ", "nJ", "µJ", "mJ", "J", "kJ", "MJ", "GJ"], 4);
 
 /** @param {Quantity} value */
 export const watts = (value) => scaled(value, ["mW", "W", "kW", "MW"], 1);
@@ -81,7 +81,8 @@ export function resolvedWatts({ watts: mean, margin }) {
 }
 
 /** @param {number} value in joules */
-export const wattHours = (value) => scaled(value / 3600, ["mWh", "Wh", "kWh", "MWh"], 1);
+export const wattHours = (value) =>
+  scaled(value / 3600, ["nWh", "µWh", "mWh", "Wh", "kWh", "MWh"], 3);
 
 /** @param {Quantity} fraction */
 export function percent(fraction) {
