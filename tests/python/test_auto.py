@@ -145,7 +145,7 @@ SCENES = """
         from unittest import mock
 
         with mock.patch("wattspan._auto.sizes.batch_work", side_effect=TypeError("no shape")):
-            for batch in torch.utils.data.DataLoader([1, 2]):
+            for batch in torch.utils.data.DataLoader([1, 2], collate_fn=list):
                 job.model()(torch.ones(4))
 
     results = {}

@@ -144,10 +144,10 @@ def test_a_double_click_undoes_a_zoom_and_picks_no_epoch(viewer, page):
     plot = page.get_by_role("img", name="Duration over")
     drag_across(page, plot, 0.4, 0.7)
     page.wait_for_url(re.compile("epochs="))
-    page.wait_for_timeout(400)  # else the drag and the first click would be the double click
+    page.wait_for_timeout(600)  # else the drag and the first click would be the double click
     page.mouse.dblclick(*point_in(plot, 0.5))
     page.wait_for_url(lambda url: "epochs=" not in url)
-    page.wait_for_timeout(700)
+    page.wait_for_timeout(900)
     assert x_range(plot)[0] < 0 and parameters(page)["epoch"] == ["2"]
 
 
@@ -219,8 +219,8 @@ def test_many_runs_with_long_names_stay_readable(viewer, page):
     page.goto(viewer.address("/charts?run=ranks&filter=loss"))
     loss = page.get_by_role("img", name="loss")
     traces(loss)
-    assert "20,000" in loss.locator(".xtick").all_text_contents()
-    assert "1e-6" in loss.locator(".ytick").all_text_contents()[1:3]
+    assert "100,000" in loss.locator(".xtick").all_text_contents()
+    assert "0.000002" in loss.locator(".ytick").all_text_contents()
 
     page.goto(viewer.address("/charts?" + "&".join(f"run=seed{seed}" for seed in range(14))))
     assert len({line["line"]["color"] for line in traces(loss)}) == 14

@@ -19,9 +19,14 @@ import { problem } from "./widgets.js";
  * @property {(range: [number, number] | null) => void} [zoom] null when the zoom is undone
  */
 
+const DOUBLE_CLICK_MS = 500;
 /** @type {Partial<Plotly.Config>} */
-const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
-const DOUBLE_CLICK_MS = 320; // a little over plotly's own limit
+const CONFIG = {
+  displayModeBar: false,
+  showTips: false,
+  doubleClick: "autosize",
+  doubleClickDelay: DOUBLE_CLICK_MS,
+};
 
 /** @type {Promise<typeof Plotly> | undefined} */
 let library;
@@ -105,7 +110,7 @@ export function quantityAxis(kind, values, log = false) {
   /** @type {Partial<Plotly.LayoutAxis>} */
   const own = { type: log ? "log" : "linear", ticksuffix: suffix };
   // Plotly would give all ticks one exponent, as in 0.2e+5.
-  if (largest / size >= 1e9 || (largest > 0 && largest / size < 1e-3)) own.tickformat = "~e";
+  if (largest / size >= 1e9 || (largest > 0 && largest / size < 1e-3)) own.tickformat = "~g";
   // Over less than this, plotly's own ticks are even and in full.
   if (log && largest / least > 5) {
     const ticks = logTicks(least, largest);
@@ -243,17 +248,20 @@ export class Plot {
       const content = tip(points);
       if (content && event) showTip(event.clientX, event.clientY, content);
     });
-    let touched = false;
-    plot.addEventListener("pointerdown", (event) => (touched = event.pointerType === "touch"));
+    let [touched, doubled] = [false, false];
+    plot.addEventListener("pointerdown", (event) => {
+      [touched, doubled] = [event.pointerType === "touch", false];
+      clearTimeout(this.#clicking);
+    });
     plot.on("plotly_unhover", () => touched || hideTip());
     plot.on("plotly_click", ({ points }) => {
       // A finger cannot hover.
       if (touched) this.#showTipAt(points);
-      // A double click undoes a zoom, and its first half must choose nothing.
-      clearTimeout(this.#clicking);
-      this.#clicking = setTimeout(() => click?.(points), DOUBLE_CLICK_MS);
+      // A double click undoes a zoom, and neither of its halves may choose a point.
+      const wait = plot.layout.xaxis?.autorange ? 0 : DOUBLE_CLICK_MS;
+      this.#clicking = setTimeout(() => doubled || click?.(points), wait);
     });
-    plot.on("plotly_doubleclick", () => clearTimeout(this.#clicking));
+    plot.on("plotly_doubleclick", () => (doubled = true));
     plot.on("plotly_relayout", (change) => {
       const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
       if (from != null && to != null) zoom?.([from, to]);
