@@ -74,7 +74,9 @@ def test_four_ranks_read_and_store_what_one_would(state):
         assert_watts(channel, 100 * (gpu + 1))
     parts = [cli_json("report", path, "--rank", number) for number in range(4)]
     assert sum(part["joules"] for part in parts) == pytest.approx(report["joules"])
-    assert parts[3]["joules"] == pytest.approx(300 / 4 * parts[3]["seconds"], rel=0.1)
+    # The last rank to start finished first, so it always shared with the other three.
+    alive = channels_of(parts[3])["gpu1"]["seconds"]
+    assert parts[3]["joules"] == pytest.approx(300 / 4 * alive, rel=0.1)
     assert [part["energy_coverage"] for part in parts[1:]] == [1, 1, 1]
     assert channels_of(parts[3])["gpu1"]["model"] == "Stand-in A"
 

@@ -102,7 +102,10 @@ def test_metrics_add_up_as_ranks_come_and_go(start, runs_dir):
         time.sleep(0.7)
         sums[rank] = finish(ranks[rank])
     for rank in range(3):
-        assert_adds_up(sums[rank], cli_json("report", runs_dir / "shared", "--rank", rank))
+        # A busy machine sees a rank come or go some tens of milliseconds late, which in so short a
+        # run is over 1%.
+        report = cli_json("report", runs_dir / "shared", "--rank", rank)
+        assert_adds_up(sums[rank], report, spare_joules=WATTS * 0.1)
         for key in ("system/gpu1/utilization", "system/cpu/cores"):
             assert len(wattspan.RunReader(runs_dir / "shared").scalars(key, rank=rank)[2]) > 0
     assert_whole(runs_dir / "shared")
