@@ -3,6 +3,7 @@
 #include "replay/summary_cache.h"
 #include "support/parallel.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 enum { MOST_RESOLVED_RANKS = 8 };
@@ -60,6 +61,7 @@ static void update_cache(const ws_run *run, const summarized_process *state, boo
 static bool summarize_process(const ws_summarizer *summarizer, const ws_process *process,
                               const ws_call_history *earlier, bool resolves,
                               wattspan_error *error) {
+    assert(process);
     const ws_run *run = summarizer->run;
     summarized_process *state = summarizer->processes[process->index];
     bool resolved_anew;
