@@ -61,6 +61,26 @@ static int by_backend_and_name(const void *first, const void *second) {
     return order ? order : strverscmp(a->name, b->name);
 }
 
+static bool is_stored_again(const ws_sensor_list *list, size_t id) {
+    for (size_t later = id + 1; later < list->channel_count; later++)
+        if (list->channels[later].record &&
+            by_backend_and_name(&list->channels[id], &list->channels[later]) == 0)
+            return true;
+    return false;
+}
+
+/* The sampler mends a disturbed counter's readings by storing them again under a new id. */
+static void keep_latest_channels(ws_sensor_list *list) {
+    size_t kept = 0;
+    for (size_t id = 0; id < list->channel_count; id++) {
+        if (list->channels[id].record && !is_stored_again(list, id))
+            list->channels[kept++] = list->channels[id];
+        else
+            free(list->channels[id].record);
+    }
+    list->channel_count = kept;
+}
+
 bool ws_list_sensors(ws_sensor_list *list, wattspan_error *error) {
     ws_sensor_settings settings;
     ws_sensor_settings_read(&settings, 0, NULL);
@@ -76,6 +96,7 @@ bool ws_list_sensors(ws_sensor_list *list, wattspan_error *error) {
     ws_sampler_stop(sampler);
     if (list->failed)
         return ws_fail_memory(error);
+    keep_latest_channels(list);
     if (list->channels)
         qsort(list->channels, list->channel_count, sizeof *list->channels, by_backend_and_name);
     return true;

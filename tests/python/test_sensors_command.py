@@ -203,3 +203,8 @@ def test_names_from_sysfs_stay_text(sysfs):
 def test_a_setting_that_is_no_number_is_named(monkeypatch):
     monkeypatch.setenv("WATTSPAN_SAMPLE_MS", "fast")
     assert "WATTSPAN_SAMPLE_MS=fast" in survey()[1][0]["cause"]
+
+
+def test_a_card_whose_counter_is_disturbed_is_listed_once(tmp_path):
+    found = cli_json("sensors", env=with_gpus(loss=0.02, state=tmp_path / "driver"))
+    assert [channel["name"] for channel in found["channels"]] == ["gpu0"]
