@@ -73,7 +73,9 @@ def _on_stream(stream):
 
 
 torch.version.cuda = "stand-in"
-torch.randn, torch.zeros, torch.mm = _on_the_cpu(torch.randn), _on_the_cpu(torch.zeros), _multiply
+torch.mm = _multiply
+for _name in ("empty", "randn", "zeros"):
+    setattr(torch, _name, _on_the_cpu(getattr(torch, _name)))
 torch.nn.Module.cuda = lambda module: module
 # Small enough for a CPU to take a step in milliseconds.
 torch.nn.TransformerEncoderLayer = lambda *sizes, **options: torch.nn.PReLU()
