@@ -28,7 +28,8 @@ typedef double share_function(const ws_finding_context *context, const ws_channe
 static troubled find_gpus(ws_finding_context *context, share_function *share_of) {
     const ws_run *run = context->run;
     troubled found = {0};
-    for (const ws_channel *gpu = run->channels; gpu < run->channels + run->channel_count; gpu++) {
+    for (size_t i = 0; i < run->channel_count; i++) {
+        const ws_channel *gpu = &run->channels[i];
         double share = gpu->counted ? share_of(context, gpu) : 0;
         if (!(share > 0))
             continue;
