@@ -1,5 +1,6 @@
 #include "analysis/later_steps.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 static bool append(ws_later_steps *steps, ws_step_range more) {
@@ -11,6 +12,7 @@ static bool append(ws_later_steps *steps, ws_step_range more) {
     }
     if (!WS_RESERVE(steps->ranges, steps->capacity, steps->count + 1))
         return false;
+    assert(steps->ranges);
     steps->ranges[steps->count++] = more;
     return true;
 }
@@ -26,6 +28,7 @@ static bool overlay(ws_later_steps *a, ws_later_steps *b, ws_later_steps *out) {
         ws_step_range *heads[2] = {next[0] < a->count ? &a->ranges[next[0]] : NULL,
                                    next[1] < b->count ? &b->ranges[next[1]] : NULL};
         size_t lead = !heads[0] || (heads[1] && heads[1]->first < heads[0]->first);
+        assert(heads[lead]);
         ws_step_range piece = *heads[lead];
         const ws_step_range *other = heads[!lead];
         if (other && other->first == piece.first)

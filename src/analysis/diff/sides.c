@@ -2,6 +2,7 @@
 
 #include "analysis/diff/spread.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #define LEAST_WEIGHT 0.01
@@ -80,6 +81,7 @@ static void add_calls(ws_diff *diff, ws_timer_diff *timer, size_t launch, const 
 
 static bool make_timers(ws_diff *diff) {
     size_t nodes = diff->tree.count;
+    assert(nodes > 0 && diff->launch_count > 0);
     diff->by_node = calloc(nodes, sizeof *diff->by_node);
     diff->timers = calloc(nodes, sizeof *diff->timers);
     diff->calls = calloc(nodes, diff->launch_count * sizeof *diff->calls);
@@ -93,11 +95,12 @@ static bool make_timers(ws_diff *diff) {
 
 static bool merge_launches(ws_diff *diff) {
     uint32_t *merged[WS_SIDES * WS_MOST_LAUNCHES] = {0};
+    size_t count = diff->launch_count;
     bool ok = ws_tree_init(&diff->tree);
-    for (size_t i = 0; ok && i < diff->launch_count; i++)
+    for (size_t i = 0; ok && i < count; i++)
         ok = (merged[i] = merge_tree(&diff->tree, &diff->launches[i].run->tree)) != NULL;
     ok = ok && make_timers(diff);
-    for (size_t i = 0; i < diff->launch_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const ws_launch *launch = &diff->launches[i];
         for (size_t node = WS_LOST_NODE + 1; ok && node < launch->run->tree.count; node++)
             if (launch->calls[node].row)

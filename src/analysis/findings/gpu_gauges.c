@@ -89,7 +89,7 @@ static double idle_share(const ws_finding_context *context, const ws_channel *ch
 
 static void conclude_idle(ws_finding_context *context) {
     troubled found = find_gpus(context, idle_share);
-    if (!found.count)
+    if (!found.worst)
         return;
     ws_say(context, " did no work");
     if (found.share > 0.99)
@@ -113,7 +113,7 @@ static double throttled_share(const ws_finding_context *context, const ws_channe
 
 static void conclude_throttled(ws_finding_context *context) {
     troubled found = find_gpus(context, throttled_share);
-    if (!found.count)
+    if (!found.worst)
         return;
     bool hot = found.worst->gauges.hot_readings >= found.worst->gauges.hardware_readings;
     ws_say(context, " %s slowed by %s", found.count > 1 ? "were" : "was",
