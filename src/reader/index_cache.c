@@ -56,7 +56,8 @@ static void load(ws_file *file, const ws_file_identity *now, ws_cache *cache, ws
                  (now->size > saved->identity.size && entry.end_frames &&
                   entry.end_frames == fingerprint_end_frames(file->path, saved));
     if (!holds || saved->last_frame.end <= file->offset ||
-        (needs_no_damage && saved->last_frame.damaged)) {
+        (needs_no_damage &&
+         (saved->last_frame.damaged || !saved->header || saved->header_guessed))) {
         ws_file_transfer(WS_FREEING, saved);
         return;
     }
