@@ -105,8 +105,9 @@ static bool merge_launches(ws_diff *diff) {
         for (size_t node = WS_LOST_NODE + 1; ok && node < launch->run->tree.count; node++)
             if (launch->calls[node].row)
                 add_calls(diff, &diff->by_node[merged[i][node]], i, &launch->calls[node]);
-        free(merged[i]);
     }
+    for (size_t i = 0; i < WS_COUNT(merged); i++)
+        free(merged[i]);
     for (size_t node = 0; ok && node < diff->tree.count; node++)
         if (diff->by_node[node].most_calls)
             diff->timers[diff->timer_count++] = &diff->by_node[node];
