@@ -185,12 +185,38 @@ static channel_view find_outermost(const assignment *work, const ws_process *pro
     return outermost;
 }
 
+/* With automatic timers a process is dated back to before its own estimate began. Until then its
+ * CPU time was in the estimate of the wrapper around it, so it uses that. */
+static bool add_wrappers_estimate(assignment *work, ws_process *process, channel_view own) {
+    if (process->rank < 0 || own.from == 0 || !(record_of(own)->flags & WS_CHANNEL_PER_PROCESS))
+        return true;
+    for (size_t i = 0; i < work->host_count; i++) {
+        const ws_process *wrapper = work->host[i];
+        if (wrapper->rank >= 0 || wrapper->end == 0) /* with no time, it is around other runs too */
+            continue;
+        const ws_sample_sources *sources = &wrapper->energy->sources;
+        for (size_t at = 0; at < sources->count; at++) {
+            channel_view view = view_of(process, wrapper, sources->items[at].own_channel);
+            view.stands_for = own.channel;
+            view.to = WS_MIN(view.to, own.from);
+            if (!begins_channel(sources, at) || !view.counted || view.from >= view.to ||
+                !(record_of(view)->flags & WS_CHANNEL_PER_PROCESS))
+                continue;
+            if (!add_view(work, process, view))
+                return false;
+            process->energy->uses[process->energy->use_count - 1].continued = true;
+        }
+    }
+    return true;
+}
+
 /* While a channel that includes its own is being read, the process shares that one instead. */
 static bool add_own(assignment *work, ws_process *process, uint32_t channel) {
     channel_view own = view_of(process, process, channel);
     channel_view outer = own.counted ? find_outermost(work, process, own) : own;
     if (outer.owner == own.owner && outer.channel == own.channel)
-        return add_view(work, process, own);
+        return (!own.counted || add_wrappers_estimate(work, process, own)) &&
+               add_view(work, process, own);
     channel_view before = own;
     channel_view after = own;
     before.to = WS_MIN(own.to, outer.from);

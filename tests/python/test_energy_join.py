@@ -73,6 +73,27 @@ def test_a_wrapper_takes_only_what_no_rank_uses(runs_dir, inner_measures):
     assert report["untimed"] == approx({"seconds": 4, "joules": 400})
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_ranks_use_the_wrappers_estimate_until_their_own_begin(runs_dir, ranks):
+    """As under `--auto`, where a rank is dated back to the start of its process."""
+    run = Run(runs_dir, world_size=ranks)
+    flags = ESTIMATED | PER_PROCESS
+    wrapper = run.process(role=2)
+    wrapper.channel("cpu-estimate", [(0, 20), (5, 1)], device="process-w", flags=flags)
+    wrapper.finish(12)
+    for number in range(ranks):
+        rank = run.process(number, start=START + 1)
+        rank.span("startup", 0, 4)
+        rank.span("train", 4, 10)
+        rank.channel("cpu-estimate", 10, device=f"process-{number}", flags=flags, first=4)
+        rank.finish(10)
+    report = cli_json("report")
+    assert figures(report, "joules") == approx({"startup": 80, "train": 60 * ranks})
+    assert report["untimed"]["joules"] == approx(20 + 7)
+    assert (report["energy_coverage"], report["warnings"]) == (1, [])
+    assert_adds_up(report)
+
+
 def test_estimates_add_up_and_are_marked(runs_dir):
     run = Run(runs_dir, world_size=2)
     for number in range(2):
