@@ -5,6 +5,7 @@ FUZZ_SECONDS ?= 600
 RESULTS ?= build/gpu-results
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST = $(BIN)/python -m pytest --numprocesses=$(1) --dist=loadfile $(PYTEST_OPTIONS)
 OUTER_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
@@ -15,7 +16,7 @@ FUZZERS = $(patsubst tests/fuzz/fuzz_%.c,fuzz-%,$(wildcard tests/fuzz/fuzz_*.c))
 
 CONFIGURE = cmake -S . -B build/$(1) -G Ninja -DWATTSPAN_WERROR=ON --log-level=WARNING $(OPTIONS_$(1))
 SANITIZED := -DWATTSPAN_TESTS=ON -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
-OPTIONS_c := -DWATTSPAN_TESTS=ON
+OPTIONS_c := -DWATTSPAN_TESTS=ON -DCMAKE_PREFIX_PATH=$(CURDIR)/build/native-root/usr
 OPTIONS_asan := $(SANITIZED) -DWATTSPAN_SANITIZE=address,undefined
 OPTIONS_tsan := $(SANITIZED) -DWATTSPAN_SANITIZE=thread -DCMAKE_C_COMPILER=clang
 OPTIONS_aarch64 := -DWATTSPAN_TESTS=ON -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/aarch64.cmake
@@ -25,9 +26,10 @@ OPTIONS_fuzz := -DWATTSPAN_FUZZ=ON -DWATTSPAN_SANITIZE=address,undefined -DCMAKE
 OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWATTSPAN_PYTHON=ON \
 	-DCMAKE_C_COMPILER=clang
 
-.PHONY: demo system install test test-c test-asan test-tsan test-aarch64 test-python test-gpu \
-	rehearse-gpu test-wheel test-old-transformers test-clusters test-trackers bench \
-	fuzz lint format clean
+.PHONY: demo core-tools system dev-tools install test test-c test-python test-extended test-asan \
+	test-tsan test-python-extended test-aarch64 test-gpu rehearse-gpu test-wheel \
+	test-old-transformers test-clusters test-trackers bench fuzz \
+	lint lint-c lint-python lint-web format clean
 
 demo: $(BIN)/python
 	@echo "Building wattspan into .venv ..."
@@ -38,34 +40,54 @@ demo: $(BIN)/python
 $(BIN)/python:
 	@scripts/make-venv $(PYTHON) .venv
 
+# What `make test` needs. It takes no root.
+core-tools: | $(BIN)/python
+	@scripts/find-core-tools build/native-root
+
+.venv/core-ready: requirements-test.txt | $(BIN)/python
+	$(PIP) -r requirements-test.txt
+	touch $@
+
+# What the other targets need.
+dev-tools: .venv/ready | system
+
 system:
 	@scripts/install-system-packages apt-packages.txt
 
-.venv/ready: requirements-dev.txt | $(BIN)/python
+.venv/ready: requirements-dev.txt requirements-test.txt | $(BIN)/python
 	$(PIP) -r requirements-dev.txt
 	touch $@
 
-install: .venv/ready | system
+install: .venv/core-ready | core-tools
 	$(PIP) --no-build-isolation --no-deps --force-reinstall -Cbuild-dir=build/python \
 		-Ccmake.define.WATTSPAN_WERROR=ON .
 
-build-%: | system
+build-c: | core-tools
+build-asan build-tsan build-aarch64 build-bench build-fuzz: | system
+
+build-c build-asan build-tsan build-aarch64 build-bench build-fuzz: build-%:
 	$(call CONFIGURE,$*)
 	cmake --build build/$* $(if $(ONLY),--target $(ONLY))
 
-test: test-c test-asan test-tsan test-python
+test: test-c test-python
+
+test-extended: test-asan test-tsan test-python-extended
 
 test-c test-asan test-tsan test-aarch64: test-%: build-%
-	ctest --test-dir build/$* --output-on-failure $(if $(ONLY),-R '^$(ONLY)$$')
+	ctest --test-dir build/$* --output-on-failure --parallel $(JOBS) $(if $(ONLY),-R '^$(ONLY)$$')
 
 build-aarch64: build/aarch64-root
 
 build/aarch64-root:
 	scripts/install-system-packages apt-packages-aarch64.txt
-	scripts/fetch-aarch64-libraries $@
+	scripts/fetch-libraries $@ arm64 libcmocka0 libcmocka-dev zlib1g zlib1g-dev
 
+# Many of these only wait, so twice as many as there are cores run at once.
 test-python: install
-	$(BIN)/python -m pytest
+	$(call PYTEST,$$((2 * $(JOBS)))) -m 'not extended'
+
+test-python-extended: dev-tools install
+	OMP_NUM_THREADS=1 $(call PYTEST,$(JOBS)) -m extended
 
 # For a node that is offline: it takes the Python and torch that are there, and not .venv's.
 test-gpu:
@@ -77,7 +99,7 @@ rehearse-gpu: .venv/ready
 # $(call BESIDE,FOLDER,ARGUMENTS) installs packages into build/FOLDER, leaving .venv as it is.
 BESIDE = test -d build/$(1) || $(PIP) --target build/$(1) $(2)
 
-test-old-transformers: install
+test-old-transformers: dev-tools install
 	$(call BESIDE,transformers-4.40,--no-deps transformers==4.40.2 accelerate==0.30.1 \
 		tokenizers==0.19.1 huggingface_hub==0.24.7 requests urllib3 charset-normalizer)
 	$(call BESIDE,transformers-4.44,--no-deps transformers==4.44.2 accelerate==0.33.0 \
@@ -87,21 +109,21 @@ test-old-transformers: install
 		tests/python/test_old_transformers.py || exit; done
 
 # Slurm resolves names only if there is an IPv4 address other than 127.0.0.1.
-test-clusters: install
+test-clusters: dev-tools install
 	scripts/install-system-packages apt-packages-clusters.txt
 	$(call BESIDE,ray,'ray[train]')
 	PYTHONPATH=$(CURDIR)/build/ray unshare --net --uts sh -ec 'hostname localhost; \
 		ip link set lo up; ip address add 127.0.0.2/8 dev lo; \
 		$(BIN)/python -m pytest tests/python/real_clusters.py'
 
-test-trackers: install
+test-trackers: dev-tools install
 	$(call BESIDE,trackers,mlflow-skinny sqlalchemy alembic wandb)
 	PYTHONPATH=$(CURDIR)/build/trackers $(BIN)/python -m pytest tests/python/real_trackers.py
 
-test-wheel: .venv/ready | system
+test-wheel: dev-tools
 	scripts/test-wheel $(PYTHONS)
 
-bench: install build-bench
+bench: dev-tools install build-bench
 	$(BIN)/python bench/main.py $(ROWS)
 
 fuzz: $(FUZZERS)
@@ -116,16 +138,22 @@ node_modules: package-lock.json | system
 	npm ci --no-audit --no-fund
 	touch $@
 
-lint: .venv/ready node_modules | system
-	@clang-format --dry-run --Werror $(C_FILES)
+lint: lint-python lint-web lint-c
+
+lint-python: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+lint-web: node_modules
 	npm run --silent lint
+
+lint-c: dev-tools
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(call CONFIGURE,lint)
 	@echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) clang-tidy --quiet -p build/lint
 
-format: .venv/ready | system
+format: dev-tools
 	@clang-format -i $(C_FILES)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format

@@ -8,6 +8,20 @@ SHARED = Path(__file__).resolve().parents[3] / "shared"
 LAUNCHER_VARIABLES = re.compile(
     r"(WATTSPAN|SLURM|OMPI|PMIX?|TORCHELASTIC|MASTER)_.*|(LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)"
 )
+WHOLLY_EXTENDED = re.compile(r"^pytestmark = \[?\s*pytest\.mark\.extended", re.MULTILINE)
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "extended: is slow, or needs more than requirements-test.txt and a C compiler"
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The core does not even import a file of extended tests, whose packages may be absent."""
+    if "not extended" in config.option.markexpr and collection_path.suffix == ".py":
+        return bool(WHOLLY_EXTENDED.search(collection_path.read_text())) or None
+    return None
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -37,12 +51,22 @@ def shared():
     return SHARED
 
 
+def unskipped(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
+    return report
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI, a test may skip only for want of real sensors or of the outside data."""
     report = yield
-    may_skip = item.get_closest_marker("hardware") or not SHARED.is_dir()
-    if report.skipped and os.environ.get("CI") and not may_skip:
-        report.outcome = "failed"
-        report.longrepr = f"skipped in CI: {report.longrepr}"
-    return report
+    lacks_data = "shared" in item.fixturenames and not SHARED.is_dir()
+    return report if lacks_data or item.get_closest_marker("hardware") else unskipped(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """Nor may a whole file skip."""
+    return unskipped((yield))

@@ -13,6 +13,8 @@ import wattspan
 from programs import checked, cli, python, strict_json
 from stand_ins import SOURCES, with_gpus
 
+pytestmark = pytest.mark.extended
+
 JOB = Path(__file__).with_name("auto_job.py")
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1"}
 

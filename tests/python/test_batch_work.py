@@ -10,6 +10,8 @@ from transformers import BatchEncoding
 
 from wattspan.integrations._batch import batch_work
 
+pytestmark = pytest.mark.extended
+
 
 def array(*shape):
     """It has no values, so reading one raises."""

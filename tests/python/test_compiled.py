@@ -10,7 +10,7 @@ import wattspan
 from programs import python
 from wattspan.nested import getTimer
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*inside torch.compile")
+pytestmark = [pytest.mark.extended, pytest.mark.filterwarnings("ignore:.*inside torch.compile")]
 
 anywhere = wattspan.timer("a")
 

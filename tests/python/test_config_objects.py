@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+import pytest
 from omegaconf import MISSING, OmegaConf
 
 import wattspan
+
+pytestmark = pytest.mark.extended
 
 
 def stored(config):

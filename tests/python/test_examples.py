@@ -39,6 +39,7 @@ def test_demo(tmp_path):
     assert cli("report").stderr == ""
 
 
+@pytest.mark.extended
 def test_pytorch_loop(tmp_path):
     _, _, calls = run_example("pytorch_loop.py", tmp_path)
     inside = ["data/wait", "train/forward", "train/backward", "train/optimizer"]

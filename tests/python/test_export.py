@@ -19,6 +19,8 @@ import wattspan
 from programs import cli, cli_json
 from traces import Trace
 
+pytestmark = pytest.mark.extended
+
 COLUMNS = "id parent_id name rank attempt track clock step start duration calls joules metadata"
 AWKWARD_NAMES = ["=1+1", "+a", "-a", "@a", " =a", 'say "hi", twice', "<b>é😀\\"]
 

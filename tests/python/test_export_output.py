@@ -11,6 +11,8 @@ import pytest
 import synthetic
 from programs import WATTSPAN, cli
 
+pytestmark = pytest.mark.extended
+
 FORMATS = ["trace", "csv", "parquet", "tensorboard"]
 
 

@@ -12,7 +12,7 @@ from huggingface_job import Sequences, make_trainer
 from programs import checked, cli_json
 from wattspan.integrations.huggingface import WattspanCallback
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.extended, pytest.mark.filterwarnings("error::RuntimeWarning")]
 EPOCH = "trainer/train > train/epoch"
 STEP = f"{EPOCH} > train/step"
 

@@ -7,6 +7,8 @@ import pytest
 
 from programs import ROOT, checked, strict_json
 
+pytestmark = pytest.mark.extended
+
 USE = """
 import wattspan, wattspan.analyze, wattspan.integrations, wattspan.nested
 with wattspan.init("installed") as run, run.timer("t"):

@@ -21,6 +21,8 @@ from launching import (
 from programs import WATTSPAN, checked
 from stand_ins import Sysfs, steady
 
+pytestmark = pytest.mark.extended
+
 MPIRUNS = {
     "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
     "mpich": ["mpirun.mpich"],

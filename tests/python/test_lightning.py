@@ -18,6 +18,7 @@ from programs import checked, cli_json
 from wattspan.integrations.lightning import WattspanProfiler
 
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
 ]

@@ -2,7 +2,11 @@
 
 import sys
 
+import pytest
+
 from programs import ROOT, checked, cli_json
+
+pytestmark = pytest.mark.extended
 
 SCRIPT = """
 import runpy, sys

@@ -10,7 +10,7 @@ from huggingface_job import Sequences, make_model, make_trainer
 from programs import cli_json
 from wattspan.integrations.huggingface import WattspanCallback
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.extended, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
 
 @pytest.mark.parametrize("accumulation", [1, 2, 3])

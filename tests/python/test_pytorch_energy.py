@@ -11,6 +11,8 @@ import torch
 import wattspan
 from programs import cli_json
 
+pytestmark = pytest.mark.extended
+
 IDLE_WATTS = 50
 WATTS = {"data": 80, "forward": 250, "backward": 320, "optimizer": 140}
 

@@ -175,6 +175,7 @@ def test_energy_off_samples_no_gauges(tmp_path):
     assert not wattspan.RunReader(path).scalar_names()
 
 
+@pytest.mark.extended
 def test_a_pytorch_loop_under_torchrun_gets_its_joules_from_a_losing_driver(tmp_path):
     environment = with_gpus(gpus="AA", loss=0.01, state=tmp_path / "driver")
     environment["OMP_NUM_THREADS"] = "1"

@@ -12,6 +12,7 @@ from programs import cli_json, python
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+@pytest.mark.extended
 def test_scalars():
     import torch
 

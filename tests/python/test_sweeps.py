@@ -14,6 +14,7 @@ from wattspan.integrations.huggingface import WattspanCallback
 from wattspan.integrations.lightning import WattspanProfiler
 
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning"),
 ]

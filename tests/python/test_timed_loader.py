@@ -13,7 +13,7 @@ import wattspan
 from launching import TORCHRUN, calls, launch, only_report
 from wattspan.integrations import timed
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [pytest.mark.extended, pytest.mark.filterwarnings("error::RuntimeWarning")]
 
 
 def test_frameworks_shard_it_and_it_stays_timed(tmp_path, runs_dir):

@@ -8,6 +8,8 @@ import pytest
 
 from programs import ROOT, checked, python
 
+pytestmark = pytest.mark.extended
+
 NVML = """
 #include <nvml.h>
 typedef nvmlDevice_t ws_nvml_device;

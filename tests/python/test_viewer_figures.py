@@ -5,6 +5,7 @@ import re
 import sys
 from datetime import datetime, timezone
 
+import pytest
 from playwright.sync_api import expect
 
 import wattspan
@@ -14,6 +15,8 @@ from simulated_loops import Loop, add_counter
 from synthetic import START, SYNC, Run
 from viewing import viewer_of
 from wattspan._views import show_joules, show_percent, show_seconds
+
+pytestmark = pytest.mark.extended
 
 pytest_plugins = ["browser_fixtures"]
 

@@ -16,6 +16,8 @@ from programs import cli, cli_json, python
 from viewing import viewer_of
 from wattspan._views import show_joules, show_percent, show_seconds
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["browser_fixtures"]
 
 MARKUP = '<img src=x onerror="alert(1)"></script><b>&amp;$1'

@@ -10,6 +10,8 @@ from pages import card, drag_across, parameters, point_in, tab, traces, wait_for
 from synthetic import START, Run
 from viewing import viewer_of
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["browser_fixtures"]
 
 HOOK = "[LightningModule]TransformerLanguageModel.on_hook_{}"

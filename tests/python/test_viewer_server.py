@@ -15,6 +15,8 @@ from programs import checked, cli, cli_json, strict_json
 from synthetic import Run
 from viewing import viewer_of
 
+pytestmark = pytest.mark.extended
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

@@ -16,6 +16,8 @@ from pages import card, parameters, point_in, tab, traces, wait_for_xs
 from programs import cli, cli_json, python
 from synthetic import START, Run
 
+pytestmark = pytest.mark.extended
+
 pytest_plugins = ["browser_fixtures"]
 
 # Logs the steps of each line of its input, and says so. At the end of the input it is killed.

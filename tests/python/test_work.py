@@ -150,6 +150,7 @@ def test_a_timers_quantiles(runs_dir):
     assert [row["p50"], row["p95"], row["p99"]] == approx(np.quantile(durations, [0.5, 0.95, 0.99]))
 
 
+@pytest.mark.extended
 def test_rows_have_a_column_for_each_unit(runs_dir, tmp_path):
     import pyarrow.parquet
 
@@ -171,6 +172,7 @@ def test_rows_have_a_column_for_each_unit(runs_dir, tmp_path):
         )
 
 
+@pytest.mark.extended
 def test_the_trace_and_tensorboard_have_the_running_total(runs_dir, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 

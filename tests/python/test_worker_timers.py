@@ -8,6 +8,8 @@ import pytest
 import wattspan
 from programs import checked, strict_json
 
+pytestmark = pytest.mark.extended
+
 JOB = """
 import json, time
 import torch, wattspan

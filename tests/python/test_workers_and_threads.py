@@ -14,6 +14,7 @@ from programs import python
 pytestmark = pytest.mark.filterwarnings("ignore:.*accumulate")
 
 
+@pytest.mark.extended
 def test_dataloader_workers_neither_hang_nor_repeat_the_parents_spans(runs_dir, tmp_path):
     source = """
         import torch, wattspan
