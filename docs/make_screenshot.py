@@ -74,7 +74,7 @@ def main(target: Path) -> None:
         for process in ranks:
             process.join()
         with viewer_of(folder) as viewer, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1280, "height": 1800})
+            page = browser.new_page(viewport={"width": 1280, "height": 2400})
             page.goto(viewer.address("/timing"))
             page.wait_for_selector(".barlayer .point")
             timeline = page.locator(".card", has=page.locator(".timeline")).bounding_box()

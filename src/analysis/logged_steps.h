@@ -1,4 +1,4 @@
-/* How many steps a run took, going by the steps of its scalars. docs/work.md has the rule. */
+/* How many steps a run took, going by the steps of its scalars. docs/counting.md has the rule. */
 #pragma once
 
 #include "reader/stored_run.h"
