@@ -10,6 +10,7 @@ static const char help[] =
     "\n"
     "Serves the viewer for the runs in DIR on this machine only, and prints its URL.\n"
     "DIR is by default $WATTSPAN_DIR, else ./wattspan-runs. Ctrl-C stops it.\n"
+    "It needs the 'view' extra.\n"
     "\n"
     "  --port N       0 picks a free one. By default 8642, or a free one if that is taken\n"
     "  --no-browser   do not open a browser\n"

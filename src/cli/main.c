@@ -19,9 +19,10 @@ static void print_help(FILE *out) {
     for (const ws_command *const *command = commands; *command; command++)
         fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
     fputs("\nexamples:\n"
-          "  wattspan report             the latest run in ./wattspan-runs\n"
-          "  wattspan energy power.csv   the joules in a power log\n"
-          "  wattspan report --help      a command's options and examples\n",
+          "  wattspan run --auto -- python train.py   time a PyTorch script, with no edits\n"
+          "  wattspan report                          the latest run in ./wattspan-runs\n"
+          "  wattspan energy power.csv                the joules in a power log\n"
+          "  wattspan report --help                   a command's options and examples\n",
           out);
 }
 
