@@ -277,9 +277,23 @@ static bool take_plain_records(ws_file *file, ws_frame *frame, uint64_t offset) 
     return true;
 }
 
+/* An outline passes over the frames of points, so they must hold nothing that it shows. */
 static bool is_misplaced(ws_record_kind record, unsigned frame) {
-    return (record == WS_RECORD_SAMPLE && frame != WS_FRAME_ENERGY) ||
-           ((record == WS_RECORD_SCALAR || record == WS_RECORD_SUM) && frame != WS_FRAME_POINTS);
+    switch (record) {
+    case WS_RECORD_SAMPLE:
+        return frame != WS_FRAME_ENERGY;
+    case WS_RECORD_SCALAR:
+    case WS_RECORD_SUM:
+        return frame != WS_FRAME_POINTS;
+    case WS_RECORD_TALLY:
+    case WS_RECORD_WORK:
+    case WS_RECORD_WORK_TALLY:
+    case WS_RECORD_SITE:
+    case WS_RECORD_FACT:
+        return false;
+    default:
+        return frame == WS_FRAME_POINTS;
+    }
 }
 
 static bool take_records(ws_file *file, ws_frame *frame, uint64_t offset, wattspan_error *error) {

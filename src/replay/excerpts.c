@@ -1,6 +1,9 @@
 #include "replay/excerpts.h"
 
 #include "energy/device_users.h"
+#include "energy/energy_fingerprint.h"
+#include "replay/attribution.h"
+#include "replay/merge_tracks.h"
 #include "replay/span_stream.h"
 #include "resolve/resolve.h"
 #include "support/clock.h"
@@ -68,7 +71,7 @@ static bool find_devices(const ws_process *process, int64_t end, devices *found)
     const ws_process_energy *energy = process->energy;
     found->count = 0;
     for (const ws_channel_share *share = energy->shares;
-         share < energy->shares + energy->share_count; share++) {
+         share != WS_END(energy->shares, energy->share_count); share++) {
         if (length_until(share, end) <= 0)
             continue;
         device *each = found->items;
@@ -110,9 +113,25 @@ static bool uses_gpu(const ws_process *process) {
     return false;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t value) { return (hash ^ value) * 0x100000001b3; }
+/* A channel's record is written again as its figures change, and any rank may flag a timer. */
+static uint64_t fingerprint(const ws_run *run, const ws_process *process, int64_t end) {
+    const ws_file *file = process->file;
+    uint64_t hash = ws_mix_energy((uint64_t)file->clock.tolerance, process, end - 1);
+    hash =
+        ws_mix(ws_mix(hash, ws_gpus_are_told_apart(process)), ws_has_gpu_readings(process, NULL));
+    for (size_t i = 0; i < process->energy->share_count; i++) {
+        const ws_channel_share *share = &process->energy->shares[i];
+        if (share->from < end)
+            hash = ws_mix(ws_mix(hash, method_of(share)), record_of(share)->resolution);
+    }
+    for (uint32_t place = 0; place < file->place_capacity; place++) {
+        uint32_t node = ws_file_node(file, place);
+        hash = ws_mix(ws_mix(hash, node), run->tree.nodes[node].flags & WS_TIMER_SYNC);
+    }
+    return hash;
+}
 
-static ws_excerpt_plan make_plan(const ws_process *process, devices *found) {
+static ws_excerpt_plan make_plan(const ws_run *run, const ws_process *process, devices *found) {
     ws_excerpt_plan plan = {.to = process->end, .has_gpu = uses_gpu(process)};
     if (process->status == WS_STATUS_RUNNING)
         plan.to = round_down(WS_MAX(plan.to - UNSETTLED, 1));
@@ -141,13 +160,7 @@ static ws_excerpt_plan make_plan(const ws_process *process, devices *found) {
     }
     if (plan.to - plan.from < longest / 4)
         plan.refusal = WS_REFUSED_PARTIAL;
-    for (size_t i = 0; i < process->energy->share_count; i++) {
-        const ws_channel_share *share = &process->energy->shares[i];
-        if (share->from < end)
-            plan.sources = mix(mix(mix(plan.sources, (uint64_t)length_until(share, end)),
-                                   (uint64_t)(share->weight * 1e9)),
-                               method_of(share) + 8 * (uint64_t)share->shift);
-    }
+    plan.fingerprint = fingerprint(run, process, end);
     return plan;
 }
 
@@ -202,7 +215,7 @@ static bool add_excerpt(ws_sample_reader *reader, const ws_process *process, con
     for (;;) {
         const ws_channel_share *next = NULL;
         for (const ws_channel_share *share = energy->shares;
-             share < energy->shares + energy->share_count; share++)
+             share != WS_END(energy->shares, energy->share_count); share++)
             if (share->to > excerpt.from && share->from < excerpt.to &&
                 (!next || share->from < next->from) &&
                 is_same_device(process, share, source->longest) &&
@@ -350,16 +363,23 @@ static bool resolve_calls(const ws_run *run, const ws_process *process, const st
     return ok;
 }
 
+static bool is_same_plan(const ws_excerpt_plan *a, const ws_excerpt_plan *b) {
+    return a->from == b->from && a->to == b->to && a->fingerprint == b->fingerprint &&
+           a->refusal == b->refusal && a->has_gpu == b->has_gpu;
+}
+
 bool ws_process_resolution_update(const ws_run *run, const ws_process *process,
-                                  ws_process_resolution *resolution, wattspan_error *error) {
+                                  ws_process_resolution *resolution, bool *anew,
+                                  wattspan_error *error) {
     devices found;
-    ws_excerpt_plan plan = make_plan(process, &found);
-    const ws_excerpt_plan *old = &resolution->plan;
-    if (resolution->made && old->from == plan.from && old->to == plan.to &&
-        old->sources == plan.sources && old->refusal == plan.refusal &&
-        old->has_gpu == plan.has_gpu)
+    ws_excerpt_plan plan = make_plan(run, process, &found);
+    *anew = !resolution->made || !is_same_plan(&resolution->plan, &plan) ||
+            (!plan.refusal && !ws_spans_follow(process->file, resolution->offset, plan.to));
+    if (*anew)
+        *resolution = (ws_process_resolution){.plan = plan, .result.refusal = plan.refusal};
+    resolution->offset = process->file->last_frame.end;
+    if (!*anew)
         return true;
-    *resolution = (ws_process_resolution){.plan = plan, .result.refusal = plan.refusal};
     if (plan.refusal)
         return resolution->made = true;
 

@@ -136,7 +136,8 @@ static void replay_blocks(ws_replay *replay, ws_frame_file *frames, const bool *
         if (context->sink->summary)
             ws_note_progress(&context->run->options.progress, frames->size - from);
     }
-    replay->offset = file->offset;
+    /* What lies after the last frame may yet become one, as the file grows. */
+    replay->offset = file->last_frame.end;
 }
 
 bool ws_replay_advance(ws_replay *replay, int64_t horizon) {
@@ -149,7 +150,7 @@ bool ws_replay_advance(ws_replay *replay, int64_t horizon) {
         !(selected = ws_span_index_select(&process->file->spans, sink->from, sink->to,
                                           process->status != WS_STATUS_FINISHED)))
         ws_sink_fail_memory(sink);
-    if (!sink->failed && replay->offset < process->file->offset &&
+    if (!sink->failed && replay->offset < process->file->last_frame.end &&
         !(sink->failed = !ws_file_open_frames(process->file, &frames, sink->error))) {
         replay_blocks(replay, &frames, selected, horizon);
         sink->failed |= !ws_file_close_frames(process->file, &frames, sink->error);
@@ -258,23 +259,21 @@ ws_replay_extent ws_replay_extent_of(const ws_replay *replay) {
                               context->attribution.domain_count > 1};
 }
 
-bool ws_replay_can_resume(const ws_replay *replay, const ws_process *process) {
-    const ws_file *file = process->file;
+bool ws_spans_follow(const ws_file *file, uint64_t offset, int64_t time) {
     const ws_span_index *index = &file->spans;
-    int64_t now = replay->context.attribution.now;
-    if (replay->offset >= file->offset || !index->block_count)
-        return replay->offset <= file->offset;
-    size_t block = ws_span_index_block_at(index, replay->offset);
+    if (offset >= file->last_frame.end || !index->block_count)
+        return offset <= file->last_frame.end;
+    size_t block = ws_span_index_block_at(index, offset);
     ws_frame_file frames;
-    if (index->blocks[block].later_start < now || !ws_file_open_frames(file, &frames, NULL))
+    if (index->blocks[block].later_start < time || !ws_file_open_frames(file, &frames, NULL))
         return false;
-    frames.offset = replay->offset;
+    frames.offset = offset;
     frames.size = block + 1 < index->block_count ? index->blocks[block + 1].offset : file->offset;
     ws_frame frame;
     ws_spans_head head;
     bool ok = true;
     while (ok && ws_frame_file_next(&frames, WS_FRAME_BIT(WS_FRAME_SPANS), &frame))
-        ok = !get_head(&frame, &head) || head.start >= now;
+        ok = !get_head(&frame, &head) || head.start >= time;
     return ws_file_close_frames(file, &frames, NULL) && ok;
 }
 

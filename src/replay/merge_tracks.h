@@ -33,8 +33,8 @@ typedef struct ws_replay_extent {
 
 ws_replay_extent ws_replay_extent_of(const ws_replay *replay);
 
-/* Whether no frame after its offset starts before its `now`. Call between rounds. */
-bool ws_replay_can_resume(const ws_replay *replay, const ws_process *process);
+/* Whether no frame of spans from `offset` on starts before `time`. False if a read fails. */
+bool ws_spans_follow(const ws_file *file, uint64_t offset, int64_t time);
 
 /* A replay that was saved after an advance goes on, once loaded, with a begin. */
 void ws_replay_transfer(ws_transfer *transfer, ws_replay **replay);

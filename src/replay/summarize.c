@@ -40,12 +40,7 @@ static bool resolve_process(const ws_run *run, ws_process_summary *summary, bool
     }
     if (!summary->resolution && !(summary->resolution = calloc(1, sizeof *summary->resolution)))
         return ws_fail_memory(error);
-    ws_process_resolution *resolution = summary->resolution;
-    bool was_made = resolution->made;
-    ws_excerpt_plan plan = resolution->plan;
-    bool ok = ws_process_resolution_update(run, summary->process, resolution, error);
-    *anew = !was_made || plan.to != resolution->plan.to || plan.sources != resolution->plan.sources;
-    return ok;
+    return ws_process_resolution_update(run, summary->process, summary->resolution, anew, error);
 }
 
 /* Replays as far as will still hold when the run has grown, and saves that if it is news. */

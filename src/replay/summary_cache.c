@@ -1,6 +1,7 @@
 #include "replay/summary_cache.h"
 
 #include "energy/device_users.h"
+#include "energy/energy_fingerprint.h"
 #include "reader/index_cache.h"
 #include "replay/attribution.h"
 #include "support/clock.h"
@@ -51,10 +52,17 @@ static size_t count_named_places(const ws_file *file) {
     return count;
 }
 
+static uint64_t mix_bin(uint64_t hash, const ws_call_bin *bin) {
+    const ws_peak *peak = &bin->peak;
+    hash = ws_mix_real(ws_mix_real(ws_mix_real(hash, bin->sum), peak->value), peak->joules);
+    hash = ws_mix(ws_mix(hash, (uint64_t)bin->end), (uint64_t)peak->end);
+    return ws_mix(ws_mix(hash, peak->call), (uint64_t)peak->step);
+}
+
 static uint64_t mix_series(uint64_t hash, const ws_series *series) {
-    hash = ws_mix_real(ws_mix(hash, series->calls), series->open.sum);
+    hash = mix_bin(ws_mix(hash, series->calls), &series->open);
     for (size_t i = 0; i < series->count; i++)
-        hash = ws_mix_real(hash, series->bins[i].sum);
+        hash = mix_bin(hash, &series->bins[i]);
     return hash;
 }
 
@@ -62,27 +70,6 @@ static uint64_t mix_node(uint64_t hash, uint32_t node, const ws_call_history *ea
     static const ws_call_history none;
     const ws_call_history *history = earlier ? &earlier[node] : &none;
     return mix_series(mix_series(ws_mix(hash, node), &history->durations), &history->joules);
-}
-
-/* All that decides the process's energy curves up to time `now`. */
-static uint64_t mix_energy(uint64_t hash, const ws_process *process, int64_t now) {
-    for (size_t i = 0; i < process->energy->share_count; i++) {
-        const ws_channel_share *share = &process->energy->shares[i];
-        if (share->from > now)
-            continue;
-        const ws_channel_record *record = ws_file_channel(share->file, share->channel);
-        int64_t to = WS_MIN(share->to, now + 1);
-        int64_t read_until = share->file->samples.channels[share->channel].last.time - share->shift;
-        const uint64_t words[] = {share->file->lineage,  share->channel,
-                                  record->kind,          (uint64_t)share->from,
-                                  (uint64_t)to,          (uint64_t)WS_MIN(read_until, to),
-                                  (uint64_t)share->shift};
-        for (size_t word = 0; word < WS_COUNT(words); word++)
-            hash = ws_mix(hash, words[word]);
-        hash =
-            ws_mix_real(ws_mix_real(ws_mix_text(hash, record->device), share->weight), share->base);
-    }
-    return hash;
 }
 
 /* Of all that the entry's replay has depended on, as it stands in the run now. `summary` gives the
@@ -102,7 +89,7 @@ static uint64_t fingerprint(const summary_entry *entry, const ws_process_summary
     if (extent.uses_gpus)
         hash = ws_mix(ws_mix(hash, ws_gpus_are_told_apart(process)),
                       ws_has_gpu_readings(process, NULL));
-    return mix_energy(hash, process, extent.now);
+    return ws_mix_energy(hash, process, extent.now);
 }
 
 static void transfer_entry(ws_transfer *transfer, void *value) {
@@ -120,8 +107,9 @@ ws_replay *ws_summary_load(const ws_run *run, ws_process_summary *summary) {
     summary_entry entry = {0};
     if (!ws_cache_load(run->cache, key_of(summary), transfer_entry, &entry, sizeof entry))
         return NULL;
+    ws_replay_extent extent = ws_replay_extent_of(entry.replay);
     if (entry.fingerprint != fingerprint(&entry, summary) ||
-        !ws_replay_can_resume(entry.replay, summary->process)) {
+        !ws_spans_follow(summary->process->file, extent.offset, extent.now)) {
         transfer_entry(WS_FREEING, &entry);
         return NULL;
     }
