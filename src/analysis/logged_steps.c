@@ -67,7 +67,7 @@ bool ws_logged_steps(const ws_run *run, ws_steps *steps) {
         ok = add_keys(&names, &totals, &capacity, file);
     }
     key_total most = {0};
-    for (const key_total *key = totals; key && key < totals + capacity; key++)
+    for (const key_total *key = totals; key != WS_END(totals, capacity); key++)
         if (key->points > most.points ||
             (key->points == most.points && key->distance > most.distance))
             most = *key;

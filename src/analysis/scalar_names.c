@@ -80,7 +80,7 @@ static bool add_call_keys(void *context, ws_process_summary *summary, wattspan_e
         ruled_out[ws_file_node(file, place)] |=
             !ws_calls_are_points(list->process, file->places[place].timer);
     for (const ws_timer_stats *timer = summary->timers;
-         timer && timer < summary->timers + summary->timer_count; timer++)
+         timer != WS_END(summary->timers, summary->timer_count); timer++)
         if (timer->has_single_call && !ruled_out[timer->node])
             add(list, WS_POINT_CALL, list->run->tree.nodes[timer->node].name);
     free(ruled_out);

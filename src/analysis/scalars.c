@@ -270,8 +270,8 @@ static bool offer_process(scalar_stream *stream, const ws_process *process) {
     read_position *read = &stream->processes[process->index];
     ws_stream_options options = {.rank = process->rank, .only = process, .follow = stream->follow};
     ws_span_visitor calls = {.context = stream, .spans = offer_calls};
-    bool going =
-        ws_find_rewind(process, &stream->rewind, stream->error) && offer_records(stream, read);
+    stream->rewind = ws_rewind_of(process);
+    bool going = offer_records(stream, read);
     if (going && stream->kinds & (WS_POINT_POWER | WS_POINT_GAUGE) &&
         is_under(stream->wanted, process->header->system_prefix))
         going = ws_visit_system_points(&read->system, process, offer_system_point, stream,

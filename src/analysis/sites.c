@@ -114,8 +114,8 @@ static bool gather(const ws_report *report, uint32_t node, bool with_enclosing, 
     if (!nodes)
         return false;
     nodes[WS_ROOT_NODE].measured = node == WS_ROOT_NODE ? most_seconds_in_no_span(report) : 0;
-    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
-         row++)
+    for (const ws_timer_row *row = report->timers;
+         row != WS_END(report->timers, report->timer_count); row++)
         if (row->node == node || (with_enclosing && ws_row_encloses(report, row)))
             nodes[row->node].measured = row->self;
     bool ok = visit(report, nodes, NULL) && visit(report, nodes, sites);

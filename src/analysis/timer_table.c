@@ -93,8 +93,8 @@ bool ws_timer_table_add(ws_timer_table *table, ws_process_summary *summary) {
         return true;
     table->dropped += summary->dropped;
     ws_resolved_table_add(&table->resolved, summary);
-    for (ws_merged_timer *merged = table->merged; merged < table->merged + table->node_count;
-         merged++)
+    for (ws_merged_timer *merged = table->merged;
+         merged != WS_END(table->merged, table->node_count); merged++)
         if (merged->seen && merged->rank == WS_MAX(process->rank, 0))
             add_sensors(merged, process);
     for (size_t i = 0; i < summary->open_count; i++)

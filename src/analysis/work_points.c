@@ -58,7 +58,8 @@ static bool give_point(const rank_series *series, const ws_process *process,
 
 static bool visit_process(const rank_series *series, const ws_process *process,
                           wattspan_error *error) {
-    for (unit_series *unit = series->units; unit < series->units + series->work.count; unit++) {
+    for (unit_series *unit = series->units; unit != WS_END(series->units, series->work.count);
+         unit++) {
         unit->earlier += fmax(unit->own, 0);
         unit->own = -1;
     }

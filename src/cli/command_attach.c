@@ -23,7 +23,7 @@ static int detach(const char *name) {
 
 static int tell(const ws_run *run) {
     const ws_names *told = NULL;
-    for (const ws_channel *each = run->channels; each < run->channels + run->channel_count;
+    for (const ws_channel *each = run->channels; each != WS_END(run->channels, run->channel_count);
          each++) {
         for (size_t i = 0; each->log && each->notes != told && i < each->notes->count; i++)
             ws_cli_warn("%s: %s", each->log, each->notes->texts[i]);

@@ -116,7 +116,7 @@ static void put_json(ws_buffer *out, const listing *list) {
     ws_json json = {.out = out};
     ws_json_object(&json, NULL);
     ws_json_list(&json, "runs");
-    for (const line *next = list->lines; next < list->lines + list->table.count; next++) {
+    for (const line *next = list->lines; next != WS_END(list->lines, list->table.count); next++) {
         /* The summary without its closing brace, so that more members can follow. */
         ws_json_raw(&json, NULL, "");
         ws_buffer_append(out, next->head.data, next->head.size - 1);
@@ -148,7 +148,7 @@ static void print_table(ws_terminal *terminal, const listing *list) {
             shown[count++] = (ws_column){list->shown.texts[i], true};
     memcpy(shown + count, tail_columns, sizeof tail_columns);
     ws_table table = {columns, WS_COUNT(head_columns) + count + WS_COUNT(tail_columns)};
-    for (const line *next = list->lines; next < list->lines + list->table.count; next++) {
+    for (const line *next = list->lines; next != WS_END(list->lines, list->table.count); next++) {
         ws_buffer_append(&table.cells, next->head.data, next->head.size);
         for (size_t i = 0; i < count; i++)
             ws_table_value(&table, WS_CYAN, ws_run_row_get(next->row, shown[i].title),

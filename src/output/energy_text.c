@@ -72,7 +72,7 @@ static void put_channels(ws_terminal *terminal, const ws_energy *energy) {
                                         {"counted"}};
     ws_table table = {.columns = columns, .column_count = WS_COUNT(columns)};
     for (const ws_channel_energy *sum = energy->channels;
-         sum < energy->channels + energy->channel_count; sum++) {
+         sum != WS_END(energy->channels, energy->channel_count); sum++) {
         ws_style style = sum->channel->counted ? WS_PLAIN : WS_DIM;
         char verdict[256] = "yes";
         if (!sum->channel->counted)

@@ -100,7 +100,7 @@ void ws_json_sites(ws_json *json, const char *key, const ws_report *report) {
     ws_sites sites;
     json->out->failed |= !ws_untimed_sites(report, &sites);
     ws_json_list(json, key);
-    for (const ws_site *site = sites.items; site && site < sites.items + sites.count; site++) {
+    for (const ws_site *site = sites.items; site != WS_END(sites.items, sites.count); site++) {
         ws_json_object(json, NULL);
         ws_json_string(json, "function", site->function);
         ws_json_string(json, "file", site->file);

@@ -300,8 +300,8 @@ static size_t add_summed_channels(page *p, ws_table *table) {
     size_t hosts[MOST_CHANNELS] = {0};
     size_t count = 0;
     size_t left_out = 0;
-    for (const ws_channel *each = report->channels; each < report->channels + report->channel_count;
-         each++) {
+    for (const ws_channel *each = report->channels;
+         each != WS_END(report->channels, report->channel_count); each++) {
         size_t at = 0;
         while (at < count && (strcmp(sums[at].record->name, each->record->name) != 0 ||
                               sums[at].counted != each->counted || sums[at].source != each->source))

@@ -49,8 +49,8 @@ static void explain_figures(const ws_report *report, ws_buffer *text) {
     if (report->rank != WS_ALL_RANKS || report->run->rank_count < 2)
         return;
     bool scaled = false;
-    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
-         row++)
+    for (const ws_timer_row *row = report->timers;
+         row != WS_END(report->timers, report->timer_count); row++)
         scaled |= !row->resolved.refusal && row->resolved.scaled && !isnan(row->resolved.joules);
     ws_buffer_printf(text, " Power is one rank's, and energy all ranks'%s.",
                      scaled ? ", some of them in proportion to the others" : "");
@@ -60,8 +60,8 @@ static void explain_refusal(const ws_report *report, ws_refusal refusal, ws_buff
     size_t short_timers = 0;
     size_t count = 0;
     ws_buffer names = {0};
-    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
-         row++) {
+    for (const ws_timer_row *row = report->timers;
+         row != WS_END(report->timers, report->timer_count); row++) {
         short_timers += row->calls && row->resolved.refusal != WS_REFUSED_LONG_CALLS;
         if (row->calls && row->resolved.refusal == refusal && count++ < MOST_NAMED)
             ws_buffer_printf(&names, "%s%s", count > 1 ? ", " : "",

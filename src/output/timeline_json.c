@@ -88,8 +88,8 @@ static void put_timeline(writer *write, const char *key) {
     const ws_timeline *timeline = write->timeline;
     const ws_run *run = timeline->run;
     ws_json_object(json, key);
-    ws_json_number(json, "start", (double)(timeline->window.from_wall - run->start_wall) / 1e9);
-    ws_json_number(json, "end", (double)(timeline->window.to_wall - run->start_wall) / 1e9);
+    ws_json_number(json, "start", ws_seconds_into(run, timeline->window.from_wall));
+    ws_json_number(json, "end", ws_seconds_into(run, timeline->window.to_wall));
     ws_json_integer(json, "first", (int64_t)timeline->window.first_lane);
     ws_json_integer(json, "pixels", (int64_t)timeline->window.pixels);
     ws_json_list(json, "lanes");

@@ -65,7 +65,7 @@ void ws_trace_lane_add(ws_trace_lane *lane, ws_slice slice, const ws_buffer *eve
 }
 
 void ws_trace_lanes_finish(ws_trace_lanes *lanes, ws_buffer *out) {
-    for (ws_trace_lane *lane = lanes->items; lane && lane < lanes->items + lanes->count; lane++) {
+    for (ws_trace_lane *lane = lanes->items; lane != WS_END(lanes->items, lanes->count); lane++) {
         for (size_t i = 0; i < lane->capacity; i++) {
             release(&lane->outermost[i], out);
             ws_buffer_free(&lane->outermost[i].held);

@@ -5,15 +5,12 @@
 #include "output/report_groups.h"
 #include "output/report_work.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LATENESS_ROWS = 32 };
-
-static double seconds_into(const ws_run *run, int64_t wall) {
-    return (double)(wall - run->start_wall) / 1e9;
-}
 
 static void put_ranks(ws_json *json, const ws_run *run) {
     size_t count = ws_list_ranks(run, 0, NULL, 0);
@@ -50,7 +47,7 @@ static void put_dead(ws_json *json, const ws_report *report) {
         ws_json_object(json, NULL);
         ws_json_integer(json, "rank", process->rank);
         ws_json_string(json, "status", ws_status_name(process->status));
-        ws_json_number(json, "time", seconds_into(run, ws_wall_time(process, process->end)));
+        ws_json_number(json, "time", ws_seconds_into(run, ws_wall_time(process, process->end)));
         ws_json_object_end(json);
     }
     ws_json_list_end(json);
@@ -81,17 +78,21 @@ static size_t latest_among(const ws_lateness *lateness, size_t first, size_t end
 }
 
 static void put_lateness_row(ws_json *json, const ws_lateness *lateness, size_t first, size_t end) {
+    size_t latest[WS_LATENESS_STRETCHES];
+    size_t count = lateness->stretch_count;
+    assert(count <= WS_COUNT(latest));
+    for (size_t at = 0; at < count; at++)
+        latest[at] = latest_among(lateness, first, end, at);
     ws_json_object(json, NULL);
     ws_json_integer(json, "first", lateness->ranks[first]);
     ws_json_integer(json, "last", lateness->ranks[end - 1]);
     ws_json_list(json, "latest");
-    for (size_t at = 0; at < lateness->stretch_count; at++)
-        ws_json_integer(json, NULL, lateness->ranks[latest_among(lateness, first, end, at)]);
+    for (size_t at = 0; at < count; at++)
+        ws_json_integer(json, NULL, lateness->ranks[latest[at]]);
     ws_json_list_end(json);
     ws_json_list(json, "late");
-    for (size_t at = 0; at < lateness->stretch_count; at++) {
-        size_t latest = latest_among(lateness, first, end, at);
-        double late = lateness->values[latest * lateness->stretch_count + at];
+    for (size_t at = 0; at < count; at++) {
+        double late = lateness->values[latest[at] * count + at];
         ws_json_number(json, NULL, round(late * 1e3) / 1e3);
     }
     ws_json_list_end(json);
@@ -127,7 +128,7 @@ void ws_json_timing(ws_json *json, const char *key, const ws_report *report,
     put_singulars(json, &report->work);
     put_lateness(json, &report->lateness);
     ws_json_integer(json, "lanes", WS_TIMELINE_LANES);
-    ws_json_number(json, "end", seconds_into(report->run, report->run->end_wall));
+    ws_json_number(json, "end", ws_seconds_into(report->run, report->run->end_wall));
     ws_json_object_end(json);
 }
 
@@ -144,9 +145,16 @@ static void put_point(ws_json *json, const ws_run *run, const ws_epoch_point *po
     ws_json_number(json, "most", point->most);
     ws_json_integer(json, "slowest_rank", point->slowest_rank);
     ws_json_number(json, "joules", point->joules / (double)count);
-    ws_json_number(json, "start", seconds_into(run, point->start_wall));
-    ws_json_number(json, "end", seconds_into(run, point->end_wall));
+    ws_json_number(json, "start", ws_seconds_into(run, point->start_wall));
+    ws_json_number(json, "end", ws_seconds_into(run, point->end_wall));
     ws_json_object_end(json);
+}
+
+/* A fold of many epochs leaves the points after its first empty. */
+static size_t next_point(const ws_attempt_epochs *attempt, size_t index) {
+    while (++index < attempt->count && attempt->points[index].epochs == 0)
+        continue;
+    return index;
 }
 
 static void put_points(ws_json *json, const ws_epochs *epochs) {
@@ -155,9 +163,7 @@ static void put_points(ws_json *json, const ws_epochs *epochs) {
     for (size_t a = 0; a < epochs->attempt_capacity; a++) {
         const ws_attempt_epochs *attempt = &epochs->attempts[a];
         for (size_t i = 0, next = 0; i < attempt->count; i = next) {
-            /* A fold of many epochs leaves the points after its first empty. */
-            for (next = i + 1; next < attempt->count && attempt->points[next].epochs == 0;)
-                next++;
+            next = next_point(attempt, i);
             uint64_t first = (uint64_t)i << epochs->shift;
             uint64_t end =
                 next < attempt->count ? (uint64_t)next << epochs->shift : attempt->epochs;
@@ -172,10 +178,9 @@ static void put_points(ws_json *json, const ws_epochs *epochs) {
 static void put_marks(ws_json *json, const ws_epochs *epochs) {
     ws_json_list(json, "marks");
     for (size_t a = 0; a < epochs->attempt_capacity; a++) {
-        for (size_t i = 0; i < epochs->attempts[a].count; i++) {
-            const ws_epoch_point *point = &epochs->attempts[a].points[i];
-            if (i > 0 && point->epochs == 0)
-                continue;
+        const ws_attempt_epochs *attempt = &epochs->attempts[a];
+        for (size_t i = 0; i < attempt->count; i = next_point(attempt, i)) {
+            const ws_epoch_point *point = &attempt->points[i];
             ws_json_object(json, NULL);
             ws_json_integer(json, "attempt", (int64_t)a);
             ws_json_bool(json, "replaced", ws_epochs_replaced(epochs, (uint32_t)a, point->step));
@@ -253,8 +258,8 @@ static void put_channels_near(ws_json *json, const ws_run *run, int64_t rank) {
 
 static void put_metered_timers(ws_json *json, const ws_report *report) {
     ws_json_list(json, "timers");
-    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
-         row++) {
+    for (const ws_timer_row *row = report->timers;
+         row != WS_END(report->timers, report->timer_count); row++) {
         if (isnan(row->joules) || row->calls == 0)
             continue;
         ws_json_object(json, NULL);

@@ -13,32 +13,16 @@ void ws_find_inherited_steps(ws_run *run) {
     }
 }
 
-static bool find_first_scalar(ws_frame_file *frames, ws_record *record) {
-    ws_frame frame;
-    while (ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_POINTS), &frame))
-        while (ws_record_next(&frame.payload, record) == WS_DECODED)
-            if (record->kind == WS_RECORD_SCALAR)
-                return true;
-    return false;
-}
-
-bool ws_find_rewind(const ws_process *process, ws_rewind *rewind, wattspan_error *error) {
-    *rewind = (ws_rewind){0};
-    if (process->attempt == 0 || !process->is_rank || !ws_logs_scalars(process))
-        return true;
-    ws_frame_file frames;
-    if (!ws_file_open_frames(process->file, &frames, error))
-        return false;
-    frames.read_ahead = WS_SKIMMING_READ;
-    ws_record first;
+ws_rewind ws_rewind_of(const ws_process *process) {
+    const ws_step_index *steps = &process->file->steps;
+    int64_t first = steps->first.step;
     int64_t inherited = process->inherited_step;
-    if (find_first_scalar(&frames, &first) && first.scalar.step <= inherited)
-        *rewind = (ws_rewind){
-            .went_back = true,
-            .until = (int64_t)first.scalar.time,
-            .wrong = inherited,
-            /* A job that does only its last step again may give that step to its timers itself. */
-            .correct =
-                first.scalar.step == inherited ? inherited : WS_MAX(first.scalar.step, 1) - 1};
-    return ws_file_close_frames(process->file, &frames, error);
+    if (process->attempt == 0 || !process->is_rank || !ws_logs_scalars(process) || !steps->takes ||
+        first > inherited)
+        return (ws_rewind){0};
+    /* A job that does only its last step again may give that step to its timers itself. */
+    return (ws_rewind){.went_back = true,
+                       .until = (int64_t)steps->first.time,
+                       .wrong = inherited,
+                       .correct = first == inherited ? inherited : WS_MAX(first, 1) - 1};
 }

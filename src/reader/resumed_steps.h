@@ -21,8 +21,8 @@ static inline bool ws_logs_scalars(const ws_process *process) {
 /* Sets each process's `inherited_step`. The processes are in the run's order. */
 void ws_find_inherited_steps(ws_run *run);
 
-/* Reads the process's file as far as its first scalar. */
-bool ws_find_rewind(const ws_process *process, ws_rewind *rewind, wattspan_error *error);
+/* An outline has no scalars to tell it by. */
+ws_rewind ws_rewind_of(const ws_process *process);
 
 static inline int64_t ws_true_step(const ws_rewind *rewind, int64_t step, int64_t time) {
     return rewind->went_back && time < rewind->until && step == rewind->wrong ? rewind->correct

@@ -26,6 +26,8 @@ bool ws_step_index_add(ws_step_index *index, const ws_scalar_record *scalar) {
     ws_key_steps *key = &index->keys[scalar->key];
     int64_t step = scalar->step;
     if (!index->takes || step != index->latest || (key->points && key->latest == step)) {
+        if (!index->takes)
+            index->first = *scalar;
         index->lowest = index->takes ? WS_MIN(index->lowest, step) : step;
         index->highest = index->takes ? WS_MAX(index->highest, step) : step;
         index->latest = step;

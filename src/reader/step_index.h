@@ -28,6 +28,7 @@ typedef struct ws_key_steps {
 typedef struct ws_step_index {
     ws_key_steps *keys; /* by id */
     size_t key_capacity;
+    ws_scalar_record first; /* in the file, if there are any takes */
     /* Points in a row with one step and different keys take that step once, as a mapping does. */
     uint64_t takes;
     uint64_t taken_sum; /* of their steps; it may wrap */

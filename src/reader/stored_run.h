@@ -136,6 +136,10 @@ typedef struct ws_run {
     struct ws_run_files *files;
 } ws_run;
 
+static inline double ws_seconds_into(const ws_run *run, int64_t wall) {
+    return (double)(wall - run->start_wall) / 1e9;
+}
+
 /* These three leave out the run's energy figures: see analysis/open_run.h. A new run is empty. */
 ws_run *ws_stored_run_new(const char *folder, ws_read_options options, wattspan_error *error);
 bool ws_stored_run_read(ws_run *run, wattspan_error *error); /* what is new; see `version` */

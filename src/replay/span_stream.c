@@ -20,12 +20,11 @@ struct ws_span_stream {
 static bool stream_process(ws_span_stream *stream, const ws_process *process,
                            streamed_process *state) {
     ws_span_sink *sink = &stream->sink;
-    const ws_span_visitor *last = sink->visitors + sink->visitor_count;
+    const ws_span_visitor *last = WS_END(sink->visitors, sink->visitor_count);
     bool windowed = stream->options.from_wall || stream->options.to_wall;
     sink->from = windowed ? ws_process_time(process, stream->options.from_wall) : 0;
     sink->to = windowed ? ws_process_time(process, stream->options.to_wall) : INT64_MAX;
-    if (!ws_find_rewind(process, &sink->rewind, sink->error))
-        return false;
+    sink->rewind = ws_rewind_of(process);
     if (!state->replay && !(state->replay = ws_replay_new(false)))
         return ws_fail_memory(sink->error);
     for (const ws_span_visitor *each = sink->visitors; each < last; each++)

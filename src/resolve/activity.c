@@ -232,8 +232,8 @@ static void set_slowness(ws_activity *activity) {
 
 static void sum_own_time(ws_activity *activity) {
     double by_owner[WS_OWNER_COUNT][WS_OWNER_COUNT] = {0}; /* open timer, then owner */
-    for (const ws_segment *each = activity->segments; each < activity->segments + activity->count;
-         each++)
+    for (const ws_segment *each = activity->segments;
+         each != WS_END(activity->segments, activity->count); each++)
         for (uint32_t rest = each->timers; rest; rest &= rest - 1)
             by_owner[__builtin_ctz(rest)][each->owner] += ws_segment_length(each);
     for (size_t i = 0; i < activity->timer_count; i++) {

@@ -26,8 +26,8 @@ static bool is_locked(const ws_design *design) {
     double sums[LOCK_HARMONICS][2] = {0};
     double count = 0;
     size_t tick = 0;
-    for (const ws_segment *each = activity->segments; each < activity->segments + activity->count;
-         each++) {
+    for (const ws_segment *each = activity->segments;
+         each != WS_END(activity->segments, activity->count); each++) {
         while (tick < design->regular_count && design->regular[tick].time < each->start)
             tick++;
         double turns = tick < design->regular_count
@@ -137,7 +137,7 @@ static bool are_alike(const ws_response *a, const ws_response *b) {
 static bool keep_best(ws_regression *work, ws_responses *found) {
     assert(found->count > 0);
     const ws_fit *closest = found->fits;
-    for (ws_fit *fit = found->fits; fit < found->fits + found->count; fit++) {
+    for (ws_fit *fit = found->fits; fit != WS_END(found->fits, found->count); fit++) {
         converge(work, fit, stride_for(work->design, SEARCH_TICKS),
                  fit == closest ? INFINITY : 2 * closest->squares);
         closest = fit->squares < closest->squares ? fit : closest;

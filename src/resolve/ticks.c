@@ -123,7 +123,7 @@ static void list_changes(const ws_energy_trace *trace, const double *watts, bool
         follows = true;
     }
     found->polled = still > 0.2 * total;
-    for (change *each = found->items; each < found->items + found->count; each++)
+    for (change *each = found->items; each != WS_END(found->items, found->count); each++)
         each->time = found->polled ? (each->from + each->to) / 2 : each->to;
 }
 
@@ -133,7 +133,7 @@ static void resample(const ws_energy_trace *trace, changes *found) {
     double from = 0;
     double joules = 0;
     bool follows = false;
-    for (const ws_energy_point *point = trace->points; point < trace->points + trace->count;
+    for (const ws_energy_point *point = trace->points; point != WS_END(trace->points, trace->count);
          point++) {
         if (!point->follows || length_of(point) > RESAMPLED_PERIOD) {
             from = point->time;
@@ -243,7 +243,7 @@ static bool energy_grows_with_interval(const changes *found, double period) {
     double lengths = 0;
     double product = 0;
     double square = 0;
-    for (const change *each = found->items; each < found->items + found->count; each++) {
+    for (const change *each = found->items; each != WS_END(found->items, found->count); each++) {
         double excess = (each->to - each->from) / period - 1;
         if (fabs(excess) >= 0.6)
             continue;
@@ -260,7 +260,7 @@ static bool energy_grows_with_interval(const changes *found, double period) {
 static double counted_period(const changes *found) {
     double time = 0;
     double ticks = 0;
-    for (const change *each = found->items; each < found->items + found->count; each++) {
+    for (const change *each = found->items; each != WS_END(found->items, found->count); each++) {
         time += each->follows ? each->time - each[-1].time : 0;
         ticks += each->follows ? each->number - each[-1].number : 0;
     }

@@ -99,7 +99,8 @@ static void add_leftovers(const ws_regression *work, const ws_fit *fit, timer_su
     const ws_design *design = work->design;
     size_t cursor = 0;
     size_t block = 0;
-    for (const ws_tick *tick = design->odd; tick < design->odd + design->odd_count; tick++) {
+    for (const ws_tick *tick = design->odd; tick != WS_END(design->odd, design->odd_count);
+         tick++) {
         double row[WS_MOST_COLUMNS] = {0};
         ws_design_row(design, &work->table, fit->coefficients, tick->time, &cursor, row);
         double weight;

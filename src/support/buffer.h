@@ -9,6 +9,9 @@
 #include <stdint.h>
 
 #define WS_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+/* Where a loop over an array ends. An empty array may be NULL, to which C11 lets nothing be added,
+ * not even 0. */
+#define WS_END(items, count) ((count) ? (items) + (count) : (items))
 #define WS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define WS_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define WS_LIKELY(condition) __builtin_expect(!!(condition), 1)

@@ -176,13 +176,18 @@ static void lateness_shows_the_late_rank_and_not_those_that_wait(void **state) {
     }
 }
 
+static bool diff_of(ws_diff *diff, const char *base, const char *new) {
+    const ws_paths sides[WS_SIDES] = {{(char *[]){(char *)base}, 1}, {(char *[]){(char *)new}, 1}};
+    return ws_diff_make_sides(diff, sides, NULL, NULL);
+}
+
 static void a_diff_traces_a_regression_in_every_form(void **state) {
     char base[2048];
     char new[2048];
     ws_diff diff;
-    assert_true(ws_diff_make(
-        &diff, write_job(base, *state, (job){.seed = 1, .ranks = 1, .steps = 100}),
-        write_job(new, *state, (job){.seed = 2, .ranks = 1, .steps = 900, .late = 15}), NULL));
+    assert_true(
+        diff_of(&diff, write_job(base, *state, (job){.seed = 1, .ranks = 1, .steps = 100}),
+                write_job(new, *state, (job){.seed = 2, .ranks = 1, .steps = 900, .late = 15})));
     assert_true(ws_diff_fails(&diff, 1.4) && !ws_diff_fails(&diff, 1.6));
     ws_buffer out[3] = {0};
     ws_diff_json(&out[0], &diff, 0.05);
@@ -193,7 +198,7 @@ static void a_diff_traces_a_regression_in_every_form(void **state) {
         ws_buffer_free(&out[i]);
     }
     ws_diff_free(&diff);
-    assert_false(ws_diff_make(&diff, base, "/no/such/run", NULL));
+    assert_false(diff_of(&diff, base, "/no/such/run"));
     ws_diff_free(&diff);
 }
 

@@ -90,7 +90,8 @@ static bool ask_spans_and_scalars(const char *folder, uint64_t *digest, wattspan
 
 static bool ask_diff(const char *folder, uint64_t *digest, wattspan_error *error) {
     ws_diff diff;
-    bool ok = ws_diff_make(&diff, folder, folder, error);
+    ws_paths side = {(char *[]){(char *)folder}, 1};
+    bool ok = ws_diff_make_sides(&diff, (ws_paths[]){side, side}, NULL, error);
     for (size_t i = 0; ok && i < diff.timer_count; i++)
         *digest = ws_mix_real(ws_mix_real(*digest, diff.timers[i]->seconds.noise),
                               diff.timers[i]->joules.new);

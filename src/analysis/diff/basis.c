@@ -95,7 +95,7 @@ static bool calls_match(const ws_diff *diff) {
 }
 
 static bool overlap(const ws_merged_timer *a, const ws_merged_timer *b) {
-    for (const ws_timer_extent *x = a->extents; x && x < a->extents + a->extent_count; x++)
+    for (const ws_timer_extent *x = a->extents; x != WS_END(a->extents, a->extent_count); x++)
         for (size_t i = 0; i < b->extent_count; i++)
             if (x->process == b->extents[i].process && x->start < b->extents[i].end &&
                 b->extents[i].start < x->end)

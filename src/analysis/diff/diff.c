@@ -160,13 +160,6 @@ bool ws_diff_make_sides(ws_diff *diff, const ws_paths folders[WS_SIDES], const c
             ws_fail_memory(error));
 }
 
-bool ws_diff_make(ws_diff *diff, const char *base_folder, const char *new_folder,
-                  wattspan_error *error) {
-    char *items[] = {(char *)base_folder, (char *)new_folder};
-    const ws_paths folders[WS_SIDES] = {{&items[WS_BASE], 1}, {&items[WS_NEW], 1}};
-    return ws_diff_make_sides(diff, folders, NULL, error);
-}
-
 void ws_diff_free(ws_diff *diff) {
     for (size_t i = 0; i < diff->launch_count; i++)
         ws_launch_close(&diff->launches[i]);

@@ -7,10 +7,6 @@
  * Free the diff even on failure. */
 bool ws_diff_make_sides(ws_diff *diff, const ws_paths folders[WS_SIDES], const char *per,
                         wattspan_error *error);
-
-/* The same for one launch a side, by the best unit. */
-bool ws_diff_make(ws_diff *diff, const char *base_folder, const char *new_folder,
-                  wattspan_error *error);
 void ws_diff_free(ws_diff *diff);
 
 ws_verdict ws_verdict_of(const ws_change *change);

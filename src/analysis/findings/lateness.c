@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { STRETCHES = 64 };
+enum { STRETCHES = WS_LATENESS_STRETCHES };
 
 #define LEAST_WORK 0.01 /* of a stretch, so that no fraction is of nothing */
 
@@ -53,7 +53,8 @@ static void spread_bin(const picture *drawn, double *stretches, const ws_rank_se
 
 static void add_all_but_waits(const picture *drawn, const ws_rank_series_list *list,
                               const ws_lockstep *lockstep) {
-    for (const ws_rank_series *series = list->items; series < list->items + list->count; series++) {
+    for (const ws_rank_series *series = list->items; series != WS_END(list->items, list->count);
+         series++) {
         if (!ws_lockstep_waits_in(lockstep, series->node))
             continue;
         rank_work *work = work_of(drawn, series);
@@ -75,7 +76,7 @@ static void add_timers(const picture *drawn, const ws_rank_series_list *list,
     for (ws_series_group group = {0}; ws_rank_series_next_group(list, &group);) {
         if (ws_lockstep_waits_in(&classes[group.ranks->track_class], group.ranks->node))
             continue;
-        for (const ws_rank_series *series = group.ranks; series < group.ranks + group.count;
+        for (const ws_rank_series *series = group.ranks; series != WS_END(group.ranks, group.count);
              series++) {
             rank_work *work = work_of(drawn, series);
             for (size_t bin = 0; bin < series->count && !isnan(group.mean[bin]); bin++) {

@@ -5,6 +5,8 @@
 #include "analysis/findings/lockstep.h"
 #include "analysis/findings/rank_series.h"
 
+enum { WS_LATENESS_STRETCHES = 64 };
+
 /* Zeroed is absent, as it is for a run of one rank. */
 typedef struct ws_lateness {
     size_t rank_count;

@@ -116,8 +116,8 @@ static void add_phase(const ws_lockstep *lockstep, const ws_loop_phase *phase, r
 /* Called about once a step or more, and among the rank's other work rather than in bursts. */
 static bool is_in_every_step(const ws_lockstep *lockstep, const ws_loop_phase *phase, double beat) {
     double other_work = 0;
-    for (const ws_loop_phase *other = lockstep->phases; other < lockstep->phases + lockstep->count;
-         other++)
+    for (const ws_loop_phase *other = lockstep->phases;
+         other != WS_END(lockstep->phases, lockstep->count); other++)
         if (other->node != phase->node)
             other_work += other->seconds[phase->busiest].value * other->calls;
     return phase->calls >= 0.6 * beat && phase->pause * phase->calls >= 0.5 * other_work;
@@ -135,7 +135,7 @@ static bool add_stages(const ws_lockstep *lockstep, double beat, double common, 
     for (size_t rank = 0; rank < count; rank++) {
         rank_excess *sum = &sums[rank];
         for (const ws_loop_phase *phase = lockstep->phases;
-             phase < lockstep->phases + lockstep->count; phase++) {
+             phase != WS_END(lockstep->phases, lockstep->count); phase++) {
             if (!is_of_some_ranks(phase, beat))
                 continue;
             double seconds = phase->seconds[rank].value * phase->calls;

@@ -34,7 +34,7 @@ static void review_timer(const ws_run *run, const ws_process_summary *summary,
     double least = fmax(fmin(LEAST_SHARE * seconds, ENOUGH_SECONDS), LEAST_SECONDS);
     if (together >= LEAST_SHARE_IF_ADDED * seconds)
         least = fmin(least, LEAST_SECONDS_IF_ADDED);
-    for (const ws_peak *peak = found.items; peak < found.items + found.count; peak++) {
+    for (const ws_peak *peak = found.items; peak != WS_END(found.items, found.count); peak++) {
         double excess = (peak->value - found.usual) / 1e9;
         bool stands_out = excess >= least &&
                           peak->value >= (many ? TIMES_USUAL_IF_MANY : TIMES_USUAL) * found.usual &&

@@ -89,8 +89,8 @@ static void review_silence(const ws_process_summary *summary, ws_finding_candida
     if (!summary->process->is_rank || !(silent >= SILENT_SECONDS))
         return;
     const ws_open_call *latest = NULL;
-    for (const ws_open_call *call = summary->open; call < summary->open + summary->open_count;
-         call++)
+    for (const ws_open_call *call = summary->open;
+         call != WS_END(summary->open, summary->open_count); call++)
         if (call->seconds >= silent && (!latest || call->seconds <= latest->seconds))
             latest = call;
     /* With no span open, a process that was often in none before is idle, as servers are. */

@@ -22,7 +22,7 @@ bool ws_charts_add(void *context, const ws_point *point, wattspan_error *error) 
     chart->kind = point->kind;
     ws_dot dot = {.number = ++chart->points,
                   .step = point->step,
-                  .time = (double)(point->wall - charts->run->start_wall) * 1e-9,
+                  .time = ws_seconds_into(charts->run, point->wall),
                   .value = point->value};
     if (charts->range && !in_range(charts->range, &dot))
         return true;
@@ -41,9 +41,10 @@ static bool add_reading(void *context, const ws_power_interval *reading, wattspa
     if (end <= chart->until_wall)
         return true;
     chart->until_wall = end;
-    int64_t middle = end - reading->duration / 2 - adding->run->start_wall;
-    ws_dot dot = {
-        .number = chart->curve.count + 1, .time = (double)middle * 1e-9, .value = reading->watts};
+    int64_t middle = end - reading->duration / 2;
+    ws_dot dot = {.number = chart->curve.count + 1,
+                  .time = ws_seconds_into(adding->run, middle),
+                  .value = reading->watts};
     return ws_curve_add(&chart->curve, dot) || ws_fail_memory(error);
 }
 

@@ -165,7 +165,7 @@ static bool add_epoch(ws_epochs *epochs, progress *process, const ws_span *span,
         return true;
     ws_dot dot = {.number = (epochs->joules.count ? epochs->joules.last.number : 0) + span->calls,
                   .step = span->step,
-                  .time = (double)(one.start_wall - epochs->run->start_wall) * 1e-9,
+                  .time = ws_seconds_into(epochs->run, one.start_wall),
                   .value = inside.joules / (double)span->calls,
                   .attempt = owner->attempt};
     return ws_curve_add(&epochs->joules, dot);

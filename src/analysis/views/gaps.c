@@ -3,11 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static double seconds_into_run(const ws_run *run, const ws_process *process, uint64_t time) {
-    int64_t wall = ws_wall_time(process, (int64_t)WS_MIN(time, (uint64_t)WS_LONGEST_RUN));
-    return (double)(wall - run->start_wall) * 1e-9;
-}
-
 static bool add_gaps_of(const ws_run *run, const ws_process *process, ws_gaps *gaps,
                         wattspan_error *error) {
     ws_frame_file frames;
@@ -16,7 +11,7 @@ static bool add_gaps_of(const ws_run *run, const ws_process *process, ws_gaps *g
     bool ok = true;
     bool lost = false;
     uint64_t next_sequence = 0;
-    uint64_t last_pulse = 0;
+    int64_t last_pulse = ws_wall_time(process, 0);
     ws_frame frame;
     ws_record record;
     while (ok && ws_frame_file_next(&frames, WS_ALL_FRAMES, &frame)) {
@@ -25,14 +20,14 @@ static bool add_gaps_of(const ws_run *run, const ws_process *process, ws_gaps *g
         if (frame.kind != WS_FRAME_PULSE || ws_record_next(&frame.payload, &record) != WS_DECODED ||
             record.kind != WS_RECORD_PULSE)
             continue;
+        int64_t pulse = ws_wall_time(process, (int64_t)WS_MIN(record.pulse.time, WS_LONGEST_RUN));
         ok = !lost || WS_RESERVE(gaps->items, gaps->capacity, gaps->count + 1) ||
              ws_fail_memory(error);
         if (ok && lost)
             gaps->items[gaps->count++] =
-                (ws_gap){seconds_into_run(run, process, last_pulse),
-                         seconds_into_run(run, process, record.pulse.time)};
+                (ws_gap){ws_seconds_into(run, last_pulse), ws_seconds_into(run, pulse)};
         lost = false;
-        last_pulse = record.pulse.time;
+        last_pulse = pulse;
     }
     return ws_file_close_frames(process->file, &frames, ok ? error : NULL) && ok;
 }

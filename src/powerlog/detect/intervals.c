@@ -144,7 +144,7 @@ static bool are_samples(ws_sniffer *sniffer, const ws_trial_rows *trial, bool mo
         return false;
     bool mean_power = false;
     for (const ws_log_reading *each = layout->readings;
-         each < layout->readings + layout->reading_count; each++) {
+         each != WS_END(layout->readings, layout->reading_count); each++) {
         if (each->traits.quantity != WS_POWER)
             return !each->from_zero ||
                    !(sniffer->row_per_epoch || (named && intervals->cumulative));
@@ -210,8 +210,8 @@ void ws_detect_intervals(ws_sniffer *sniffer, const ws_trial_rows *trial) {
     const ws_log_options *options = sniffer->diagnostics->options;
     bool per_row = ws_detect_energy_kinds(sniffer, trial);
     bool from_zero = false;
-    for (ws_log_reading *each = layout->readings; each < layout->readings + layout->reading_count;
-         each++) {
+    for (ws_log_reading *each = layout->readings;
+         each != WS_END(layout->readings, layout->reading_count); each++) {
         from_zero |= each->from_zero && !each->per_row;
         if (each->traits.quantity != WS_POWER)
             each->traits.quantity = each->per_row ? WS_STEP_ENERGY : WS_COUNTER;

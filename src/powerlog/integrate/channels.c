@@ -268,7 +268,7 @@ static void warn_of_incidents(const candidates *all) {
     ws_log_series seen = {0};
     const ws_candidate *worst = NULL;
     uint64_t overlaps = 0;
-    for (const ws_candidate *each = all->items; each < all->items + all->count; each++) {
+    for (const ws_candidate *each = all->items; each != WS_END(all->items, all->count); each++) {
         if (!each->channel.counted)
             continue;
         warn_of_assumptions(all, each);
@@ -346,7 +346,7 @@ static bool publish(const candidates *all, bool ok) {
     ok = ok && ((log->channels && log->spill->chains) || ws_fail_memory(all->diagnostics->error));
     log->first = INT64_MAX;
     log->last = INT64_MIN;
-    for (const ws_candidate *each = all->items; each < all->items + all->count; each++) {
+    for (const ws_candidate *each = all->items; each != WS_END(all->items, all->count); each++) {
         if (!ok || !each->channel.samples) {
             ws_log_channel_free(&each->channel);
             continue;

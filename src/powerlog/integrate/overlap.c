@@ -304,7 +304,7 @@ static void drop_other_metrics(const family *all, const ws_layout *layout) {
 
 bool ws_count_once(ws_candidate *candidates, size_t count, const ws_layout *layout,
                    ws_log_diagnostics *diagnostics) {
-    family all = {candidates, candidates + count, layout->format, diagnostics};
+    family all = {candidates, WS_END(candidates, count), layout->format, diagnostics};
     if (!diagnostics->options->channel && layout->keys[WS_DEVICE_KEY] != WS_NO_COLUMN)
         drop_other_metrics(&all, layout);
     for (family group = all; group.begin < all.end && !diagnostics->options->column;
