@@ -89,11 +89,11 @@ void ws_interval_free(ws_interval *interval) {
     ws_buffer_free(&interval->work);
 }
 
-void ws_metrics_stop_sampler(wattspan_run *run) {
+void ws_metrics_stop_sampler(wattspan_run *run, int64_t end) {
     pthread_mutex_lock(&run->drain.lock);
     ws_sampler *sampler = atomic_exchange(&run->sampler, NULL);
     pthread_mutex_unlock(&run->drain.lock);
-    double joules = sampler ? ws_sampler_stop(sampler) : NAN;
+    double joules = sampler ? ws_sampler_stop(sampler, end) : NAN;
     pthread_mutex_lock(&run->drain.lock);
     run->metrics.stopped_joules += isnan(joules) ? 0 : joules;
     pthread_mutex_unlock(&run->drain.lock);

@@ -27,8 +27,9 @@ typedef struct ws_interval {
 bool ws_metrics_take(wattspan_run *run, ws_interval *interval);
 void ws_interval_free(ws_interval *interval);
 
-/* Stops the run's sampler, if it has one, and keeps its joules for the next interval. */
-void ws_metrics_stop_sampler(wattspan_run *run);
+/* Stops the run's sampler, if it has one, and keeps its joules up to `end`, a time of ws_now(), for
+ * the next interval. */
+void ws_metrics_stop_sampler(wattspan_run *run, int64_t end);
 
 /* For a finish, once the drain has ended: keeps what the last interval needs. */
 void ws_metrics_end(wattspan_run *run, int64_t end);

@@ -254,7 +254,7 @@ void ws_run_restart_sampler(wattspan_run *run, const wattspan_options *options) 
     if (!lock_open_run(run))
         return;
     int64_t since = ws_now();
-    ws_metrics_stop_sampler(run);
+    ws_metrics_stop_sampler(run, since);
     if (options->energy != WATTSPAN_ENERGY_OFF && !ws_env_flag("WATTSPAN_DISABLE"))
         start_sampler(run, options, since);
     unlock_run(run, true, NULL);
@@ -286,7 +286,7 @@ static int end_run(wattspan_run *run, ws_process_state state, wattspan_error *er
 
     int64_t end = ws_drain_stop(run);
     ws_drain_end_streams(run, state, end);
-    ws_metrics_stop_sampler(run);
+    ws_metrics_stop_sampler(run, run->tracks.origin + end);
     ws_drain_end_file(run, state, end);
     ws_journal_close(&run->journal);
     ws_metrics_end(run, end);

@@ -93,7 +93,7 @@ bool ws_list_sensors(ws_sensor_list *list, wattspan_error *error) {
         return ws_fail_errno(error, "cannot start a thread to read the sensors");
     struct timespec pause = ws_timespec(atomic_load(&self.any_channel) ? WATCH_TIME : 0);
     nanosleep(&pause, NULL);
-    ws_sampler_stop(sampler);
+    ws_sampler_stop(sampler, ws_now());
     if (list->failed)
         return ws_fail_memory(error);
     keep_latest_channels(list);

@@ -5,6 +5,15 @@
 #define UNSETTLED (15 * WS_SECOND)
 #define SETTLE_EVERY (5 * WS_SECOND)
 #define LATEST_POWER_OVER (250 * WS_MILLISECOND)
+#define STEADY_POWER_OVER WS_SECOND
+
+static ws_history_point point_before(const ws_history *totals, int64_t time) {
+    return ws_history_get(totals, WS_MAX(ws_history_after(totals, time), totals->first + 1) - 1);
+}
+
+static double power_between(ws_history_point earlier, ws_history_point later) {
+    return (later.total - earlier.total) / (double)(later.time - earlier.time);
+}
 
 static double total_at(const ws_history *totals, int64_t time) {
     if (totals->end - totals->first < 2)
@@ -12,11 +21,12 @@ static double total_at(const ws_history *totals, int64_t time) {
     ws_history_point last = ws_history_get(totals, totals->end - 1);
     if (time <= last.time)
         return ws_history_at(totals, time);
-    uint64_t after = ws_history_after(totals, last.time - LATEST_POWER_OVER);
-    ws_history_point earlier = ws_history_get(totals, WS_MAX(after, totals->first + 1) - 1);
-    int64_t interval = last.time - earlier.time;
-    int64_t ahead = WS_MIN(time - last.time, WS_SECOND / 2 + 2 * interval);
-    return last.total + (last.total - earlier.total) * (double)ahead / (double)interval;
+    ws_history_point earlier = point_before(totals, last.time - LATEST_POWER_OVER);
+    int64_t ahead = WS_MIN(time - last.time, WS_SECOND / 2 + 2 * (last.time - earlier.time));
+    /* The lower, since too little is made up by the next reading, and too much may be the last. */
+    double latest = power_between(earlier, last);
+    double steady = power_between(point_before(totals, last.time - STEADY_POWER_OVER), last);
+    return last.total + WS_MIN(latest, steady) * (double)ahead;
 }
 
 static ws_live_share advanced(ws_live_share share, ws_shared_totals device, int64_t time) {

@@ -452,13 +452,13 @@ static bool take_last_readings(ws_sampler *sampler, int64_t end) {
     return hung;
 }
 
-double ws_sampler_stop(ws_sampler *sampler) {
+double ws_sampler_stop(ws_sampler *sampler, int64_t end) {
     if (!sampler)
         return NAN;
     pthread_mutex_lock(&sampler->lock);
-    int64_t end = ws_now();
-    bool hung = take_last_readings(sampler, end);
-    ws_channel_set_finish(&sampler->channels, end);
+    int64_t now = ws_now();
+    bool hung = take_last_readings(sampler, now);
+    ws_channel_set_finish(&sampler->channels, now);
     double joules = joules_until(sampler, end);
     ws_sharing_leave(&sampler->channels, end);
     sampler->channels.closed = true;

@@ -34,5 +34,5 @@ ws_sampler *ws_sampler_start(const ws_sampler_options *options);
 double ws_sampler_joules(ws_sampler *sampler);
 
 /* Takes the last readings, with a bounded wait, and gives up the sampler. Not after a fork. Returns
- * the final value of ws_sampler_joules. */
-double ws_sampler_stop(ws_sampler *sampler);
+ * what ws_sampler_joules comes to at `end`, a time of ws_now() that has passed. */
+double ws_sampler_stop(ws_sampler *sampler, int64_t end);

@@ -1,5 +1,5 @@
-/* The sampler's threads and back ends, mainly for the sanitizers. The figures that users see are
- * checked in tests/python. */
+/* The sampler's threads and back ends, mainly for the sanitizers. Margins are wide, as the clock is
+ * real. The figures that users see are checked in tests/python, on a virtual clock. */
 #include "helpers/testing.h"
 
 #include "sensors/list_sensors.h"
@@ -16,6 +16,8 @@
 #include <unistd.h>
 
 enum { MOST_CHANNELS = 16 };
+/* A busy machine may put off a first reading, or a counter's step, by this much. */
+#define SLACK_SECONDS 0.5
 
 typedef struct seen_channel {
     char name[48];
@@ -58,7 +60,7 @@ static void start(recording *run, int energy) {
 
 static void stop_after(recording *run, double seconds) {
     usleep((useconds_t)(seconds * 1e6));
-    ws_sampler_stop(run->sampler);
+    ws_sampler_stop(run->sampler, ws_now());
     run->stopped = true;
 }
 
@@ -72,9 +74,9 @@ static const seen_channel *channel_named(const recording *run, const char *name)
 static void assert_steady(const recording *run, const char *name, double watts) {
     const seen_channel *channel = channel_named(run, name);
     assert_non_null(channel);
-    assert_int_equal(channel->last.missed, 0);
-    assert_near((double)channel->last.microjoules * 1e3 / (double)channel->last.time, watts,
-                0.25 * watts);
+    double seconds = ws_seconds((int64_t)(channel->last.time - channel->last.missed));
+    assert_true(channel->last.missed < channel->last.time / 2);
+    assert_near((double)channel->last.microjoules * 1e-6, watts * seconds, watts * SLACK_SECONDS);
 }
 
 static size_t sampler_threads(void) {
@@ -174,9 +176,13 @@ static void a_group_has_one_reader_and_each_member_knows_its_share(void **state)
     }
     stop_after(&wrapper, 0);
     usleep(700000);
-    double together = seconds_since(began) - alone;
-    assert_near(ws_sampler_stop(second.sampler), 150 * together, 30);
-    assert_near(ws_sampler_stop(first.sampler), 300 * alone + 150 * together, 45);
+    int64_t end = ws_now();
+    double together = ws_seconds(end - began) - alone;
+    usleep(1000000); /* no share goes on past the end, however late the stop comes */
+    assert_near(ws_sampler_stop(second.sampler, end), 150 * together, 150 * SLACK_SECONDS);
+    assert_near(ws_sampler_stop(first.sampler, end), 300 * alone + 150 * together,
+                150 * SLACK_SECONDS);
+    double sampled = seconds_since(began);
     assert_true(channel_named(&wrapper, "gpu0")->samples > 0);
     assert_true(channel_named(&first, "gpu0")->record.group ==
                 channel_named(&second, "gpu0")->record.group);
@@ -184,7 +190,7 @@ static void a_group_has_one_reader_and_each_member_knows_its_share(void **state)
     double stored = (double)(channel_named(&first, "gpu0")->last.microjoules +
                              channel_named(&second, "gpu0")->last.microjoules +
                              channel_named(&wrapper, "gpu0")->last.microjoules);
-    assert_near(stored * 1e-6, 100 * (alone + together), 25);
+    assert_near(stored * 1e-6, 100 * sampled, 100 * SLACK_SECONDS);
 }
 
 static void with_nothing_to_read_no_thread_stays(void **state) {
@@ -199,10 +205,10 @@ static void with_nothing_to_read_no_thread_stays(void **state) {
 
 static void a_call_that_outlasts_the_run_holds_up_nothing(void **state) {
     (void)state;
-    set_fault("hang", "0.4", "3.5");
+    set_fault("hang", "0.6", "5");
     recording run;
     start(&run, WATTSPAN_ENERGY_AUTO);
-    stop_after(&run, 1.6);
+    stop_after(&run, 2.2);
     assert_int_equal(stand_in_nvml_users(), 1); /* no shutdown under a call */
     assert_steady(&run, "gpu1", 200);
     assert_true(channel_named(&run, "gpu0")->last.missed > WS_SECOND);
