@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from stand_ins import Sysfs
+from virtual_clock import VirtualClock
+
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 LAUNCHER_VARIABLES = re.compile(
     r"(WATTSPAN|SLURM|OMPI|PMIX?|TORCHELASTIC|MASTER)_.*|(LOCAL_|NODE_|GROUP_)?(RANK|WORLD_SIZE)"
@@ -41,6 +44,20 @@ def runs_dir(tmp_path, monkeypatch):
     monkeypatch.setenv("WATTSPAN_SYSFS", str(tmp_path / "no-sysfs"))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     return tmp_path / "runs"
+
+
+@pytest.fixture
+def clock(tmp_path_factory):
+    clock = VirtualClock(tmp_path_factory.mktemp("clock") / "time")
+    yield clock
+    clock.close()
+
+
+@pytest.fixture
+def sysfs(tmp_path, monkeypatch, clock):
+    root = tmp_path / "s[y]s *"
+    monkeypatch.setenv("WATTSPAN_SYSFS", str(root))
+    return Sysfs(root, clock)
 
 
 @pytest.fixture

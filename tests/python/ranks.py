@@ -1,4 +1,4 @@
-"""Ranks of one run on one host, which begin and end when a test tells them to."""
+"""Ranks of one run on one host, which begin and end when a test tells them to, on its clock."""
 
 import contextlib
 import json
@@ -15,11 +15,12 @@ for line in sys.stdin:
 
 
 class Rank:
-    def __init__(self, number, world_size, environment):
+    def __init__(self, clock, number, world_size, environment):
+        self.clock = clock
         launcher = {"RANK": str(number), "WORLD_SIZE": str(world_size), "WATTSPAN_RUN_ID": "ranks"}
         self.process = subprocess.Popen(
             [sys.executable, "-c", RANK],
-            env=environment | launcher,
+            env=clock.environment(environment) | launcher,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -27,7 +28,7 @@ class Rank:
 
     def ask(self, expression):
         print(expression, file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        return json.loads(self.clock.read_line(self.process))
 
     def begin(self, options=""):
         """The run's folder."""
@@ -42,9 +43,11 @@ class Rank:
 
 
 @contextlib.contextmanager
-def ranks(*environments):
+def ranks(clock, *environments):
     """One rank for each environment, with Python started and no run open."""
-    started = [Rank(number, len(environments), each) for number, each in enumerate(environments)]
+    started = [
+        Rank(clock, number, len(environments), each) for number, each in enumerate(environments)
+    ]
     try:
         for rank in started:
             rank.ask("0")

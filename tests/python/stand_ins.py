@@ -1,8 +1,10 @@
 """Stand-ins for NVIDIA's libraries and for sysfs. tests/stand_ins says what each can do."""
 
+import atexit
 import contextlib
 import functools
 import os
+import shutil
 import struct
 import tempfile
 import threading
@@ -17,18 +19,24 @@ LIBRARIES = {"nvml": "libnvidia-ml.so.1", "cuda": "libcuda.so.1"}
 
 
 @functools.cache
-def _built(name, *flags):
-    folder = tempfile.TemporaryDirectory(prefix="wattspan-stand-in-")
-    library = Path(folder.name) / LIBRARIES[name]
-    checked(["cc", "-O1", "-shared", "-fPIC", *flags, SOURCES / f"{name}.c", "-o", library, "-lm"])
-    return folder
+def built(source, name, *flags):
+    """A shared library, in a folder of its own that lasts as long as this process."""
+    library = Path(tempfile.mkdtemp(prefix="wattspan-stand-in-")) / name
+    atexit.register(shutil.rmtree, library.parent, ignore_errors=True)
+    checked(["cc", "-O1", "-shared", "-fPIC", source, "-o", library, *flags, "-lm"])
+    return library
+
+
+def _folder_of(name, *flags):
+    return str(built(SOURCES / f"{name}.c", LIBRARIES[name], *flags).parent)
 
 
 def with_gpus(visible=None, *, cuda=False, fewest_symbols=False, **settings):
     """An environment in which NVML is the stand-in. `fault="lost"` sets STAND_IN_FAULT."""
-    folders = [_built("nvml", *["-DFEWEST_SYMBOLS"] * fewest_symbols), *[_built("cuda")] * cuda]
+    folders = [_folder_of("nvml", *["-DFEWEST_SYMBOLS"] * fewest_symbols)]
+    folders += [_folder_of("cuda")] if cuda else []
     environment = os.environ | {f"STAND_IN_{key.upper()}": str(settings[key]) for key in settings}
-    environment["LD_LIBRARY_PATH"] = ":".join(folder.name for folder in folders)
+    environment["LD_LIBRARY_PATH"] = ":".join(folders)
     environment.pop("CUDA_DEVICE_ORDER", None)
     environment.pop("CUDA_VISIBLE_DEVICES", None)
     if visible is not None:
@@ -52,11 +60,14 @@ def driver_state(path):
 
 
 class Sysfs:
-    """A tree whose energy counters run while `running()` is open."""
+    """A tree whose energy counters follow a virtual clock, or else run inside `running()`."""
 
-    def __init__(self, root):
+    def __init__(self, root, clock=None):
         self.root = root
         self._counters = {}
+        self._now = clock.now if clock else time.monotonic
+        if clock:
+            clock.before_each_move.append(self._update)
 
     def write(self, folder, **files):
         path = self.root / folder
@@ -68,7 +79,7 @@ class Sysfs:
     def counter(self, path, joules_at):
         """`joules_at` takes the monotonic time."""
         self._counters[path] = joules_at
-        self._update()
+        self._update(self._now())
 
     def zone(self, folder, name, joules_at, range_joules=262143):
         path = self.write(
@@ -78,9 +89,9 @@ class Sysfs:
         self.counter(path / "energy_uj", wrapped)
         return path / "energy_uj"
 
-    def _update(self):
+    def _update(self, now):
         for path, joules_at in self._counters.items():
-            path.with_suffix(".new").write_text(f"{round(joules_at(time.monotonic()) * 1e6)}\n")
+            path.with_suffix(".new").write_text(f"{round(joules_at(now) * 1e6)}\n")
             path.with_suffix(".new").replace(path)
 
     @contextlib.contextmanager
@@ -89,7 +100,7 @@ class Sysfs:
 
         def count():
             while not done.wait(0.01):
-                self._update()
+                self._update(self._now())
 
         thread = threading.Thread(target=count)
         thread.start()

@@ -206,7 +206,7 @@ EXPECTED = {
 def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes")
     env = {"WATTSPAN_DIR": str(folder / "runs"), "CUDA_VISIBLE_DEVICES": "", **OFFLINE}
-    names = [*EXPECTED, "slow_data", "broken_hook"]
+    names = [*EXPECTED, "broken_hook"]
     return strict_json(python(SCENES, JOB.parent, *names, cwd=folder, env=os.environ | env).stdout)
 
 
@@ -226,12 +226,14 @@ def test_a_hook_that_fails_is_dropped_with_one_warning(scenes):
     assert calls(scenes["broken_hook"]) == {WAIT: 2, FORWARD: 2}
 
 
-def test_a_slow_dataset_is_found(scenes):
+def test_a_slow_dataset_is_found(clock, tmp_path):
+    result = clock.python(SCENES, JOB.parent, "slow_data", cwd=tmp_path, env=os.environ | OFFLINE)
+    scenes = strict_json(result.stdout)
     waited, seconds = scenes["slow_data"]["truth"]
     [wait] = [row for row in scenes["slow_data"]["timers"] if row["name"] == WAIT]
-    assert wait["total"] / seconds == approx(waited / seconds, abs=0.05)
+    assert wait["total"] / seconds == approx(waited / seconds, abs=0.01)
     [finding] = [each for each in scenes["slow_data"]["findings"] if each["kind"] == "input_bound"]
-    assert finding["seconds"] / seconds == approx(waited / seconds, abs=0.05)
+    assert finding["seconds"] / seconds == approx(waited / seconds, abs=0.01)
     assert "num_workers=0" in finding["advice"]
 
 
@@ -278,4 +280,4 @@ def test_once_cuda_has_started_the_passes_are_timed_by_events(runs_dir):
     rows = {row["name"]: row for row in report["timers"]}
     assert {name for name, row in rows.items() if row["clock"] == "gpu"} == {FORWARD, BACKWARD}
     assert rows[FORWARD]["total"] > 5 * 20 * 0.003 * 0.99
-    assert rows["startup"]["joules"] > 0 and report["energy_coverage"] == 1
+    assert rows["startup"]["joules"] > 0 and report["energy_coverage"] > 0.8

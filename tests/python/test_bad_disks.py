@@ -64,6 +64,7 @@ def written(runs_dir):
     return calls(strict_json(result.stdout)).get("outer", 0) if result.returncode == 0 else 0
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("trouble", ["full", "read-only", "stalled"])
 def test_training_goes_on_in_bounded_memory_and_writing_resumes(runs_dir, tmp_path, trouble):
     variables, switch = bad_day(tmp_path)

@@ -158,40 +158,50 @@ LOGGED = """
             os.write(log, struct.pack("d", timer.stop(step)))
             run.add_scalar("loss", step)
 """
-# Counted in steps, which a busy machine stretches as it does the writer's rounds.
 STEPS_IN_A_QUARTER_SECOND = 50
 
 
-def test_200_kills_at_random_moments_lose_at_most_a_quarter_second(runs_dir, tmp_path):
+def steps_made_and_kept(runs_dir, log):
+    """Of a killed run of LOGGED. What it kept must be right, and have no hole."""
+    logged = [row[0] for row in struct.iter_unpack("d", log.read_bytes())]
+    reader = wattspan.RunReader(runs_dir / log.name)
+    report = reader.report()
+    assert (report["status"], report["dropped"]) == ("crashed", 0)
+    if "loss" not in reader.scalar_names():
+        return len(logged), 0
+    steps, _, seconds = reader.scalars("timing/step")
+    assert len(steps) <= len(logged) + 1
+    assert list(steps) == list(range(len(steps)))
+    assert list(seconds[: len(logged)]) == pytest.approx(logged[: len(steps)], abs=1e-9)
+    assert calls(report)["epoch>step"] == len(steps)
+    assert inside(report)[0] == (0, "epoch")
+    return len(logged), min(len(steps), len(reader.scalars("loss")[0]))
+
+
+def test_a_kill_loses_at_most_a_quarter_second(clock, runs_dir, tmp_path):
+    for number in range(10):
+        log = tmp_path / f"kill{number}"
+        with started_python(LOGGED, log, env=clock.environment()) as process:
+            clock.read_line(process)
+            clock.sleep(0.3 + 0.031 * number)
+        made, kept = steps_made_and_kept(runs_dir, log)
+        assert 0 < made - STEPS_IN_A_QUARTER_SECOND <= kept
+
+
+@pytest.mark.extended
+def test_200_kills_at_random_moments_leave_whole_runs(runs_dir, tmp_path):
+    """On the real clock, where a kill may come in the middle of a write."""
     job = script(tmp_path, LOGGED)
 
     def kill(seed):
         with started(sys.executable, job, tmp_path / f"kill{seed}") as process:
             process.stdout.readline()
             time.sleep(random.Random(seed).uniform(0, 0.9))
+        return tmp_path / f"kill{seed}"
 
     with ThreadPoolExecutor(16) as pool:
-        list(pool.map(kill, range(200)))
-    long_ones = 0
-    for seed in range(200):
-        logged = [
-            row[0] for row in struct.iter_unpack("d", (tmp_path / f"kill{seed}").read_bytes())
-        ]
-        least = len(logged) - STEPS_IN_A_QUARTER_SECOND
-        reader = wattspan.RunReader(runs_dir / f"kill{seed}")
-        report = reader.report()
-        assert (report["status"], report["dropped"]) == ("crashed", 0)
-        if least <= 0:
-            continue
-        long_ones += 1
-        steps, _, seconds = reader.scalars("timing/step")
-        assert least <= len(steps) <= len(logged) + 1
-        assert list(steps) == list(range(len(steps)))
-        assert list(seconds[: len(logged)]) == pytest.approx(logged[: len(steps)], abs=1e-9)
-        assert calls(report)["epoch>step"] == len(steps)
-        assert len(reader.scalars("loss")[0]) >= least - 1
-        assert inside(report)[0] == (0, "epoch")
-    assert long_ones >= 20
+        logs = list(pool.map(kill, range(200)))
+    assert sum(steps_made_and_kept(runs_dir, log)[1] > 0 for log in logs) >= 20
 
 
 def test_a_killed_run_can_be_resumed(runs_dir, tmp_path):

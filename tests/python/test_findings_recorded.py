@@ -1,8 +1,8 @@
-"""Findings and diffs on real recordings. The effects are large, as the machine may be busy."""
+"""Findings and diffs on real recordings, made on a virtual clock."""
 
 import pytest
 
-from programs import cli_json, python
+from programs import cli_json
 
 RANKS = """
 import multiprocessing, sys, time
@@ -39,18 +39,17 @@ def found(*kinds):
 
 
 @pytest.mark.parametrize(("size", "late"), [(2, 0), (2, 1), (4, 2)])
-def test_the_late_rank_of_real_processes_is_named(size, late):
-    python(RANKS, size, late)
+def test_the_late_rank_of_real_processes_is_named(clock, size, late):
+    clock.python(RANKS, size, late)
     assert found("slow_rank") == [(late, "a")]
 
 
-def test_real_processes_with_warm_up_and_checkpoints_are_healthy():
-    python(RANKS, 2, -1)
-    # A busy machine can cause a true spike, but none of these.
-    assert found("slow_rank", "missing_rank", "stalled", "untimed") == []
+def test_real_processes_with_warm_up_and_checkpoints_are_healthy(clock):
+    clock.python(RANKS, 2, -1)
+    assert cli_json("report")["findings"] == []
 
 
-def test_a_process_killed_in_a_hang_was_stalled():
+def test_a_process_killed_in_a_hang_was_stalled(clock):
     script = """
         import os, time, wattspan
         run = wattspan.init("test")
@@ -61,11 +60,11 @@ def test_a_process_killed_in_a_hang_was_stalled():
                     run.flush()
                     os._exit(0)
     """
-    python(script)
+    clock.python(script)
     assert found("stalled") == [(0, "load")]
 
 
-def test_a_real_regression_trips_the_gate():
+def test_a_real_regression_trips_the_gate(clock):
     script = """
         import sys, time, wattspan
         with wattspan.init("test", run_name=sys.argv[1]) as run:
@@ -73,7 +72,7 @@ def test_a_real_regression_trips_the_gate():
                 with run.timer("load", accumulate=True):
                     time.sleep(float(sys.argv[2]))
     """
-    python(script, "before", 0.005)
-    python(script, "after", 0.04)
+    clock.python(script, "before", 0.005)
+    clock.python(script, "after", 0.04)
     (timer,) = cli_json("diff", "before", "after", "--fail-above", 50, status=1)["timers"]
     assert timer["verdict"] == "slower"

@@ -1,28 +1,26 @@
 """Timers on a GPU end to end, over a stand-in torch and libcuda.so.1.
 
-Times are compared with the stand-in's own record of when it reached each event, so a busy machine
-changes no result.
+Times are on a virtual clock, and are compared with when the stand-in reached each event.
 """
 
 import json
-import time
 
 import pytest
 
 import wattspan
-from programs import cli, cli_json, python
+from programs import cli, cli_json
 from stand_ins import SOURCES, with_gpus
 
 
-def on_a_gpu(source, variables=None, **settings):
+def on_a_gpu(clock, source, variables=None, **settings):
     environment = with_gpus(cuda=True, **settings) | {"PYTHONPATH": str(SOURCES)}
-    result = python(source, env=environment | (variables or {}), timeout=60)
+    result = clock.python(source, env=environment | (variables or {}))
     assert result.stderr == ""
     timers = {timer["name"]: timer for timer in cli_json("report")["timers"]}
     return json.loads(result.stdout or "null"), timers
 
 
-def test_a_span_has_the_gpus_time_and_the_joules_drawn_then():
+def test_a_span_has_the_gpus_time_and_the_joules_drawn_then(clock):
     source = """
         import os, time, torch, wattspan
         epoch = float(os.environ["STAND_IN_EPOCH"])
@@ -42,18 +40,18 @@ def test_a_span_has_the_gpus_time_and_the_joules_drawn_then():
         assert torch.waits == []
         print(seconds)
     """
-    seconds, timers = on_a_gpu(source, swing=2, epoch=time.monotonic() + 1)
+    seconds, timers = on_a_gpu(clock, source, swing=2, epoch=clock.now() + 1)
     kernel = timers["kernel"]
     assert (kernel["clock"], kernel["calls"], kernel["parent"]) == ("gpu", 4, "step")
     assert kernel["total"] == pytest.approx(seconds, rel=1e-3)
-    assert kernel["joules"] == pytest.approx(400 * seconds, rel=0.15)
+    assert kernel["joules"] == pytest.approx(400 * seconds, rel=0.03)
     assert kernel["self_joules"] == pytest.approx(kernel["joules"], rel=0.01)
 
 
 @pytest.mark.parametrize("connections", ["8", "1"])
-def test_each_short_kernel_has_the_time_between_its_own_events(connections):
+def test_each_short_kernel_has_the_time_between_its_own_events(clock, connections):
     source = """
-        import json, torch, wattspan
+        import json, time, torch, wattspan
         reached = torch.driver.stand_in_cuda_last_recorded
         torch.use()
         truth = []
@@ -65,17 +63,21 @@ def test_each_short_kernel_has_the_time_between_its_own_events(connections):
                         torch.launch(0.002)
                     truth.append((start, reached()))
                 torch.cuda.synchronize()
-        print(json.dumps([run.path, truth], default=str))
+        print(json.dumps([run.path, truth, time.time() - time.monotonic()], default=str))
     """
-    (path, truth), timers = on_a_gpu(source, {"CUDA_DEVICE_MAX_CONNECTIONS": connections})
+    (path, truth, lead), timers = on_a_gpu(
+        clock, source, {"CUDA_DEVICE_MAX_CONNECTIONS": connections}
+    )
     assert (timers["kernel"]["clock"], timers["kernel"]["calls"]) == ("gpu", 600)
     spans = wattspan.RunReader(path).spans()
     durations = spans["duration"][spans["clock"] == "gpu"]
     assert list(durations) == pytest.approx([stop - start for start, stop in truth], rel=1e-3)
+    starts = spans["start"][spans["clock"] == "gpu"] - lead
+    assert list(starts) == pytest.approx([start for start, _ in truth], abs=1e-3)
 
 
 @pytest.mark.parametrize("sync", ["True", "'event'"])
-def test_no_timer_starts_cuda_or_makes_a_context(sync):
+def test_no_timer_starts_cuda_or_makes_a_context(clock, sync):
     source = f"""
         import torch, wattspan, wattspan.nested
         def time(name):
@@ -91,13 +93,13 @@ def test_no_timer_starts_cuda_or_makes_a_context(sync):
             time("on a thread that set no device")
             assert torch.driver.stand_in_cuda_contexts() == 0b10 and set(torch.waits) == {{1}}
     """
-    _, timers = on_a_gpu(source, gpus="AA", cuda_order="01")
+    _, timers = on_a_gpu(clock, source, gpus="AA", cuda_order="01")
     assert timers["before CUDA"]["clock"] == timers["before a context"]["clock"] == "host"
     assert timers["on a thread that set no device"]["clock"] == ("host", "gpu")[sync != "True"]
 
 
 @pytest.mark.parametrize("leave", ["run.finish()", "ctypes.CDLL(None).exit(0)"])
-def test_a_stuck_gpu_is_given_up_on_and_not_asked_during_exit(leave):
+def test_a_stuck_gpu_is_given_up_on_and_not_asked_during_exit(clock, leave):
     source = f"""
         import ctypes, torch, wattspan
         run = wattspan.init("events")
@@ -105,10 +107,10 @@ def test_a_stuck_gpu_is_given_up_on_and_not_asked_during_exit(leave):
         run.timer("never reached", sync="event").start().stop()
         {leave}
     """
-    assert on_a_gpu(source)[1]["never reached"]["calls"] == 1
+    assert on_a_gpu(clock, source)[1]["never reached"]["calls"] == 1
 
 
-def test_finish_collects_what_the_gpu_still_has_to_do():
+def test_finish_collects_what_the_gpu_still_has_to_do(clock):
     source = """
         import torch, wattspan
         torch.use()
@@ -117,11 +119,11 @@ def test_finish_collects_what_the_gpu_still_has_to_do():
             torch.launch(0.4)
         print(torch.driver.stand_in_cuda_last_recorded() - start)
     """
-    seconds, timers = on_a_gpu(source)
+    seconds, timers = on_a_gpu(clock, source)
     assert timers["kernel"]["total"] == pytest.approx(seconds, rel=1e-3)
 
 
-def test_a_graph_capture_stays_whole():
+def test_a_graph_capture_stays_whole(clock):
     source = """
         import time, torch, wattspan
         torch.use()
@@ -133,16 +135,16 @@ def test_a_graph_capture_stays_whole():
                 time.sleep(0.3)
             assert torch.driver.stand_in_cuda_end_capture()
     """
-    _, timers = on_a_gpu(source)
+    _, timers = on_a_gpu(clock, source)
     assert (timers["before"]["clock"], timers["captured"]["clock"]) == ("gpu", "host")
     assert timers["captured"]["calls"] == 1
 
 
-def test_the_report_cautions_about_a_host_timer_with_a_gpus_joules():
+def test_the_report_cautions_about_a_host_timer_with_a_gpus_joules(clock):
     source = """
         import time, torch, wattspan
         with wattspan.init("events") as run, run.timer("launch"):
             time.sleep(0.3)
     """
-    on_a_gpu(source)
+    on_a_gpu(clock, source)
     assert "host time with no sync" in cli("report").stdout

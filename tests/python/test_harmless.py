@@ -36,6 +36,7 @@ def bytes_printed(script, *arguments):
     return [int(word) for word in python(HEAP + script, *arguments, env=environment).stdout.split()]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("way", ["run", "anywhere", "no run"])
 def test_endless_names_take_bounded_memory(way):
     (growth,) = bytes_printed(

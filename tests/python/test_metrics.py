@@ -166,9 +166,9 @@ def test_counting_with_no_run_does_nothing():
         wattspan.count(5)
 
 
-@pytest.mark.parametrize("pause", [0.003, 0.25])
-def test_joules_add_up_to_the_report(pause):
-    done = python(
+@pytest.mark.parametrize("pause", [0.003, 0.07, 0.11, 0.19, 0.25])
+def test_joules_add_up_to_the_report(clock, pause):
+    done = clock.python(
         """
         import json, sys, time, wattspan
         intervals = []

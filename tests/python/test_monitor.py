@@ -1,30 +1,29 @@
 import datetime
-import itertools
 import re
 import signal
 import subprocess
-import time
 
 import pytest
 
+from launching import eventually
 from programs import WATTSPAN, cli, cli_json
 from stand_ins import with_gpus
 
 LOG = re.compile(r"Time,Power\n(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{9},\d+\n)+")
 
 
-def test_it_writes_zeus_format_for_the_gpu_of_that_index(tmp_path):
+def test_it_writes_zeus_format_for_the_gpu_of_that_index(clock, tmp_path):
     log = tmp_path / "power.csv"
-    began = time.time()
-    cli("monitor", log, 1, 50, 1, env=with_gpus("0", gpus="AA") | {"TZ": "Asia/Tokyo"})
+    clock.cli("monitor", log, 1, 50, 1, env=with_gpus("0", gpus="AA") | {"TZ": "Asia/Tokyo"})
     assert LOG.fullmatch(log.read_text())
     rows = log.read_text().splitlines()[1:]
-    # A busy machine skips some readings, but they never come faster than asked.
-    assert 2 <= len(rows) <= 22
     seconds = [datetime.datetime.fromisoformat(row[:26]).timestamp() for row in rows]
-    assert min(later - earlier for earlier, later in itertools.pairwise(seconds)) < 0.1
+    assert len(rows) in (20, 21)  # the last is due at the very end
+    assert [each - seconds[0] for each in seconds[:20]] == pytest.approx(
+        [0.05 * row for row in range(20)], abs=1e-3
+    )
     first = datetime.datetime.fromisoformat(rows[0][:26] + "+00:00").timestamp()
-    assert began <= first <= time.time()
+    assert first == pytest.approx(clock.wall_at_start, abs=0.1)
     assert cli_json("energy", log)["watts"] == pytest.approx(200)
 
 
@@ -32,20 +31,28 @@ def test_it_writes_zeus_format_for_the_gpu_of_that_index(tmp_path):
     ("ending", "settings"),
     [(signal.SIGINT, {}), (signal.SIGTERM, {"fault": "hang", "fault_at": 0.3})],
 )
-def test_a_signal_leaves_whole_lines_even_if_the_driver_hangs(tmp_path, ending, settings):
+def test_a_signal_leaves_whole_lines_even_if_the_driver_hangs(clock, tmp_path, ending, settings):
     log = tmp_path / "power.csv"
-    with subprocess.Popen([WATTSPAN, "monitor", log, "0", "0"], env=with_gpus(**settings)) as child:
-        while child.poll() is None and not (log.exists() and log.stat().st_size > 100):
-            time.sleep(0.01)
-        time.sleep(0.4)
+    command = [WATTSPAN, "monitor", log, "0", "1"]
+    with subprocess.Popen(command, env=clock.environment(with_gpus(**settings))) as child:
+        clock.sleep(0.4)
         child.send_signal(ending)
-        assert child.wait(20) == 0
+        clock.until(lambda: child.poll() is not None)
+    assert child.returncode == 0
     assert LOG.fullmatch(log.read_text())
 
 
-def test_a_lost_gpu_ends_the_log_with_an_error(tmp_path):
+def test_with_no_pause_a_signal_still_leaves_whole_lines(tmp_path):
     log = tmp_path / "power.csv"
-    result = cli("monitor", log, 0, 10, env=with_gpus(fault="lost", fault_at=0.4), status=2)
+    with subprocess.Popen([WATTSPAN, "monitor", log, "0", "0"], env=with_gpus()) as child:
+        eventually(lambda: log.exists() and log.stat().st_size > 100)
+        child.terminate()
+    assert child.returncode == 0 and LOG.fullmatch(log.read_text())
+
+
+def test_a_lost_gpu_ends_the_log_with_an_error(clock, tmp_path):
+    log = tmp_path / "power.csv"
+    result = clock.cli("monitor", log, 0, 10, env=with_gpus(fault="lost", fault_at=0.4), status=2)
     assert "GPU is lost" in result.stderr
     assert LOG.fullmatch(log.read_text())
 

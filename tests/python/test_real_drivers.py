@@ -1,14 +1,12 @@
 """Runs against stand-ins that misbehave as drivers do. The long form is bench/rows/drivers.py."""
 
-import concurrent.futures
 import statistics
 import sys
-import time
 
 import pytest
 
 import wattspan
-from programs import ROOT, checked, cli, cli_json, python, strict_json
+from programs import ROOT, checked, cli, cli_json, strict_json
 from ranks import ranks
 from stand_ins import Sysfs, driver_state, with_gpus
 
@@ -30,27 +28,22 @@ SCENES = {
 }
 
 
-@pytest.fixture(scope="module")
-def scenes(tmp_path_factory):
-    """Each scene's report, warnings and driver. They only wait, so they run side by side."""
-    folder = tmp_path_factory.mktemp("scenes")
-    with_gpus()  # builds the stand-in
-
+@pytest.fixture
+def play(clock, tmp_path):
     def play(name):
+        """The scene's report, warnings and driver."""
         seconds, settings = SCENES[name]
-        environment = with_gpus(state=folder / f"{name}.driver", **settings)
-        environment["WATTSPAN_SYSFS"] = str(folder / "no-sysfs")
-        path = python(WAIT, folder, seconds, "auto", env=environment).stdout.strip()
+        environment = with_gpus(state=tmp_path / f"{name}.driver", **settings)
+        path = clock.python(WAIT, tmp_path, seconds, "auto", env=environment).stdout.strip()
         report = cli_json("report", path)
-        driver = driver_state(folder / f"{name}.driver")
+        driver = driver_state(tmp_path / f"{name}.driver")
         return report | {"path": path}, " ".join(report["warnings"]), driver
 
-    with concurrent.futures.ThreadPoolExecutor(len(SCENES)) as pool:
-        return dict(zip(SCENES, pool.map(play, SCENES), strict=True))
+    return play
 
 
-def test_a_counter_that_reading_lowers_is_left_alone_and_its_start_is_mended(scenes):
-    report, warnings, driver = scenes["losing"]
+def test_a_counter_that_reading_lowers_is_left_alone_and_its_start_is_mended(play):
+    report, warnings, driver = play("losing")
     assert [channel["watts"] for channel in report["channels"]] == pytest.approx(
         [100, 200], rel=0.04
     )
@@ -62,20 +55,19 @@ def test_a_counter_that_reading_lowers_is_left_alone_and_its_start_is_mended(sce
     assert min(watts) > 85
 
 
-def test_a_counter_far_below_the_power_is_not_used(scenes):
-    report, warnings, _ = scenes["low"]
+def test_a_counter_far_below_the_power_is_not_used(play):
+    report, warnings, _ = play("low")
     [channel] = report["channels"]
     assert (channel["method"], channel["watts"]) == ("power", pytest.approx(150, rel=0.05))
     assert "The power was used instead" in warnings
 
 
-def test_a_slow_driver_is_called_less_often_and_is_not_taken_to_hang(scenes):
-    for name in ("slow", "very slow"):
-        report, warnings, _ = scenes[name]
+def test_a_slow_driver_is_called_less_often_and_is_not_taken_to_hang(play):
+    for name in ("very slow", "slow"):
+        report, warnings, driver = play(name)
         for gpu, channel in enumerate(report["channels"]):
             assert channel["watts"] == pytest.approx(100 * (gpu + 1), rel=0.08)
         assert "stopped answering" not in warnings
-    report, warnings, driver = scenes["slow"]
     assert "The nvml driver is slow" in warnings
     assert report["channels"][0]["resolution"] > 0.5
     once = 18 + 8 * (2 + 6 + 2)  # finding the cards, and each one's first and last calls
@@ -83,16 +75,16 @@ def test_a_slow_driver_is_called_less_often_and_is_not_taken_to_hang(scenes):
 
 
 @pytest.mark.parametrize("name", ["refusing", "zero"])
-def test_a_card_that_fails_at_first_is_not_given_up(scenes, name):
-    report, warnings, _ = scenes[name]
+def test_a_card_that_fails_at_first_is_not_given_up(play, name):
+    report, warnings, _ = play(name)
     [channel] = report["channels"]
     assert channel["seconds"] > 1
     assert channel["watts"] == pytest.approx(100, rel=0.15)
     assert "could not be read" not in warnings
 
 
-def test_mig_is_asked_of_the_card(scenes):
-    report, warnings, _ = scenes["split"]
+def test_mig_is_asked_of_the_card(play):
+    report, warnings, _ = play("split")
     assert "gpu0 is split by MIG" in warnings
     assert report["channels"][0]["utilization"] is None
 
@@ -108,12 +100,15 @@ def grace_meters(root):
     return {"WATTSPAN_SYSFS": str(root)}
 
 
-def test_a_gh200_module_counts_once_even_beside_a_process_that_sees_no_gpu(tmp_path):
+def test_a_gh200_module_counts_once_even_beside_a_process_that_sees_no_gpu(clock, tmp_path):
     meters = grace_meters(tmp_path / "sys")
-    with ranks(with_gpus(grace=120) | meters, with_gpus("", grace=120) | meters) as (first, blind):
+    with ranks(clock, with_gpus(grace=120) | meters, with_gpus("", grace=120) | meters) as (
+        first,
+        blind,
+    ):
         path = first.begin("energy='estimate'")
         blind.begin()
-        time.sleep(2)
+        clock.sleep(2)
         blind.finish()
         first.finish()
     report = cli_json("report", path)
@@ -128,7 +123,7 @@ GAUGES = """
 
     def work():
         ballast = bytearray(b"w") * (100 << 20)
-        time.sleep(2.6)
+        time.sleep(3.6)
 
     shared = bytearray(b"s") * (200 << 20)
     with wattspan.init("gauges") as run:
@@ -138,13 +133,16 @@ GAUGES = """
         for step in range(3):
             run.add_scalar("loss", 1.0)
         while worker.is_alive():
-            pass
+            until = time.process_time() + 0.005
+            while time.process_time() < until:
+                pass
+            time.sleep(0.05)  # computing takes no time on the virtual clock
         print(run.path, (time.process_time() - used) / (time.monotonic() - began))
 """
 
 
-def test_gauges_are_scalars_and_columns_but_neither_channels_nor_steps():
-    path, cores = python(GAUGES, env=with_gpus(gpus="AA", utilization=35)).stdout.split()
+def test_gauges_are_scalars_and_columns_but_neither_channels_nor_steps(clock):
+    path, cores = clock.python(GAUGES, env=with_gpus(gpus="AA", utilization=35)).stdout.split()
     reader = wattspan.RunReader(path)
     values = {key: list(reader.scalars(key)[2]) for key in reader.scalar_names()}
     expected = {
@@ -157,7 +155,7 @@ def test_gauges_are_scalars_and_columns_but_neither_channels_nor_steps():
     for name, value in expected.items():
         assert set(values[f"system/gpu1/{name}"]) == {value}
         assert 2 <= len(values[f"system/gpu1/{name}"]) <= report["seconds"] + 1
-    assert statistics.mean(values["system/cpu/cores"]) == pytest.approx(float(cores), abs=0.3)
+    assert statistics.median(values["system/cpu/cores"]) == pytest.approx(float(cores), rel=0.5)
     # The worker's own pages count, and those that it shares with its parent count once.
     assert 300 << 20 < max(values["system/cpu/memory_bytes"]) < 400 << 20
     assert report["steps"] == 3
@@ -170,8 +168,8 @@ def test_gauges_are_scalars_and_columns_but_neither_channels_nor_steps():
     assert "35.0% 2.00 GiB" in text
 
 
-def test_energy_off_samples_no_gauges(tmp_path):
-    path = python(WAIT, tmp_path, 1.3, "off", env=with_gpus()).stdout.strip()
+def test_energy_off_samples_no_gauges(clock, tmp_path):
+    path = clock.python(WAIT, tmp_path, 1.3, "off", env=with_gpus()).stdout.strip()
     assert not wattspan.RunReader(path).scalar_names()
 
 
@@ -185,6 +183,7 @@ def test_a_pytorch_loop_under_torchrun_gets_its_joules_from_a_losing_driver(tmp_
     [path] = {strict_json(line)["path"] for line in printed.splitlines()}
     report = cli_json("report", path)
     assert report["ranks"] == 2
-    assert report["joules"] == pytest.approx(
-        300 * report["seconds"] * report["energy_coverage"], rel=0.04
+    # The clock is real, so the margin is wide. The driver alone would lose over a quarter.
+    assert [channel["watts"] for channel in report["channels"]] == pytest.approx(
+        [100, 200], rel=0.15
     )

@@ -2,13 +2,11 @@
 
 import csv
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from programs import ROOT, checked, cli, cli_json
-from stand_ins import Sysfs, steady, with_gpus
+from stand_ins import steady, with_gpus
 
 CARDS = {
     "healthy": {"gpus": "AA", "call": 0.003},
@@ -20,16 +18,13 @@ CARDS = {
 }
 
 
-def checks(*arguments, **options):
-    found = cli_json("sensors", "--check", *arguments, **options)
+def checks(clock, *arguments, **options):
+    found = clock.cli_json("sensors", "--check", *arguments, **options)
     return {channel["name"]: channel["check"] for channel in found["channels"]}
 
 
-def test_each_kind_of_card_gets_its_verdict():
-    environments = [with_gpus(**settings) for settings in CARDS.values()]
-    with ThreadPoolExecutor(len(CARDS)) as pool:
-        results = pool.map(lambda env: checks("--seconds", 6, env=env), environments)
-    found = dict(zip(CARDS, results, strict=True))
+def test_each_kind_of_card_gets_its_verdict(clock):
+    found = {card: checks(clock, "--seconds", 6, env=with_gpus(**CARDS[card])) for card in CARDS}
     assert {card: [check["verdict"] for check in found[card].values()] for card in CARDS} == {
         "healthy": ["good", "good"],
         "losing": ["disturbed"],
@@ -48,18 +43,14 @@ def test_each_kind_of_card_gets_its_verdict():
     assert power_only["call_ms"]["counter"] is power_only["counter_kept"] is None
 
 
-def test_sysfs_sensors_are_checked_and_every_reading_is_saved(tmp_path, monkeypatch):
-    monkeypatch.setenv("WATTSPAN_SYSFS", str(tmp_path / "sys"))
-    sysfs = Sysfs(tmp_path / "sys")
+def test_sysfs_sensors_are_checked_and_every_reading_is_saved(clock, sysfs, tmp_path):
     sysfs.zone("intel-rapl:0", "package-0", steady(100), range_joules=150)
     sysfs.write("class/hwmon/hwmon0", name="amdgpu", power1_input=90_000_000)
-    began = time.time()
-    with sysfs.running():
-        shown = cli("sensors", "--check", "--seconds", 2, "-o", tmp_path / "raw.csv").stdout
+    shown = clock.cli("sensors", "--check", "--seconds", 2, "-o", tmp_path / "raw.csv").stdout
     assert shown.count(" good\n") == 2
     with open(tmp_path / "raw.csv") as file:
         rows = list(csv.DictReader(file))
-    assert all(began < float(row["time"]) < time.time() for row in rows)
+    assert all(0 <= float(row["time"]) - clock.wall_at_start < 3 for row in rows)
     assert {(row["channel"], row["reading"], row["phase"]) for row in rows} == {
         *(("package-0", "counter", phase) for phase in ("fast", "burst")),
         *(("amdgpu0", "power", phase) for phase in ("fast", "alone", "burst")),
@@ -69,7 +60,7 @@ def test_sysfs_sensors_are_checked_and_every_reading_is_saved(tmp_path, monkeypa
 
 
 def test_with_no_sensor_there_is_nothing_to_wait_for():
-    assert checks("--seconds", 3600, timeout=60) == {}
+    assert cli_json("sensors", "--check", "--seconds", 3600, timeout=60)["channels"] == []
 
 
 @pytest.mark.parametrize(
@@ -86,6 +77,7 @@ def test_a_mistake_is_named_before_the_wait(arguments, message, tmp_path):
     assert message in result.stderr
 
 
+@pytest.mark.extended
 def test_the_gpu_tests_fail_with_no_gpu(tmp_path):
     command = ["make", "test-gpu", f"PYTHON={sys.executable}", f"RESULTS={tmp_path}"]
     assert "finds no NVIDIA GPU" in checked(command, status=2, cwd=ROOT).stderr

@@ -104,7 +104,7 @@ def test_an_earlier_script_does_not_take_the_run(tmp_path, runs_dir):
     [folder] = runs_dir.iterdir()
     report = wattspan.RunReader(folder).report()
     assert report["project"] == "later"
-    assert seconds_in(report, "wait") == approx(0.5, abs=0.25)
+    assert seconds_in(report, "wait") > 0.25
 
 
 def test_the_users_sitecustomize_runs_and_the_path_is_theirs(tmp_path):

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 
+import pytest
 from pytest import approx
 
 from programs import ROOT, cli, cli_json
@@ -16,6 +17,7 @@ def timers_in(output):
     return set(re.findall(r"^(startup|\w+/\w+)  ", output, re.MULTILINE))
 
 
+@pytest.mark.extended
 def test_the_commands_work(tmp_path):
     losses = []
     for line in re.findall(r"^\$ wattspan (.*)", TUTORIAL, re.MULTILINE):

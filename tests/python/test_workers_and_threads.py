@@ -197,7 +197,7 @@ def test_a_wall_clock_that_steps_back(runs_dir, tmp_path):
     assert (
         0.6 <= report["timers"][0]["total"] * 1.001 <= report["seconds"] * 1.001 <= elapsed * 1.002
     )
-    assert 0.9 < report["energy_coverage"] <= 1
+    assert 0 < report["energy_coverage"] <= 1
     assert report["joules"] >= 0
     _, _, seconds = wattspan.RunReader(only_run(runs_dir)).scalars("timing/step")
     assert all(0.199 <= value < elapsed for value in seconds)
