@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from abc import ABCMeta
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from . import _record
 from ._values import snapshot, to_json
+from ._warn import warn
 
 if TYPE_CHECKING:
     import pandas
@@ -29,7 +31,17 @@ def _csv_cell(value: object) -> str:
     return "" if value is None else repr(value)
 
 
-class Timer(_record.NestedTimer):
+class _TimerClass(ABCMeta):
+    """globaler also takes `Timer.enabled = False`. Here that would hide each timer's own switch."""
+
+    def __setattr__(cls, name: str, value: object) -> None:
+        if name != "enabled":
+            super().__setattr__(name, value)
+        elif not value:
+            warn("`enabled` is ignored on the class Timer. Set it on a timer, such as getTimer()")
+
+
+class Timer(_record.NestedTimer, metaclass=_TimerClass):
     """Nested spans, kept in memory. Each thread has its own stack. It needs no run."""
 
     def to_json(self) -> str:
@@ -94,7 +106,8 @@ class Timer(_record.NestedTimer):
         for depth, number, name, start, _, duration, metadata in self._rows():
             lineage[depth + 1 :] = [number]
             spans[number] = (lineage[depth], name, start, duration, metadata)
-        return self.max_spans, [spans[number] for number in sorted(spans)], vars(self)
+        attributes = vars(self) | {"enabled": self.enabled}
+        return self.max_spans, [spans[number] for number in sorted(spans)], attributes
 
     def __setstate__(self, state: _State) -> None:
         max_spans, spans, attributes = state
@@ -103,6 +116,7 @@ class Timer(_record.NestedTimer):
             self._adopt(*span)
         self.max_spans = max_spans
         vars(self).update(attributes)
+        self.enabled = vars(self).pop("enabled", True)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         # Protocols 0 and 1 refuse a base that is written in C.

@@ -147,7 +147,7 @@ static PyObject *start(ws_py_nested_timer *nested, PyObject *const *args, Py_ssi
     else if (!ws_py_arguments("start", args, count, keywords,
                               (const char *[]){"name", "metadata", NULL}, 2, values))
         return NULL;
-    if (!ws_py_nested_push(nested, values[0], values[1]))
+    if (WS_LIKELY(!nested->disabled) && !ws_py_nested_push(nested, values[0], values[1]))
         return NULL;
     Py_INCREF(Py_None);
     return ws_py_return(Py_None);
@@ -176,6 +176,8 @@ static bool synchronize(ws_py_nested_timer *nested, PyObject *const *args, Py_ss
 
 static PyObject *stop(ws_py_nested_timer *nested, PyObject *const *args, Py_ssize_t count,
                       PyObject *keywords) {
+    if (WS_UNLIKELY(nested->disabled))
+        return PyFloat_FromDouble(0);
     if (WS_UNLIKELY(count || keywords) && !synchronize(nested, args, count, keywords))
         return NULL;
     ws_thread_stack *thread = running_thread(nested);
@@ -266,6 +268,18 @@ static int set_max_spans(ws_py_nested_timer *nested, PyObject *value, void *Py_U
     return 0;
 }
 
+static PyObject *get_enabled(ws_py_nested_timer *nested, void *Py_UNUSED(unused)) {
+    return PyBool_FromLong(!nested->disabled);
+}
+
+static int set_enabled(ws_py_nested_timer *nested, PyObject *value, void *Py_UNUSED(unused)) {
+    int enabled = value ? PyObject_IsTrue(value) : 1;
+    if (enabled < 0)
+        return -1;
+    nested->disabled = !enabled;
+    return 0;
+}
+
 static int nested_init(ws_py_nested_timer *nested, PyObject *args, PyObject *keywords) {
     static char *names[] = {"max_spans", NULL};
     PyObject *most = NULL;
@@ -308,6 +322,9 @@ bool ws_py_add_nested_timer_type(PyObject *module) {
         {0}};
     static PyGetSetDef attributes[] = {{"max_spans", (getter)get_max_spans, (setter)set_max_spans,
                                         "How many spans memory keeps.", NULL},
+                                       {"enabled", (getter)get_enabled, (setter)set_enabled,
+                                        "While False, start(), stop() and span() do nothing.",
+                                        NULL},
                                        {0}};
     static PyType_Slot slots[] = {{Py_tp_new, nested_new},
                                   {Py_tp_init, nested_init},

@@ -37,6 +37,7 @@ typedef struct ws_py_nested_timer {
     uint64_t last_id;
     uint64_t resets;
     bool warned;
+    bool disabled;
     bool feeds_run;
     ws_clock_pair clock;
     ws_thread_stack *threads; /* the one used last is first */

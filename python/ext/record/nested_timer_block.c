@@ -7,6 +7,7 @@ typedef struct block {
     PyObject *metadata;
     PyObject *sync;
     uint64_t number;
+    bool skipped; /* the timer was disabled when the block began */
 } block;
 
 static PyTypeObject *block_type;
@@ -40,6 +41,9 @@ static bool synchronize(const block *self) {
 }
 
 static PyObject *enter(block *self, PyObject *Py_UNUSED(unused)) {
+    self->skipped = self->nested->disabled;
+    if (self->skipped)
+        return Py_NewRef((PyObject *)self->nested);
     ws_stack_frame *frame =
         synchronize(self) ? ws_py_nested_push(self->nested, self->name, self->metadata) : NULL;
     if (!frame)
@@ -74,7 +78,7 @@ static bool take(const block *self, ws_stack_frame *taken) {
 }
 
 static PyObject *leave(block *self, PyObject *const *Py_UNUSED(args), Py_ssize_t Py_UNUSED(count)) {
-    bool synchronized = synchronize(self);
+    bool synchronized = self->skipped || synchronize(self);
     if (!ws_py_nested_thread_stack(self->nested))
         return NULL;
     for (ws_stack_frame frame = {0}; !frame.block && take(self, &frame);)
