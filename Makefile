@@ -2,6 +2,8 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
+PYTHONS ?= $(PYTHON)
+SUITE ?= core
 RESULTS ?= build/gpu-results
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
@@ -27,7 +29,7 @@ OPTIONS_lint := -DWATTSPAN_TESTS=ON -DWATTSPAN_BENCH=ON -DWATTSPAN_FUZZ=ON -DWAT
 	-DCMAKE_C_COMPILER=clang
 
 .PHONY: demo core-tools system dev-tools install test test-c test-python test-extended test-asan \
-	test-tsan test-python-extended test-aarch64 test-gpu rehearse-gpu test-wheel \
+	test-tsan test-python-extended test-aarch64 test-gpu rehearse-gpu test-fallback wheel test-wheel \
 	test-old-transformers test-clusters test-trackers bench fuzz \
 	lint lint-c lint-python lint-web format clean
 
@@ -71,7 +73,7 @@ build-c build-asan build-tsan build-aarch64 build-bench build-fuzz: build-%:
 
 test: test-c test-python
 
-test-extended: test-asan test-tsan test-python-extended
+test-extended: test-asan test-tsan test-python-extended test-fallback
 
 test-c test-asan test-tsan test-aarch64: test-%: build-%
 	ctest --test-dir build/$* --output-on-failure --parallel $(JOBS) $(if $(ONLY),-R '^$(ONLY)$$')
@@ -88,6 +90,14 @@ test-python: install
 
 test-python-extended: dev-tools install
 	OMP_NUM_THREADS=1 $(call PYTEST,$(JOBS)) -m extended
+
+# With nothing on PATH, pip can find no compiler. The files after the first also run on the C core.
+test-fallback: .venv/ready
+	rm -rf build/fallback
+	WATTSPAN_PURE_PYTHON=1 PATH=/nowhere $(PIP) --no-build-isolation --no-deps --target build/fallback .
+	OMP_NUM_THREADS=1 PYTHONPATH=$(CURDIR)/build/fallback $(BIN)/python -m pytest -m 'not needs_core' \
+		$(patsubst %,tests/python/%.py,fallback_only test_measuring test_timers test_metrics \
+		test_nested test_public_names)
 
 # For a node that is offline: it takes the Python and torch that are there, and not .venv's.
 test-gpu:
@@ -120,8 +130,11 @@ test-trackers: dev-tools install
 	$(call BESIDE,trackers,mlflow-skinny sqlalchemy alembic wandb)
 	PYTHONPATH=$(CURDIR)/build/trackers $(BIN)/python -m pytest tests/python/real_trackers.py
 
-test-wheel: dev-tools
-	scripts/test-wheel $(PYTHONS)
+wheel: $(BIN)/python
+	scripts/make-wheel
+
+test-wheel: wheel | core-tools
+	scripts/test-wheel $(SUITE) $(PYTHONS)
 
 bench: dev-tools install build-bench
 	$(BIN)/python bench/main.py $(ROWS)

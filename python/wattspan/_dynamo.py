@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from types import FunctionType
 from typing import Any
 
 from . import _compiled, _record
@@ -90,7 +91,22 @@ class _BlockEnd(_Context):  # type: ignore[misc]
         codegen.extend_output(_dynamo.bytecode_transformation.create_call_function(1, False))
 
 
-class _Block(_UserContext):  # type: ignore[misc]
+class _Opaque:
+    """Dynamo would trace into the pure-Python fallback's methods. This sends them to `call_method`,
+    where those that are written in C go."""
+
+    value: Any
+    source: Any
+
+    def var_getattr(self, tx: Any, name: str) -> Any:
+        method = getattr(type(self.value), name, None)
+        if isinstance(method, FunctionType) and method.__module__.startswith(_record.__name__):
+            source = self.source and _sources.AttrSource(self.source, name)
+            return _dynamo.variables.GetAttrVariable(self, name, source=source)
+        return super().var_getattr(tx, name)  # type: ignore[misc]
+
+
+class _Block(_Opaque, _UserContext):  # type: ignore[misc]
     """A Timer, what a stack timer's span() returns, or an OpenBlock."""
 
     def supports_graph_breaks(self) -> bool:
@@ -144,14 +160,14 @@ def _count(tx: Any) -> Any:
     return _constant(None)
 
 
-class _Run(_UserObject):  # type: ignore[misc]
+class _Run(_Opaque, _UserObject):  # type: ignore[misc]
     def call_method(self, tx: Any, name: str, args: Any, kwargs: Any) -> Any:
         if name in ("timer", "count"):
             return _get_timer(tx) if name == "timer" else _count(tx)
         return super().call_method(tx, name, args, kwargs)
 
 
-class _NestedTimer(_UserObject):  # type: ignore[misc]
+class _NestedTimer(_Opaque, _UserObject):  # type: ignore[misc]
     def call_method(self, tx: Any, name: str, args: Any, kwargs: Any) -> Any:
         if name == "span":
             return _get_timer(tx)
@@ -188,6 +204,8 @@ def install() -> None:
     from ._run import Run
     from .nested import Timer as NestedTimer
 
+    if not _record.HAS_CORE:  # else the compiler takes up its functions after a graph break
+        _dynamo.trace_rules.add(_record.__name__)
     blocks = _record.Timer, _record.CurrentRunTimer, _record.Block, _compiled.OpenBlock
     types = {**dict.fromkeys(blocks, _Block), Run: _Run, NestedTimer: _NestedTimer}
     for kind, stand_in in types.items():

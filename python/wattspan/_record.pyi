@@ -13,6 +13,7 @@ class _Synchronizable(Protocol):
     def synchronize(self) -> object: ...
 
 VERSION: str
+HAS_CORE: bool  # False in the pure-Python fallback
 
 class Timer:
     @classmethod
@@ -81,6 +82,7 @@ class Recorder:
 
 class NestedTimer:
     max_spans: int
+    enabled: bool
     def __init__(self, max_spans: int = 10_000_000) -> None: ...
     def start(self, name: str | None = None, metadata: dict[Any, Any] | None = None) -> None: ...
     def stop(self, synchronizable: _Synchronizable | None = None) -> float: ...

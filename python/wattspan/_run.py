@@ -29,6 +29,7 @@ _MOST_WARNINGS = 1000
 # `wattspan._auto` puts itself in the place of `_open`, to follow runs and hand over its own.
 open_automatic: Callable[[dict[str, bytes | float | None], bool], Run] | None = None
 has_had_run = False
+_told_of_core: set[str] = set()
 
 
 class Run(_record.Recorder):
@@ -42,7 +43,7 @@ class Run(_record.Recorder):
     rank: int
     _folder: str
     _stores_scalars: bool
-    _stored = True  # False under WATTSPAN_DISABLE
+    _stored = True  # False under WATTSPAN_DISABLE, and in the pure-Python fallback
     _told: set[str]
     _earlier_exception: BaseException | None
     _metrics: Metrics | None = None
@@ -108,6 +109,7 @@ class Run(_record.Recorder):
 
         self.flush()
         if not self._stored:
+            _has_core_for("report()")
             nothing: dict[str, Any] = {"seconds": None, "joules": None, "timers": [], "work": {}}
             return {"id": self.id, "project": self.project, **nothing, "findings": []}
         return RunReader(self._folder).report()
@@ -149,6 +151,16 @@ class Run(_record.Recorder):
 
             self._told.add(subject)
             warn(message)
+
+
+def _has_core_for(feature: str) -> bool:
+    """If not, it warns and does not raise: one script has to run on every teammate's machine."""
+    if not _record.HAS_CORE and not _record.is_disabled() and feature not in _told_of_core:
+        from ._warn import warn
+
+        _told_of_core.add(feature)
+        warn(f"{feature} needs the C core, so it measures nothing in this pure-Python install")
+    return _record.HAS_CORE
 
 
 def _flatten(mapping: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -347,7 +359,7 @@ def init(
         "watts_per_core": watts_per_core or 0.0,
         "all_ranks": timing_all_ranks,
     }
-    if auto:
+    if auto and _has_core_for("auto=True"):
         from ._auto import start
 
         start()
@@ -357,7 +369,7 @@ def init(
                 earlier.finish()
     run = open_automatic(options, auto) if open_automatic else _open(options)
     _compiled.choose(skip=skip_compiled)
-    if workers:
+    if workers and _has_core_for("workers=True"):
         from ._workers import record_workers
 
         record_workers(run)

@@ -47,6 +47,7 @@ def test_an_interval_holds_what_ended_in_it(run):
     assert {type(value) for value in (first | second).values()} == {float}
 
 
+@pytest.mark.needs_core
 def test_intervals_add_up_to_the_report(run):
     chance = random.Random(14)
     hot = run.timer("hot", accumulate=True)
@@ -103,6 +104,7 @@ def test_keys_are_ones_that_trackers_accept(run):
     }
 
 
+@pytest.mark.needs_core
 def test_the_report_needs_no_flush(run):
     for calls in (1, 2):
         before = time.time()
@@ -166,6 +168,7 @@ def test_counting_with_no_run_does_nothing():
         wattspan.count(5)
 
 
+@pytest.mark.needs_core
 @pytest.mark.parametrize("pause", [0.003, 0.07, 0.11, 0.19, 0.25])
 def test_joules_add_up_to_the_report(clock, pause):
     done = clock.python(
@@ -205,6 +208,7 @@ def test_a_late_reading_is_divided_by_all_the_work_that_it_covers():
         assert ratios == expected
 
 
+@pytest.mark.needs_core
 def test_counts_survive_a_kill(runs_dir):
     python(
         """

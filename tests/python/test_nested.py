@@ -13,6 +13,7 @@ import pytest
 
 import wattspan
 from programs import strict_json
+from wattspan._record import HAS_CORE
 from wattspan.nested import Timer, getTimer
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -63,7 +64,6 @@ def test_rows():
     }
     assert inner["duration"] == seconds == pytest.approx(inner["end"] - inner["start"], abs=1e-6)
     assert timer.to_csv()["metadata"] == ["{'batch': [1], 'name': 'shadow'}", "None"]
-    assert list(timer.to_dataframe()) == ["id", "name", "start", "end", "duration", "metadata"]
     assert [line.split()[0] for line in str(timer).splitlines()] == ["span", "outer", "inner"]
     timer.reset()
     assert timer.to_json() == "[]"
@@ -71,11 +71,66 @@ def test_rows():
         timer.stop()
 
 
+@pytest.mark.extended
+def test_a_data_frame_has_the_six_columns():
+    with Timer().span("a") as timer:
+        frame = timer.to_dataframe()
+    assert list(frame) == ["id", "name", "start", "end", "duration", "metadata"]
+    assert list(frame["name"]) == ["a"]
+
+
+def test_the_printed_table():
+    timer = Timer()
+    assert str(timer) == "(no spans)"
+    spans = [(0, "run", 7200, None), (1, "時間", 61, {"a": 1}), (2, "\x1b[2J", 0.01234, None)]
+    spans += [(1, "short", 9.9e-7, "note"), (0, "last", None, None)]
+    for parent, name, seconds, metadata in spans:
+        timer._adopt(parent, name, 1e9, seconds, metadata)
+    assert str(timer).splitlines() == [
+        "span         duration  metadata",
+        "run            2h 00m",
+        "  時間         1m 01s  {'a': 1}",
+        "    \\x1b[2J   12.3 ms",
+        "  short        990 ns  note",
+        "last             open",
+    ]
+    for _ in range(2195):
+        timer.start()
+    assert str(timer).endswith("\n... and 1,200 more spans")
+
+
+def test_a_timer_that_is_not_enabled_does_nothing():
+    timer = Timer()
+    failing = types.SimpleNamespace(synchronize=lambda: 1 / 0)
+    with timer.span("kept"):
+        timer.enabled = False
+        timer.start("left out")
+        assert timer.stop(failing) == 0.0
+    with timer.span("left out", sync=failing):
+        assert (timer.enabled, copy.copy(timer).enabled, Timer().enabled) == (False, False, True)
+        timer.enabled = True
+        timer.start("open")
+    assert [(row["id"], row["name"], row["end"] is None) for row in timer.to_list()] == [
+        (1, "kept", False),
+        (2, "open", True),
+    ]
+
+
+def test_enabled_on_the_class_warns_and_spares_the_timers_own():
+    with pytest.warns(RuntimeWarning, match="enabled") as caught:
+        Timer.enabled = False
+    timer = Timer()
+    timer.enabled = False
+    timer.start()
+    assert ([warning.filename for warning in caught], timer.to_list()) == ([__file__], [])
+
+
 class Unprintable:
     def __repr__(self):
         raise RuntimeError
 
 
+@pytest.mark.extended
 def test_any_metadata_gives_valid_json(tmp_path):
     import torch
 
@@ -104,7 +159,8 @@ def test_any_metadata_gives_valid_json(tmp_path):
     assert strict_json(timer.save_json(tmp_path / "tree"))[0]["metadata"] == expected
     timer.save_list(tmp_path / "list")
     assert strict_json((tmp_path / "list").read_text())[0]["metadata"] == expected
-    assert wattspan.RunReader(run.path).spans()["metadata"][0] == expected
+    if HAS_CORE:
+        assert wattspan.RunReader(run.path).spans()["metadata"][0] == expected
 
 
 def test_csv_keeps_formulas_as_text(tmp_path):
@@ -151,8 +207,9 @@ def test_blocks_may_be_left_in_any_order_and_on_any_thread():
         thread.join()
     with pytest.raises(RuntimeError):
         getTimer().stop()
-    rows = wattspan.RunReader(run.path).report()["timers"]
-    assert [row["total"] for row in rows] == pytest.approx(getTimer().to_csv()["duration"])
+    figures = run.metrics()
+    totals = [figures[f"wattspan/timer_seconds/{name}"] for name in ("first", "second")]
+    assert totals == pytest.approx(getTimer().to_csv()["duration"])
 
 
 @pytest.mark.parametrize(
@@ -206,6 +263,7 @@ def test_memory_keeps_max_spans_and_warns_once():
     assert (len(caught), len(timer.to_list())) == (1, 3)
 
 
+@pytest.mark.needs_core
 def test_in_a_run_its_spans_nest_with_a_tasks_timers():
     async def serve():
         async with wattspan.timer("request"):
@@ -223,6 +281,7 @@ def test_in_a_run_its_spans_nest_with_a_tasks_timers():
     )
 
 
+@pytest.mark.needs_core
 def test_only_the_global_timer_feeds_a_run():
     with wattspan.init("test") as run, run.timer("epoch"), Timer().span("private"):
         with getTimer().span("load"), run.timer("read"):

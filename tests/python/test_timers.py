@@ -43,6 +43,7 @@ def in_thread(work):
     thread.join()
 
 
+@pytest.mark.needs_core
 def test_a_stop_returns_what_is_recorded(run):
     before = time.time()
     timer = run.timer("train/epoch").start()
@@ -74,6 +75,7 @@ def test_bad_arguments_are_refused(run):
         run.timer(3)
 
 
+@pytest.mark.needs_core
 def test_steps(run):
     timer = run.timer("t")
     timer.start().stop()
@@ -90,6 +92,7 @@ def test_steps(run):
     assert list(read(run).scalars("loss")[0]) == [7, 8]
 
 
+@pytest.mark.needs_core
 def test_a_block_keeps_its_step_under_recursion(run):
     def descend(level):
         with run.timer("t", step=level):
@@ -103,6 +106,7 @@ def test_a_block_keeps_its_step_under_recursion(run):
     assert list(spans["step"][np.argsort(spans["start"])]) == [1, 2, 3, 5]
 
 
+@pytest.mark.needs_core
 def test_an_accumulating_timer_logs_sums(run):
     timer = run.timer("wait", step=4, accumulate=True)
     seconds = [timer.start().stop() for _ in range(3)]
@@ -119,6 +123,7 @@ def test_an_accumulating_timer_logs_sums(run):
     assert rows(run)["wait",]["calls"] == 4
 
 
+@pytest.mark.needs_core
 def test_points_and_spans_can_be_joined_by_time(run):
     for _ in range(40):
         run.timer("t").start().stop()
@@ -126,6 +131,7 @@ def test_points_and_spans_can_be_joined_by_time(run):
     assert list(read(run).scalars("timing/t")[1]) == list(read(run).spans()["start"])
 
 
+@pytest.mark.needs_core
 def test_a_hot_accumulating_timer_is_folded_and_keeps_its_figures(run):
     outer, inner = (run.timer(name, accumulate=True) for name in ("outer", "inner"))
     seconds = []
@@ -141,6 +147,7 @@ def test_a_hot_accumulating_timer_is_folded_and_keeps_its_figures(run):
     assert read(run).report()["dropped"] == 0
 
 
+@pytest.mark.needs_core
 def test_overlapping_spans_keep_their_durations(run):
     first, second = run.timer("a").start(), run.timer("b").start()
     seconds = first.stop(), second.stop()
@@ -148,6 +155,7 @@ def test_overlapping_spans_keep_their_durations(run):
     assert (found["a",]["total"], found["a", "b"]["total"]) == pytest.approx(seconds)
 
 
+@pytest.mark.needs_core
 def test_blocks_stop_when_they_raise_and_may_recurse(run):
     @run.timer("f")
     def descend(levels):
@@ -163,12 +171,14 @@ def test_blocks_stop_when_they_raise_and_may_recurse(run):
     assert list(rows(run)) == [("outer", *["f"] * depth) for depth in range(4)]
 
 
+@pytest.mark.needs_core
 def test_a_stop_may_end_a_block_early(run):
     with run.timer("a") as timer:
         seconds = timer.stop()
     assert rows(run)["a",]["total"] == pytest.approx(seconds)
 
 
+@pytest.mark.needs_core
 def test_a_decorated_generator_is_timed_to_its_end(run):
     @run.timer("batches")
     def batches():
@@ -179,6 +189,7 @@ def test_a_decorated_generator_is_timed_to_its_end(run):
     assert rows(run)["batches",]["total"] >= 0.0099
 
 
+@pytest.mark.needs_core
 def test_a_decorated_async_generator_gets_what_is_sent_and_thrown(run):
     seen = []
 
@@ -203,6 +214,7 @@ def test_a_decorated_async_generator_gets_what_is_sent_and_thrown(run):
     assert rows(run)["stream",]["calls"] == 2
 
 
+@pytest.mark.needs_core
 def test_tasks_have_tracks_of_their_own(run):
     @run.timer("request")
     async def request(index):
@@ -224,6 +236,7 @@ def test_tasks_have_tracks_of_their_own(run):
     assert sorted(steps(run, "wait")) == [0, 1, 2]
 
 
+@pytest.mark.needs_core
 def test_a_plain_block_around_an_await_keeps_calls_and_totals(run):
     async def wait(seconds):
         before = time.perf_counter()
@@ -239,6 +252,7 @@ def test_a_plain_block_around_an_await_keeps_calls_and_totals(run):
     assert 0.089 < sum(row["total"] for row in rows(run).values()) < most * 1.001
 
 
+@pytest.mark.needs_core
 @pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
 @pytest.mark.parametrize("anywhere", [False, True])
 def test_plain_blocks_in_interleaved_tasks_end_their_own_spans(run, order, anywhere):
@@ -260,6 +274,7 @@ def test_plain_blocks_in_interleaved_tasks_end_their_own_spans(run, order, anywh
     assert tuple(spans["step"][np.argsort(spans["start"] + spans["duration"])]) == order
 
 
+@pytest.mark.needs_core
 def test_another_thread_stops_its_own_span_first(run):
     timer = run.timer("t").start()
     in_thread(lambda: timer.start().stop())
@@ -269,6 +284,7 @@ def test_another_thread_stops_its_own_span_first(run):
     assert rows(run)["t",]["calls"] == 2
 
 
+@pytest.mark.needs_core
 def test_a_stop_from_another_thread_uses_up_the_starters_step(run):
     timer = run.timer("t", step=4).start()
     in_thread(timer.stop)
@@ -294,7 +310,11 @@ def test_a_warning_never_points_into_a_library():
     [
         (lambda run: run.timer("t").start().start().stop(), "already running"),
         (lambda run: run.timer("t").stop(), "without being started"),
-        (lambda run: [run.timer("t").start().stop() for _ in range(60)], "accumulate=True"),
+        pytest.param(
+            lambda run: [run.timer("t").start().stop() for _ in range(60)],
+            "accumulate=True",
+            marks=pytest.mark.needs_core,
+        ),
         (lambda run: (run.timer("t"), run.timer("t", accumulate=True)), "accumulate"),
         (lambda run: (run.timer("t").start(), run.finish()), "still running"),
         (lambda run: run.timer("t", sync="event").start().stop(), "host time"),
@@ -308,6 +328,7 @@ def test_a_mistake_warns_once_at_the_callers_line(run, mistake, words):
     assert [(w.filename, w.lineno) for w in caught] == [(__file__, mistake.__code__.co_firstlineno)]
 
 
+@pytest.mark.needs_core
 def test_given_up_spans_are_no_calls(run):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -319,6 +340,7 @@ def test_given_up_spans_are_no_calls(run):
     assert totals == {("restarted",): pytest.approx(seconds)}
 
 
+@pytest.mark.needs_core
 def test_copies(run):
     timer = run.timer("t", accumulate=True)
     assert copy.deepcopy({"t": timer})["t"] is timer
@@ -332,6 +354,7 @@ def test_copies(run):
     assert read(run).scalar_names() == []
 
 
+@pytest.mark.needs_core
 def test_the_module_timer_finds_the_latest_open_run():
     @wattspan.timer("work")
     def work():
@@ -354,6 +377,7 @@ def test_the_module_timer_finds_the_latest_open_run():
     assert {path: row["calls"] for path, row in rows(second).items()} == {("work",): 2}
 
 
+@pytest.mark.needs_core
 def test_the_hot_path_runs_no_python(run):
     timer, anywhere = run.timer("a"), wattspan.timer("c")
     frames = []
@@ -366,6 +390,7 @@ def test_the_hot_path_runs_no_python(run):
     assert frames == []
 
 
+@pytest.mark.needs_core
 def test_sync_waits_for_an_imported_torch_at_both_ends(run, monkeypatch):
     waits = []
     cuda = types.SimpleNamespace(is_available=lambda: True, synchronize=lambda: waits.append(1))
@@ -381,6 +406,7 @@ def test_sync_waits_for_an_imported_torch_at_both_ends(run, monkeypatch):
     assert rows(run)["t",]["calls"] == 3
 
 
+@pytest.mark.needs_core
 def test_names_past_the_limits_are_told_once(run):
     with pytest.warns(RuntimeWarning) as caught:
         for letter in "éü":

@@ -56,6 +56,7 @@ PyMODINIT_FUNC PyInit__record(void) {
                     ws_py_add_current_run_timer_type(module) && ws_py_add_recorder_type(module) &&
                     ws_py_add_ready_type(module) && ws_py_add_nested_timer_type(module) &&
                     ws_py_add_nested_block_type(module) && ws_py_add_hooks(module) &&
+                    PyModule_AddObjectRef(module, "HAS_CORE", Py_True) == 0 &&
                     PyModule_AddStringConstant(module, "VERSION", WATTSPAN_VERSION) == 0))
         Py_CLEAR(module);
     return module;

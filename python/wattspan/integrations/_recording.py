@@ -25,7 +25,8 @@ def _renew_lock() -> None:
     _opening = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_renew_lock)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _run_to_share() -> wattspan.Run | None:
