@@ -14,9 +14,12 @@ static void put_string(ws_buffer *out, const char *text) {
     while (*text) {
         const char *start = text;
         uint32_t character = ws_utf8_next(&text);
-        if (character == '"' || character == '\\')
+        /* Perfetto takes a quote after an escaped backslash to be escaped, and opens nothing. */
+        bool by_number = ws_is_control(character) || character == WS_REPLACEMENT_CHARACTER ||
+                         (character == '\\' && !*text);
+        if (!by_number && (character == '"' || character == '\\'))
             ws_buffer_byte(out, '\\');
-        if (ws_is_control(character) || character == WS_REPLACEMENT_CHARACTER)
+        if (by_number)
             ws_buffer_printf(out, "\\u%04" PRIx32, character);
         else
             ws_buffer_append(out, start, (size_t)(text - start));

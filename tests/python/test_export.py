@@ -16,8 +16,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import synthetic
 import wattspan
+from perfetto import loaded_in_perfetto
 from programs import cli, cli_json
 from traces import Trace
+from viewing import chromium
 
 pytestmark = pytest.mark.extended
 
@@ -253,6 +255,49 @@ def test_trace_keeps_every_span_however_they_overlap(runs_dir, export, seed):
     rank.finish(300)
     slices = Trace(export(run, "trace")).slices
     assert Counter((each.path[-1], each.start, each.end) for each in slices) == expected
+
+
+def test_perfetto_itself_loads_a_trace_whole(run, export):
+    dice = random.Random(20)
+    tangled = run.process(0, host="node0", job="tangled")
+    for _ in range(300):
+        start = dice.randrange(200) / 16
+        end = start + dice.choice([0, 1, 1, 2, 5, 30]) / 16
+        tangled.span(dice.choice(AWKWARD_NAMES), start, end, track=dice.choice([0, 1]))
+    tangled.finish(15)
+    path = export(run, "trace")
+    ours = Trace(path)
+    with chromium() as browser, loaded_in_perfetto(browser, path) as query:
+        faults = query("SELECT name FROM stats WHERE severity != 'info' AND value > 0")
+        slices = query("""
+            SELECT process.name AS process, thread.name AS thread, slice.name, depth, ts, dur,
+                EXTRACT_ARG(slice.arg_set_id, 'args.joules') AS joules
+            FROM slice JOIN thread_track ON track_id = thread_track.id
+                JOIN thread USING (utid) JOIN process USING (upid)""")
+        power = query("""
+            SELECT process.name AS process, track.name, ts, value
+            FROM counter JOIN process_counter_track AS track ON track_id = track.id
+                JOIN process USING (upid)""")
+    assert faults == []
+    assert len(slices) > 300
+    # Perfetto shows a last backslash as it is escaped, and nests spans of no length in each other.
+    assert Counter(
+        (*lane, name.replace(r"\u005c", "\\"), start, length, length and depth)
+        for *lane, name, depth, start, length, _ in slices
+    ) == Counter(
+        (s.process, s.thread, s.path[-1], s.start, s.end - s.start, depth if s.end > s.start else 0)
+        for s in ours.slices
+        for depth in [len(s.path) - 1]
+    )
+    steps = [
+        joules for process, _, name, *_, joules in slices if (process, name) == ("rank 1", "step")
+    ]
+    assert sorted(steps) == pytest.approx([250, 750])
+    assert sorted(power) == sorted(
+        (process, f"{name} watts", *point)
+        for (process, name), points in ours.counters.items()
+        for point in points
+    )
 
 
 def test_tensorboard_holds_the_readers_scalars(run, export):

@@ -1,4 +1,4 @@
-"""Reads a trace by the rules of Perfetto's JSON importer, which no package of its makers holds."""
+"""Reads a trace by the rules of Perfetto's JSON importer. One test checks it against that."""
 
 import json
 from collections import defaultdict
