@@ -44,7 +44,7 @@ static void make_cells(line *made, const ws_run *run) {
     ws_table_cell(&row, WS_BOLD, run->header.run_name);
     ws_table_cell(&row, ws_status_style(run->status), ws_status_name(run->status));
     ws_put_start_time(&text, run);
-    ws_table_cell(&row, WS_PLAIN, ws_buffer_string(&text));
+    ws_table_cell(&row, WS_PLAIN, ws_string_for(&row.cells, &text));
     ws_table_cell(&row, WS_PLAIN, ws_show_count(run->rank_count).text);
     made->head = row.cells;
     row = (ws_table){0};
@@ -54,7 +54,7 @@ static void make_cells(line *made, const ws_run *run) {
     ws_buffer_text(&text, run->sources & WS_ESTIMATED ? "estimated" : "");
     if (run->sources && run->coverage < 0.995)
         ws_buffer_text(&text, text.size ? ", partial" : "partial");
-    ws_table_cell(&row, WS_DIM, ws_buffer_string(&text));
+    ws_table_cell(&row, WS_DIM, ws_string_for(&row.cells, &text));
     ws_buffer_free(&text);
     made->tail = row.cells;
 }
@@ -159,8 +159,8 @@ static void print_table(ws_terminal *terminal, const listing *list) {
     ws_buffer rest = {0};
     ws_put_names(&rest, &list->shown, most, ", ");
     if (rest.size)
-        ws_terminal_paragraph(terminal, WS_DIM,
-                              "These differ too (see --show): ", ws_buffer_string(&rest));
+        ws_terminal_paragraph(terminal, WS_DIM, "These differ too (see --show): ",
+                              ws_string_for(terminal->out, &rest));
     ws_buffer_free(&rest);
 }
 
@@ -180,7 +180,7 @@ static int print_listing(const listing *list, const ws_run_query *query, const c
     } else if (remark.size || !table->unreadable_count) {
         if (!remark.size)
             ws_buffer_printf(&remark, "There are no runs in %s.", dir);
-        ws_terminal_put(&terminal, WS_PLAIN, ws_buffer_string(&remark));
+        ws_terminal_put(&terminal, WS_PLAIN, ws_string_for(terminal.out, &remark));
         ws_terminal_line(&terminal);
     }
     ws_buffer_free(&remark);

@@ -28,8 +28,8 @@ typedef struct page {
 } page;
 
 static void end_cell(page *sheet, ws_style style) {
-    const char *text = ws_buffer_string(&sheet->text);
     ws_buffer *out = sheet->terminal->out;
+    const char *text = ws_string_for(out, &sheet->text);
     if (sheet->markdown) {
         const char *stress = style == WS_RED && *text ? "**" : "";
         ws_buffer_printf(out, "| %s", stress);
@@ -38,7 +38,6 @@ static void end_cell(page *sheet, ws_style style) {
     } else {
         ws_table_cell(&sheet->table, style, text);
     }
-    out->failed |= sheet->text.failed;
     ws_buffer_truncate(&sheet->text, 0);
 }
 
@@ -51,12 +50,11 @@ static void end_sentence(page *sheet, ws_style style, const char *label) {
     ws_buffer *out = sheet->terminal->out;
     if (sheet->markdown) {
         ws_buffer_printf(out, "- **%.*s** ", (int)strcspn(label, " "), label);
-        ws_put_markdown_text(out, ws_buffer_string(&sheet->text));
+        ws_put_markdown_text(out, ws_string_for(out, &sheet->text));
         ws_buffer_byte(out, '\n');
     } else {
-        ws_terminal_paragraph(sheet->terminal, style, label, ws_buffer_string(&sheet->text));
+        ws_terminal_paragraph(sheet->terminal, style, label, ws_string_for(out, &sheet->text));
     }
-    out->failed |= sheet->text.failed;
     ws_buffer_truncate(&sheet->text, 0);
 }
 

@@ -42,7 +42,7 @@ static void put_curve_row(ws_terminal *terminal, const ws_energy *energy, double
         filled = height > 8 * row ? cells.size : filled;
     }
     ws_buffer_truncate(&cells, filled);
-    ws_terminal_put(terminal, WS_CYAN, ws_buffer_string(&cells));
+    ws_terminal_put(terminal, WS_CYAN, ws_string_for(terminal->out, &cells));
     ws_terminal_line(terminal);
     ws_buffer_free(&cells);
 }
@@ -98,7 +98,8 @@ static void put_warnings(ws_terminal *terminal, const ws_energy *energy) {
             if (!any)
                 ws_terminal_line(terminal);
             any = true;
-            ws_terminal_paragraph(terminal, WS_YELLOW, "warning: ", ws_buffer_string(&text));
+            ws_terminal_paragraph(terminal, WS_YELLOW,
+                                  "warning: ", ws_string_for(terminal->out, &text));
             ws_buffer_free(&text);
         }
 }

@@ -20,7 +20,7 @@ static bool may_link(const char *start, const char *at) {
 void ws_put_markdown_text(ws_buffer *out, const char *text) {
     ws_buffer shown = {0};
     ws_terminal_put(&(ws_terminal){.out = &shown}, WS_PLAIN, text);
-    const char *start = ws_buffer_string(&shown);
+    const char *start = ws_string_for(out, &shown);
     for (const char *at = start; *at; at++) {
         bool within_word = at > start && is_letter_or_digit(at[-1]) && is_letter_or_digit(at[1]);
         if (*at == '<' || *at == '>' || *at == '&')
@@ -30,6 +30,5 @@ void ws_put_markdown_text(ws_buffer *out, const char *text) {
         else
             ws_buffer_printf(out, "%c%s", *at, may_link(start, at) ? BREAK : "");
     }
-    out->failed |= shown.failed;
     ws_buffer_free(&shown);
 }

@@ -69,8 +69,7 @@ static void put_path(ws_buffer *out, const ws_tree *tree, uint32_t node) {
 }
 
 static void add_text(sheet *s, ws_style style) {
-    ws_table_cell(&s->table, style, ws_buffer_string(&s->text));
-    s->table.cells.failed |= s->text.failed;
+    ws_table_cell(&s->table, style, ws_string_for(&s->table.cells, &s->text));
     ws_buffer_truncate(&s->text, 0);
 }
 
@@ -87,7 +86,7 @@ static void add_value(sheet *s, const ws_group *group) {
         ws_buffer_text(&s->text, *group->value.text ? group->value.text : "\"\"");
     else
         ws_buffer_text(&s->text, s->groups->over_limit ? "(none or other)" : "(none)");
-    const char *label = ws_buffer_string(&s->text);
+    const char *label = ws_string_for(&s->table.cells, &s->text);
     size_t length = ws_utf8_fit(label, LONGEST_VALUE);
     if (label[length]) {
         ws_buffer_truncate(&s->text, length);
@@ -164,7 +163,8 @@ void ws_print_groups(ws_terminal *terminal, ws_terminal *prose, const ws_report 
             ws_buffer_printf(&titles[i], "%s/s", unit);
         }
         unsigned optional = i < 2 ? 0 : (unsigned)(2 + i / 2);
-        columns[FIXED_COLUMNS + i] = (ws_column){ws_buffer_string(&titles[i]), true, optional};
+        columns[FIXED_COLUMNS + i] =
+            (ws_column){ws_string_for(terminal->out, &titles[i]), true, optional};
     }
     s.table = (ws_table){.columns = columns, .column_count = FIXED_COLUMNS + 2 * s.unit_count};
     left_out += add_groups(&s);

@@ -85,6 +85,7 @@ static void note_unmetered_ranks(writer *w) {
         WARN(w, "Energy is missing for rank%s %s%s: no readings for %s.", ranks > 1 ? "s" : "",
              ws_buffer_string(&list), ranges > MOST_ALIKE ? " and others" : "",
              ws_show_seconds(ws_seconds(seconds)).text);
+    w->failed |= list.failed;
     ws_buffer_free(&list);
 }
 

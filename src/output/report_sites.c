@@ -47,8 +47,9 @@ static bool print_group(ws_terminal *terminal, const ws_report *report, const ws
     if (sites.count && is_first)
         ws_terminal_line(terminal);
     if (sites.count)
-        ws_terminal_paragraph(terminal, WS_BOLD, ws_buffer_string(&label), ws_buffer_string(&text));
-    terminal->out->failed |= !ok || text.failed || label.failed;
+        ws_terminal_paragraph(terminal, WS_BOLD, ws_string_for(terminal->out, &label),
+                              ws_string_for(terminal->out, &text));
+    terminal->out->failed |= !ok;
     ws_buffer_free(&text);
     ws_buffer_free(&label);
     free(sites.items);
@@ -90,7 +91,7 @@ void ws_print_sites(ws_terminal *terminal, const ws_report *report) {
         ws_buffer_printf(&note,
                          " Of the untimed time, %s was outside the script, as in a launcher.",
                          ws_show_seconds(seconds_outside(report)).text);
-    ws_terminal_paragraph(terminal, WS_DIM, "", ws_buffer_string(&note));
+    ws_terminal_paragraph(terminal, WS_DIM, "", ws_string_for(terminal->out, &note));
     ws_buffer_free(&note);
 }
 

@@ -41,7 +41,7 @@ WS_PRINTF(2, 3) static const char *format(page *p, const char *pattern, ...) {
     ws_buffer_truncate(&p->text, 0);
     ws_buffer_vprintf(&p->text, pattern, arguments);
     va_end(arguments);
-    return ws_buffer_string(&p->text);
+    return ws_string_for(p->terminal->out, &p->text);
 }
 
 ws_style ws_status_style(ws_status status) {
@@ -64,7 +64,7 @@ static void print_title(page *p) {
     ws_terminal_printf(p->terminal, ws_status_style(run->status), "  %s",
                        ws_status_name(run->status));
     format(p, "  %s", run->header.run_id);
-    ws_terminal_put(p->terminal, WS_DIM, ws_buffer_string(&p->text));
+    ws_terminal_put(p->terminal, WS_DIM, ws_string_for(p->terminal->out, &p->text));
     ws_terminal_line(p->terminal);
 }
 
@@ -96,7 +96,7 @@ static void print_totals(page *p) {
         ws_buffer_printf(&p->text, " · %s ranks", ws_show_count(run->rank_count).text);
     if (run->attempt_count > 1)
         ws_buffer_printf(&p->text, " · %" PRIu32 " attempts", run->attempt_count);
-    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
+    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_string_for(p->prose.out, &p->text));
 }
 
 static void print_bill(page *p, const ws_tariff *tariff) {
@@ -113,7 +113,7 @@ static void print_bill(page *p, const ws_tariff *tariff) {
     if (!isnan(bill.cost))
         ws_buffer_printf(&p->text, " · cost %s%s", isdigit((uint8_t)*cost.text) ? p->about : "",
                          cost.text);
-    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_buffer_string(&p->text));
+    ws_terminal_paragraph(&p->prose, WS_PLAIN, "", ws_string_for(p->prose.out, &p->text));
 }
 
 static void print_findings(page *p) {
@@ -176,8 +176,9 @@ static void print_open(page *p) {
             ws_buffer_printf(&p->text, "%s%s (%s)", i ? " > " : "",
                              p->run->tree.nodes[row[i].node].name,
                              ws_show_seconds(row[i].seconds).text);
-        ws_terminal_paragraph(&p->prose, running ? WS_CYAN : WS_RED, ws_buffer_string(&label),
-                              ws_buffer_string(&p->text));
+        ws_terminal_paragraph(&p->prose, running ? WS_CYAN : WS_RED,
+                              ws_string_for(p->prose.out, &label),
+                              ws_string_for(p->prose.out, &p->text));
         first = last + length;
     }
     ws_buffer_free(&label);
@@ -187,14 +188,15 @@ static void add_share(page *p, ws_table *table, ws_style style, double share) {
     ws_table_cell(table, style, ws_show_percent(share).text);
     ws_buffer_truncate(&p->text, 0);
     ws_put_bar(&p->text, share, BAR_COLUMNS);
-    ws_table_cell(table, style == WS_PLAIN ? WS_CYAN : style, ws_buffer_string(&p->text));
+    ws_table_cell(table, style == WS_PLAIN ? WS_CYAN : style,
+                  ws_string_for(&table->cells, &p->text));
 }
 
 static void add_joules(page *p, ws_table *table, ws_style style, double joules, bool coarse,
                        bool any_coarse) {
     const char *mark = coarse ? "*" : any_coarse ? " " : "";
     format(p, "%s%s%s", isnan(joules) ? "" : p->about, ws_show_joules(joules).text, mark);
-    ws_table_cell(table, style, p->report->sources ? ws_buffer_string(&p->text) : "");
+    ws_table_cell(table, style, p->report->sources ? ws_string_for(&table->cells, &p->text) : "");
 }
 
 /* On a terminal, the middle of a long name gives way to the figures. */
@@ -219,7 +221,8 @@ static void add_timer(page *p, ws_table *table, const ws_timer_row *row, int64_t
     ws_buffer_text(&p->text, row->on_gpu ? " [gpu]" : "");
     if (row->rank != usual_rank && row->calls)
         ws_buffer_printf(&p->text, " [rank %" PRId64 "]", row->rank);
-    ws_table_cell(table, node->depth == 1 ? WS_BOLD : WS_PLAIN, ws_buffer_string(&p->text));
+    ws_table_cell(table, node->depth == 1 ? WS_BOLD : WS_PLAIN,
+                  ws_string_for(&table->cells, &p->text));
     ws_table_cell(table, WS_PLAIN, ws_show_count(row->calls).text);
     ws_table_cell(table, WS_PLAIN, ws_show_seconds(row->mean).text);
     ws_table_cell(table, WS_PLAIN, ws_show_seconds(row->p95).text);
@@ -290,7 +293,7 @@ static void add_channel(page *p, ws_table *table, const ws_channel *channel, boo
     format(p, "%s", channel->log ? channel->log : in_footnote ? "" : record->model);
     if (record->limit_watts > 0)
         ws_buffer_printf(&p->text, ", limit %s", ws_show_watts(record->limit_watts).text);
-    ws_table_cell(table, WS_DIM, ws_buffer_string(&p->text));
+    ws_table_cell(table, WS_DIM, ws_string_for(&table->cells, &p->text));
 }
 
 /* One row for each name, summed over the hosts; its mean is one host's. */
@@ -356,7 +359,7 @@ static void print_remark(page *p, const char *remark) {
 
 static void print_notes(page *p) {
     ws_notes notes;
-    p->text.failed |= !ws_notes_make(p->report, &notes);
+    p->terminal->out->failed |= !ws_notes_make(p->report, &notes);
     if (notes.warnings.count || notes.remarks.count)
         ws_terminal_line(p->terminal);
     for (size_t i = 0; i < notes.warnings.count; i++)
@@ -384,6 +387,5 @@ void ws_print_report(ws_terminal *terminal, const ws_report *report, const ws_ta
     ws_print_groups(terminal, &p.prose, report, report->groups);
     print_channels(&p);
     print_notes(&p);
-    terminal->out->failed |= p.text.failed;
     ws_buffer_free(&p.text);
 }

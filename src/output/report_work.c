@@ -71,8 +71,7 @@ void ws_print_work(ws_terminal *prose, const ws_report *report) {
                              ws_show_joules(report->joules / total).text);
             ws_put_singular(&line, unit->name);
         }
-        ws_terminal_paragraph(prose, WS_PLAIN, "", ws_buffer_string(&line));
-        prose->out->failed |= line.failed;
+        ws_terminal_paragraph(prose, WS_PLAIN, "", ws_string_for(prose->out, &line));
     }
     ws_buffer_free(&line);
 }

@@ -73,8 +73,8 @@ static void explain(ws_terminal *terminal, const char *name, const ws_check_resu
     ws_buffer_text(&text, verdict->meaning);
     if (result->outcome == WS_CHECK_UNREADABLE)
         ws_buffer_printf(&text, "%s.", result->failure);
-    ws_terminal_paragraph(terminal, verdict->style, ws_buffer_string(&label),
-                          ws_buffer_string(&text));
+    ws_terminal_paragraph(terminal, verdict->style, ws_string_for(terminal->out, &label),
+                          ws_string_for(terminal->out, &text));
     ws_buffer_free(&label);
     ws_buffer_free(&text);
 }

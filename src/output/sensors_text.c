@@ -109,8 +109,8 @@ static void show_channels(const ws_sensor_list *list, ws_terminal *terminal) {
 static void show_problem(const ws_listed_problem *problem, ws_terminal *terminal) {
     ws_buffer label = {0};
     ws_buffer_printf(&label, "%-10s", problem->backend);
-    ws_terminal_paragraph(terminal, problem->absent ? WS_DIM : WS_YELLOW, ws_buffer_string(&label),
-                          problem->cause);
+    ws_terminal_paragraph(terminal, problem->absent ? WS_DIM : WS_YELLOW,
+                          ws_string_for(terminal->out, &label), problem->cause);
     if (problem->fix[0]) { /* never wrapped, so that it can be pasted */
         ws_terminal_pad(terminal, label.size);
         ws_terminal_put(terminal, WS_PLAIN, "To fix it: ");
@@ -139,6 +139,6 @@ void ws_sensor_list_show(const ws_sensor_list *list, const ws_sensor_check *chec
                      "(WATTSPAN_WATTS_PER_CORE). A meter's log can be joined to a run with "
                      "'wattspan report --power-log FILE'",
                      ws_show_watts(list->watts_per_core).text);
-    ws_terminal_paragraph(terminal, WS_CYAN, "instead   ", ws_buffer_string(&advice));
+    ws_terminal_paragraph(terminal, WS_CYAN, "instead   ", ws_string_for(terminal->out, &advice));
     ws_buffer_free(&advice);
 }

@@ -63,8 +63,7 @@ void ws_terminal_printf(ws_terminal *terminal, ws_style style, const char *forma
     va_start(arguments, format);
     ws_buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    ws_terminal_put(terminal, style, ws_buffer_string(&text));
-    terminal->out->failed |= text.failed;
+    ws_terminal_put(terminal, style, ws_string_for(terminal->out, &text));
     ws_buffer_free(&text);
 }
 
@@ -97,7 +96,7 @@ void ws_terminal_paragraph(ws_terminal *terminal, ws_style style, const char *la
             ws_terminal_pad(terminal, indent);
             used = indent;
         }
-        ws_terminal_put(terminal, WS_PLAIN, ws_buffer_string(&word));
+        ws_terminal_put(terminal, WS_PLAIN, ws_string_for(terminal->out, &word));
         used += columns;
     }
     ws_buffer_free(&word);

@@ -30,3 +30,11 @@ size_t ws_terminal_columns(const char *text);
 
 /* Appends a bar of `columns` cells, filled to `fraction` in eighths of a cell. */
 void ws_put_bar(ws_buffer *out, double fraction, size_t columns);
+
+/* The string in `text`, which is bound for `out`. If memory ran out for the one, the other fails
+ * too, rather than lack some words. */
+static inline const char *ws_string_for(ws_buffer *out, ws_buffer *text) {
+    const char *string = ws_buffer_string(text);
+    out->failed |= text->failed;
+    return string;
+}

@@ -80,7 +80,7 @@ void ws_total_print(ws_terminal *terminal, const ws_total *total, const ws_tarif
     for (size_t i = 0; i < total->hardware_count; i++) {
         const ws_hardware *hardware = &total->hardware[i];
         put_model(&text, hardware);
-        ws_table_cell(&table, WS_PLAIN, ws_buffer_string(&text));
+        ws_table_cell(&table, WS_PLAIN, ws_string_for(&table.cells, &text));
         ws_table_cell(&table, WS_PLAIN, ws_show_count(hardware->count).text);
         ws_table_cell(&table, WS_PLAIN, ws_show_device_time(hardware->seconds).text);
     }
@@ -89,7 +89,6 @@ void ws_total_print(ws_terminal *terminal, const ws_total *total, const ws_tarif
         ws_terminal_line(terminal);
     ws_buffer_truncate(&text, 0);
     ws_put_total_statement(&text, total, tariff);
-    ws_terminal_paragraph(terminal, WS_PLAIN, "", ws_buffer_string(&text));
-    terminal->out->failed |= text.failed;
+    ws_terminal_paragraph(terminal, WS_PLAIN, "", ws_string_for(terminal->out, &text));
     ws_buffer_free(&text);
 }

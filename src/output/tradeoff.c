@@ -109,7 +109,7 @@ static void print_setting(ws_terminal *terminal, ws_style style, const char *bef
                           const ws_names *keys, const ws_tradeoff_point *point) {
     ws_buffer text = {0};
     put_setting(&text, keys, &point->setting);
-    ws_terminal_printf(terminal, style, "%s%s", before, ws_buffer_string(&text));
+    ws_terminal_printf(terminal, style, "%s%s", before, ws_string_for(terminal->out, &text));
     ws_buffer_free(&text);
 }
 
@@ -156,7 +156,8 @@ static void add_roles(ws_table *table, const ws_tradeoff *tradeoff,
     for (size_t i = 0; i < WS_COUNT(roles); i++)
         if (roles[i].point == point)
             ws_buffer_printf(&text, "%s%s", text.size ? ", " : "", roles[i].name);
-    ws_table_cell(table, point->on_front ? WS_GREEN : WS_YELLOW, ws_buffer_string(&text));
+    ws_table_cell(table, point->on_front ? WS_GREEN : WS_YELLOW,
+                  ws_string_for(&table->cells, &text));
     ws_buffer_free(&text);
 }
 
@@ -254,7 +255,7 @@ static void print_unreached(ws_terminal *terminal, const ws_tradeoff *tradeoff) 
     }
     if (text.size)
         ws_terminal_paragraph(terminal, WS_YELLOW,
-                              "Never reached the target: ", ws_buffer_string(&text));
+                              "Never reached the target: ", ws_string_for(terminal->out, &text));
     ws_buffer_free(&text);
 }
 

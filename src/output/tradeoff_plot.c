@@ -76,7 +76,7 @@ static void print_time_axis(ws_terminal *terminal, const plot *drawing) {
     for (size_t column = 0; column < drawing->columns; column++)
         ws_buffer_text(&rule, column == 0 || column + 1 == drawing->columns ? "┬" : "─");
     ws_terminal_pad(terminal, LABEL_COLUMNS);
-    ws_terminal_printf(terminal, WS_DIM, " └%s", ws_buffer_string(&rule));
+    ws_terminal_printf(terminal, WS_DIM, " └%s", ws_string_for(terminal->out, &rule));
     ws_terminal_line(terminal);
     ws_buffer_free(&rule);
 

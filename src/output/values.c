@@ -22,7 +22,6 @@ void ws_put_value(ws_buffer *out, ws_value value, bool brief) {
 void ws_table_value(ws_table *table, ws_style style, ws_value value, bool brief) {
     ws_buffer text = {0};
     ws_put_value(&text, value, brief);
-    ws_table_cell(table, style, ws_buffer_string(&text));
-    table->cells.failed |= text.failed;
+    ws_table_cell(table, style, ws_string_for(&table->cells, &text));
     ws_buffer_free(&text);
 }
