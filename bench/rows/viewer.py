@@ -10,16 +10,20 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 from playwright.sync_api import Browser, Page
 
 from harness import PROGRAMS, WATTSPAN, Row, median_ratio, paired, run
+from rows.report import cache_in
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests" / "python"))
 
 import wattspan
-from viewing import chromium, viewer_of
+from synthetic import Run
+from viewing import Viewer, chromium, viewer_of
 
 RANKS, SPANS = 64, 10_000_000
 ROUNDS = 7
@@ -127,6 +131,62 @@ def timing_rows(scratch: Path, visits: Visits) -> Iterator[Row]:
     yield Row(work, median_ratio(visits.zooms, bounds), unit, at_most=0.1, detail=detail)
 
 
+def ask_for_pages(viewer: Viewer, key: str, whole_timeline: bool) -> tuple[float, list[Any]]:
+    """The seconds that the queries of the Timing and Charts tabs take, and their replies."""
+    replies = []
+
+    def ask(name: str, **values: object) -> Any:
+        address = viewer.address(f"/api/{name}?{urlencode({'run': key, **values}, doseq=True)}")
+        replies.append(json.load(build_opener(ProxyHandler({})).open(address)))
+        return replies[-1]
+
+    start = time.perf_counter()
+    timing = ask("timing")
+    last_epoch = ask("epochs", timer=timing["report"]["timers"][0]["path"])["points"][-1]
+    since = 0 if whole_timeline else last_epoch["start"]
+    ask("timeline", start=since, end=timing["end"], pixels=1200)
+    charts = ask("charts")
+    for scalar in charts["scalars"]:
+        ask("scalar", key=scalar["key"])
+    for channel in charts["channels"]:
+        ask("power", channel=channel["index"])
+    for timer in charts["timers"]:
+        ask("joules", timer=timer["path"])
+    return time.perf_counter() - start, replies
+
+
+def again_row(scratch: Path) -> Row:
+    visits = []
+    for _ in range(2):
+        with cache_in(scratch / "cache"), viewer_of(scratch / "one") as viewer:
+            visits.append(ask_for_pages(viewer, "large", whole_timeline=True))
+    (first, drawn), (second, redrawn) = visits
+    assert redrawn == drawn
+    work = "Both tabs' queries from a second server, against the first"
+    return Row(work, second / first, "×", detail=f"{second:.2f} s, {first:.2f} s")
+
+
+def live_row(scratch: Path) -> Row:
+    live = Run(scratch / "live")
+    rank = live.process()
+    rank.channel("gpu0", 250, period=1)
+    for step in range(100_000):
+        start = step * 0.06
+        rank.span("step", start, start + 0.058, step=step)
+        rank.span("forward", start + 0.001, start + 0.02, step=step)
+        rank.span("backward", start + 0.021, start + 0.05, step=step)
+        rank.scalar("loss", 1 / (step + 1), step, start + 0.059)
+    reads = []
+    with viewer_of(scratch / "live") as viewer:
+        for until in (5940, 6000):
+            rank.leave_running(until)
+            before = bytes_read(viewer.process.pid)
+            ask_for_pages(viewer, live.path.name, whole_timeline=False)
+            reads.append(bytes_read(viewer.process.pid) - before)
+    work = "The same on a live run that grew by 1%: bytes read"
+    return Row(work, reads[1] / reads[0], "×", detail=f"of {reads[0] / 1e6:.0f} MB")
+
+
 def bytes_read(pid: int) -> int:
     return int(Path(f"/proc/{pid}/io").read_text().split()[1])
 
@@ -174,6 +234,8 @@ def measure(scratch: Path) -> Iterator[Row]:
         visits = Visits(browser)
         yield from timing_rows(scratch, visits)
         yield from list_rows(scratch, visits)
+    yield again_row(scratch)
+    yield live_row(scratch)
     *_, second, largest = sorted(visits.sizes, key=visits.sizes.__getitem__)
     detail = f"{largest}, as sent; then {second}, {visits.sizes[second] / 1e6:.2f} MB"
     yield Row("Largest reply", visits.sizes[largest] / 1e6, "MB", at_most=2, detail=detail)

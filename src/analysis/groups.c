@@ -1,5 +1,6 @@
 #include "analysis/groups.h"
 
+#include "analysis/answer_cache.h"
 #include "replay/span_stream.h"
 
 #include <inttypes.h>
@@ -25,6 +26,7 @@ typedef struct grouping {
     const ws_report *report;
     ws_groups *groups;
     ws_names *keys;
+    ws_names labels;
     group_sums *sums; /* numbered as the labels are */
     size_t sum_capacity;
     timer_rest *rests; /* by node */
@@ -56,7 +58,7 @@ static const char *label_of(grouping *g, uint32_t node, ws_value value) {
 
 /* Sets `*sums` to NULL for a span that belongs to its timer's rest. False if out of memory. */
 static bool find_group(grouping *g, const ws_span *span, group_sums **sums) {
-    ws_names *labels = &g->groups->labels;
+    ws_names *labels = &g->labels;
     *sums = NULL;
     if (!ws_span_metadata(span))
         return true;
@@ -120,8 +122,8 @@ static int by_value(const void *left, const void *right) {
                             ((const group_sums *)right)->row.value);
 }
 
-/* The groups take over the row's work. */
-static void add_row(grouping *g, group_sums *sums, const ws_timer_row *timer) {
+/* The groups take over the row's work. False if out of memory. */
+static bool add_row(grouping *g, group_sums *sums, const ws_timer_row *timer) {
     ws_group *row = &g->groups->rows[g->groups->count++];
     *row = sums->row;
     sums->row.work = (ws_unit_totals){0};
@@ -132,6 +134,7 @@ static void add_row(grouping *g, group_sums *sums, const ws_timer_row *timer) {
     row->p99 = ws_durations_quantile(&sums->durations, 0.99) / 1e9;
     bool unmetered = row->joules == 0 && g->report->table.merged[timer->node].has_gaps;
     row->joules = isnan(timer->joules) || unmetered ? NAN : row->joules;
+    return !row->value.text || (row->value.text = strdup(row->value.text));
 }
 
 /* What is left of `whole`, but for the rounding of sums that were added in another order. */
@@ -148,20 +151,20 @@ static bool add_timer(grouping *g, const ws_timer_row *timer) {
     ws_groups *groups = g->groups;
     size_t first = groups->count;
     double joules = 0;
+    bool ok = true;
     group_sums rest = {.row = {.node = timer->node, .calls = timer->calls},
                        .total = g->report->table.merged[timer->node].total,
                        .durations = g->rests[timer->node].durations};
-    for (size_t i = 0; i < groups->labels.count; i++) {
+    for (size_t i = 0; i < g->labels.count; i++) {
         group_sums *sums = &g->sums[i];
         if (sums->row.node != timer->node)
             continue;
         rest.row.calls -= WS_MIN(sums->row.calls, rest.row.calls);
         rest.total -= WS_MIN(sums->total, rest.total);
         joules += sums->row.joules;
-        add_row(g, sums, timer);
+        ok &= add_row(g, sums, timer);
     }
     rest.row.joules = left_of(timer->joules, joules);
-    bool ok = true;
     for (size_t unit = 0; unit < g->report->work.count; unit++) {
         double parts = 0;
         for (size_t i = first; i < groups->count; i++)
@@ -170,12 +173,12 @@ static bool add_timer(grouping *g, const ws_timer_row *timer) {
         ok &= left == 0 || ws_unit_totals_add(&rest.row.work, unit, left);
     }
     if (rest.row.calls || rest.row.joules > 0 || rest.row.work.capacity)
-        add_row(g, &rest, timer);
+        ok &= add_row(g, &rest, timer);
     return ok;
 }
 
 static bool add_rows(grouping *g) {
-    size_t count = g->groups->labels.count;
+    size_t count = g->labels.count;
     if (count > 1)
         qsort(g->sums, count, sizeof *g->sums, by_value);
     g->groups->rows = calloc(count + g->report->timer_count + 1, sizeof *g->groups->rows);
@@ -213,7 +216,13 @@ static bool add_keys(void *context, const ws_span *spans, size_t count, wattspan
 }
 
 bool ws_metadata_keys(const ws_report *report, ws_names *keys, wattspan_error *error) {
-    return stream(&(grouping){report, .keys = keys}, (ws_span_visitor){.spans = add_keys}, error);
+    ws_question question = WS_QUESTION(ws_names, ws_transfer_names, NULL, report->rank);
+    if (!report->has_metadata || ws_answer_load(report->run, question, keys))
+        return true;
+    if (!stream(&(grouping){report, .keys = keys}, (ws_span_visitor){.spans = add_keys}, error))
+        return false;
+    ws_answer_save(report->run, question, keys);
+    return true;
 }
 
 static bool refuse_key(const ws_report *report, const char *key, wattspan_error *error) {
@@ -233,9 +242,7 @@ static bool refuse_key(const ws_report *report, const char *key, wattspan_error 
     return false;
 }
 
-bool ws_groups_make(const ws_report *report, const char *key, ws_groups *groups,
-                    wattspan_error *error) {
-    *groups = (ws_groups){.key = key};
+static bool find_groups(const ws_report *report, ws_groups *groups, wattspan_error *error) {
     size_t node_count = report->table.node_count;
     grouping g = {report, groups, .rests = calloc(node_count, sizeof *g.rests)};
     if (!g.rests)
@@ -250,13 +257,35 @@ bool ws_groups_make(const ws_report *report, const char *key, ws_groups *groups,
         ws_durations_free(&g.rests[node].durations);
     free(g.sums);
     free(g.rests);
-    return ok && (groups->count || refuse_key(report, key, error));
+    ws_names_free(&g.labels);
+    return ok;
+}
+
+static void transfer_row(ws_transfer *transfer, void *item) {
+    ws_group *row = item;
+    ws_transfer_text(transfer, &row->value.text);
+    ws_unit_totals_transfer(transfer, &row->work);
+}
+
+static void transfer_groups(ws_transfer *transfer, void *groups) {
+    ws_groups *own = groups;
+    WS_TRANSFER_ARRAY(transfer, own->rows, own->count, own->count, transfer_row);
+}
+
+bool ws_groups_make(const ws_report *report, const char *key, ws_groups *groups,
+                    wattspan_error *error) {
+    ws_question question = WS_QUESTION(ws_groups, transfer_groups, key, report->rank);
+    *groups = (ws_groups){0};
+    bool loaded = ws_answer_load(report->run, question, groups);
+    groups->key = key;
+    if (!loaded && !find_groups(report, groups, error))
+        return false;
+    if (!loaded)
+        ws_answer_save(report->run, question, groups);
+    return groups->count || refuse_key(report, key, error);
 }
 
 void ws_groups_free(ws_groups *groups) {
-    for (size_t i = 0; i < groups->count; i++)
-        ws_unit_totals_transfer(WS_FREEING, &groups->rows[i].work);
-    free(groups->rows);
-    ws_names_free(&groups->labels);
+    transfer_groups(WS_FREEING, groups);
     *groups = (ws_groups){0};
 }

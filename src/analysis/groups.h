@@ -1,5 +1,5 @@
 /* Each timer's calls, divided by the value of one metadata key. Figures are seconds and joules; NAN
- * is unknown. Finding groups or keys reads the spans again. */
+ * is unknown. Finding groups or keys reads the spans again, unless the cache has the answer. */
 #pragma once
 
 #include "analysis/report.h"
@@ -11,7 +11,7 @@ enum { WS_MOST_GROUPS = 1000, WS_MOST_METADATA_KEYS = 200 };
 /* As in its timer's row, calls and times are one rank's, and joules and work all ranks'. */
 typedef struct ws_group {
     uint32_t node;
-    ws_value value; /* absent for the rest of the timer */
+    ws_value value; /* absent for the rest of the timer. The group owns its text */
     uint64_t calls;
     double mean;
     double p50;
@@ -28,7 +28,6 @@ typedef struct ws_groups {
     ws_group *rows; /* in the order of the report's timers, then by value; the rest comes last */
     size_t count;
     uint64_t over_limit; /* spans */
-    ws_names labels;     /* owns the values */
 } ws_groups;
 
 /* Fails with WATTSPAN_BAD_ARGUMENT, naming the keys that exist, if no span has `key`. The report
@@ -37,6 +36,6 @@ bool ws_groups_make(const ws_report *report, const char *key, ws_groups *groups,
                     wattspan_error *error);
 void ws_groups_free(ws_groups *groups);
 
-/* Adds the keys of the spans' metadata to `keys`, up to the limit. It reads nothing if the report
- * has no metadata. */
+/* Fills empty `keys` with those of the spans' metadata, up to the limit. It reads nothing if the
+ * report has no metadata. */
 bool ws_metadata_keys(const ws_report *report, ws_names *keys, wattspan_error *error);

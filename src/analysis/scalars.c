@@ -1,5 +1,6 @@
 #include "analysis/scalars.h"
 
+#include "analysis/answer_cache.h"
 #include "analysis/later_steps.h"
 #include "analysis/system_points.h"
 #include "analysis/work_points.h"
@@ -350,4 +351,22 @@ bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned
     ws_scalar_stream_close(stream);
     return ok && (!(kinds & WS_POINT_WORK) ||
                   ws_visit_work_points(run, rank, key, visit, context, error));
+}
+
+static bool keep_last(void *context, const ws_point *point, wattspan_error *error) {
+    (void)error;
+    *(ws_last_scalar *)context = (ws_last_scalar){true, point->value};
+    return true;
+}
+
+bool ws_find_last_scalar(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
+                         ws_last_scalar *last, wattspan_error *error) {
+    ws_question question = WS_QUESTION(ws_last_scalar, NULL, key, rank, kinds);
+    *last = (ws_last_scalar){.value = NAN};
+    if (ws_answer_load(run, question, last))
+        return true;
+    if (!ws_visit_scalars(run, rank, key, kinds, keep_last, last, error))
+        return false;
+    ws_answer_save(run, question, last);
+    return true;
 }

@@ -32,8 +32,18 @@ typedef bool ws_point_visitor(void *context, const ws_point *point, wattspan_err
 bool ws_visit_scalars(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
                       ws_point_visitor *visit, void *context, wattspan_error *error);
 
-/* The same in rounds, for a live run: each gives the points that are new since the one before. See
- * `follow` in span_stream.h. Which points a later attempt replaced is settled in the first round.
+typedef struct ws_last_scalar {
+    bool found;
+    double value; /* NAN if not found */
+} ws_last_scalar;
+
+/* The last of the points that ws_visit_scalars gives for `key`. */
+bool ws_find_last_scalar(const ws_run *run, int64_t rank, const char *key, unsigned kinds,
+                         ws_last_scalar *last, wattspan_error *error);
+
+/* ws_visit_scalars in rounds, for a live run: each gives the points that are new since the one
+ * before. See `follow` in span_stream.h. Which points a later attempt replaced is settled in the
+ * first round.
  */
 typedef struct ws_scalar_stream ws_scalar_stream;
 

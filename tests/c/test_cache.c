@@ -2,8 +2,9 @@
  */
 #include "helpers/testing.h"
 
+#include "analysis/views/timeline.h"
+#include "helpers/answers.h"
 #include "helpers/scripted.h"
-#include "output/report_json.h"
 #include "store/folder.h"
 
 #include <fcntl.h>
@@ -30,18 +31,22 @@ static void begin_scene(scene *at, const char *folder) {
         .cache = {.folder = at->cache, .most_bytes = 1 << 30, .clock_tick = 20 * WS_MILLISECOND}};
 }
 
-static char *describe_outline(const char *folder, ws_read_options options) {
+typedef bool answerer(ws_buffer *out, const char *folder, ws_read_options options,
+                      wattspan_error *error);
+
+static char *text_of(answerer *answer, const char *folder, ws_read_options options) {
     ws_buffer out = {0};
-    options.depth = WS_OUTLINE;
-    ws_run *run = ws_run_open_with(folder, options, NULL);
-    assert_non_null(run);
-    ws_json_run_summary(&(ws_json){.out = &out}, NULL, run);
-    ws_run_close(run);
+    assert_true(answer(&out, folder, options, NULL));
     return ws_buffer_take(&out);
 }
 
 static void assert_same_text(char *a, char *b) {
-    assert_true(strcmp(a, b) == 0);
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    size_t shown = at - WS_MIN(at, 200);
+    if (a[at] != b[at])
+        fail_msg("\n%.300s\n\n%.300s", a + shown, b + shown);
     free(a);
     free(b);
 }
@@ -50,7 +55,8 @@ static void assert_same_text(char *a, char *b) {
 static uint64_t assert_as_fresh(scene *at) {
     ws_read_options fresh = {WS_INDEXED};
     at->replayed = 0;
-    assert_same_text(describe_outline(at->folder, at->cached), describe_outline(at->folder, fresh));
+    assert_same_text(text_of(test_put_outline, at->folder, at->cached),
+                     text_of(test_put_outline, at->folder, fresh));
     assert_same_text(test_describe_run(at->folder, at->cached),
                      test_describe_run(at->folder, fresh));
     return at->replayed;
@@ -154,6 +160,108 @@ static void what_changes_the_past_is_seen(void **folder) {
     script_end(&late);
 }
 
+/* The first reader with the cache saves what the second loads. */
+static void assert_all_as_fresh(scene *at) {
+    char *fresh = text_of(test_put_answers, at->folder, (ws_read_options){WS_INDEXED});
+    assert_same_text(text_of(test_put_answers, at->folder, at->cached), strdup(fresh));
+    assert_same_text(text_of(test_put_answers, at->folder, at->cached), fresh);
+    assert_same_text(text_of(test_put_outline, at->folder, at->cached),
+                     text_of(test_put_outline, at->folder, (ws_read_options){0}));
+}
+
+static void put_shared_gpu(script *s, uint64_t id, uint64_t resolution, uint64_t since) {
+    script_put(s, WS_FRAME_ENERGY, WS_RECORD_CHANNEL,
+               &(ws_channel_record){id, "gpu0", "GPU-0", .kind = WS_CHANNEL_GPU,
+                                    .flags = s->follows ? WS_CHANNEL_FOLLOWED : 0,
+                                    .resolution = resolution, .group = 1, .tick_nanoseconds = 1,
+                                    .since = since});
+}
+
+/* Rank 0 reads the GPU for both. */
+static void begin_detailed_ranks(script *ranks, const scene *at, uint64_t seed, size_t tracks) {
+    for (uint64_t rank = 0; rank < 2; rank++) {
+        begin_rank(&ranks[rank], at, rank, seed + rank, tracks);
+        ranks[rank].longest_pause = 12000000;
+        ranks[rank].follows = rank == 1;
+        put_shared_gpu(&ranks[rank], 0, 0, 0);
+        script_add_details(&ranks[rank]);
+        script_play(&ranks[rank], 330, WS_RUNNING);
+    }
+}
+
+static void counts_sites_gauges_and_shared_readings_grow_and_are_damaged(void **folder) {
+    scene at;
+    script ranks[2];
+    begin_scene(&at, *folder);
+    begin_detailed_ranks(ranks, &at, 20, 2);
+    char *text = text_of(test_put_answers, at.folder, at.cached);
+    const char *const shown[] = {"train.py", "\"tokens\":", "gpu0/utilization", "\"all\"", "loss"};
+    for (size_t i = 0; i < WS_COUNT(shown); i++)
+        assert_non_null(strstr(text, shown[i]));
+    free(text);
+    for (int round = 0; round < 12; round++) {
+        script *s = &ranks[round % 2];
+        if (round == 4) { /* rank 1 takes the GPU over */
+            ranks[0].follows = true;
+            ranks[1].follows = false;
+            put_shared_gpu(&ranks[1], 0, 0, (uint64_t)ranks[1].now);
+        }
+        if (round == 6 || round == 7 || round == 11)
+            write_at(s->path, test_random(&s->random) % (s->written - 6), "damage", 6);
+        else if (round == 10)
+            assert_int_equal(truncate(s->path, (off_t)(s->written * 3 / 4)), 0);
+        else
+            script_play(s, 5 + round * 7, round < 8 ? WS_RUNNING : WS_FINISHED);
+        assert_all_as_fresh(&at);
+    }
+    script_end(&ranks[0]);
+    script_end(&ranks[1]);
+}
+
+/* Each change leaves the fitted range as it is, which moves only as the run grows by a tenth. */
+static void the_fit_of_short_timers_follows_what_it_was_made_from(void **folder) {
+    scene at;
+    script ranks[2];
+    begin_scene(&at, *folder);
+    begin_detailed_ranks(ranks, &at, 30, SCRIPT_TRACKS);
+    assert_all_as_fresh(&at);
+
+    put_shared_gpu(&ranks[0], 0, 100 * WS_MILLISECOND, 0);
+    script_play(&ranks[0], 0, WS_RUNNING);
+    assert_all_as_fresh(&at);
+
+    script late;
+    begin_rank(&late, &at, 2, 32, 1);
+    script_put(&late, WS_FRAME_NAMES, WS_RECORD_TIMER, &(ws_name_record){2, WS_TIMER_SYNC, "a"});
+    script_put(&late, WS_FRAME_NAMES, WS_RECORD_PLACE, &(ws_place_record){63, 0, 2});
+    script_play(&late, 0, WS_RUNNING);
+    assert_all_as_fresh(&at);
+    script_end(&late);
+    script_end(&ranks[0]);
+    script_end(&ranks[1]);
+}
+
+static void a_timeline_is_drawn_again_without_the_files(void **folder) {
+    scene at;
+    script s;
+    begin_scene(&at, *folder);
+    begin_rank(&s, &at, 0, 8, 2);
+    script_play(&s, 50, WS_FINISHED);
+    ws_run *run = ws_run_open_with(*folder, at.cached, NULL);
+    ws_window window = {run->start_wall, run->end_wall, .pixels = 100, .most_blocks = 10000};
+    ws_timeline *first = ws_timeline_make(run, window, NULL);
+    unlink(s.path);
+    ws_timeline *second = ws_timeline_make(run, window, NULL);
+    assert_true(first && second && first->block_count > 10);
+    assert_int_equal(second->block_count, first->block_count);
+    window.pixels++;
+    assert_null(ws_timeline_make(run, window, NULL));
+    ws_timeline_free(first);
+    ws_timeline_free(second);
+    ws_run_close(run);
+    script_end(&s);
+}
+
 static ws_paths entries_of(const scene *at) {
     ws_paths entries;
     assert_true(ws_list_folder(at->cache, "", &entries, NULL));
@@ -220,6 +328,9 @@ int main(void) {
         test_in_folder(a_growing_run_is_read_from_where_it_was),
         test_in_folder(a_file_may_be_cut_damaged_and_grown_anywhere),
         test_in_folder(what_changes_the_past_is_seen),
+        test_in_folder(counts_sites_gauges_and_shared_readings_grow_and_are_damaged),
+        test_in_folder(the_fit_of_short_timers_follows_what_it_was_made_from),
+        test_in_folder(a_timeline_is_drawn_again_without_the_files),
         test_in_folder(bad_entries_and_other_builds_are_passed_over),
         test_in_folder(the_entries_used_longest_ago_go_first),
     };

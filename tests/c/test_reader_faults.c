@@ -5,9 +5,12 @@
 #include "analysis/diff/diff.h"
 #include "analysis/scalar_names.h"
 #include "analysis/scalars.h"
+#include "helpers/answers.h"
 #include "helpers/scripted.h"
+#include "output/diff.h"
 #include "output/span_rows.h"
 #include "store/folder.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -51,13 +54,23 @@ static bool ask_report(const char *folder, uint64_t *digest, wattspan_error *err
     bool ok = run && ws_report_make(run, WS_ALL_RANKS, &report, error);
     if (ok) {
         int64_t left = atomic_exchange(&countdown, -1);
-        char *text = test_describe_report(&report);
-        *digest = ws_mix_text(0, text);
-        free(text);
+        ws_buffer out = {0};
+        test_put_report(&out, &report);
+        *digest = ws_mix_text(0, ws_buffer_string(&out));
+        ws_buffer_free(&out);
         ws_report_free(&report);
         countdown = left;
     }
     ws_run_close(run);
+    return ok;
+}
+
+static bool ask_everything(const char *folder, uint64_t *digest, wattspan_error *error) {
+    ws_buffer out = {0};
+    bool ok = test_put_outline(&out, folder, options, error) &&
+              test_put_answers(&out, folder, options, error);
+    *digest = ok ? ws_hash(out.data, out.size) : 0;
+    ws_buffer_free(&out);
     return ok;
 }
 
@@ -95,6 +108,15 @@ static bool ask_diff(const char *folder, uint64_t *digest, wattspan_error *error
     for (size_t i = 0; ok && i < diff.timer_count; i++)
         *digest = ws_mix_real(ws_mix_real(*digest, diff.timers[i]->seconds.noise),
                               diff.timers[i]->joules.new);
+    ws_buffer out = {0};
+    if (ok) {
+        ws_diff_json(&out, &diff, 0.05);
+        ws_diff_markdown(&out, &diff, 0.05);
+        ws_diff_print(&(ws_terminal){.out = &out, .width = 60}, &diff, 0.05);
+        *digest = ws_mix_text(*digest, ws_buffer_string(&out));
+    }
+    ok = ok && (!out.failed || ws_fail_memory(error));
+    ws_buffer_free(&out);
     ws_diff_free(&diff);
     return ok;
 }
@@ -166,8 +188,26 @@ static void with_a_cache(void **folder) {
     fail_in_turn(*folder, ask_report, 1, false);
 }
 
+/* Short, as every view replays it. */
+static void in_groups_views_and_outlines(void **folder) {
+    static char cache[256];
+    snprintf(cache, sizeof cache, "%s/cache", (const char *)*folder);
+    script s;
+    script_begin(&s, *folder, 0, 50, 1);
+    s.longest_pause = 4000000;
+    script_add_details(&s);
+    script_play(&s, 4, WS_FINISHED);
+    script_end(&s);
+    options = (ws_read_options){WS_INDEXED};
+    fail_in_turn(*folder, ask_everything, 1, false);
+    options.cache = (ws_cache_options){.folder = cache, .most_bytes = 1 << 30};
+    fail_in_turn(*folder, ask_everything, 7, true);
+    fail_in_turn(*folder, ask_everything, 3, false);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {test_in_folder(without_a_cache),
-                                       test_in_folder(with_a_cache)};
+                                       test_in_folder(with_a_cache),
+                                       test_in_folder(in_groups_views_and_outlines)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 /* The viewer's queries. */
+#include "analysis/open_run.h"
 #include "analysis/views/bins.h"
 #include "analysis/views/view.h"
 #include "helpers/testing.h"
@@ -121,7 +122,8 @@ static void train(job *training, int epochs, int steps) {
 }
 
 static ws_view *view_of(const job *training) {
-    ws_view *view = ws_view_open(wattspan_run_path(training->run), WS_INDEXED, NULL);
+    ws_view *view =
+        ws_view_of(ws_run_open(wattspan_run_path(training->run), WS_INDEXED, NULL), NULL);
     assert_non_null(view);
     return view;
 }

@@ -7,13 +7,14 @@
  * the piece's file in place instead.
  *
  * The files grow in three steps. After each, the fast replay must give what the general one does,
- * and a reader with a cache what one without does, to the last bit. */
+ * and a reader with a cache what one without does, to the last bit. After the last, so must the
+ * groups and the viewer's queries. */
 #include "analysis/open_run.h"
 #include "analysis/scalar_names.h"
 #include "analysis/scalars.h"
 #include "energy/power_series.h"
 #include "format/frame.h"
-#include "output/report_text.h"
+#include "helpers/answers.h"
 #include "replay/span_stream.h"
 #include "store/folder.h"
 
@@ -63,7 +64,15 @@ static void put_preamble(ws_buffer *out, size_t file) {
         ws_record_put(out, WS_RECORD_TIMER, &(ws_name_record){id, id, names[id % FILES]});
         ws_record_put(out, WS_RECORD_PLACE, &(ws_place_record){id + 1, id / 2, id});
     }
-    ws_record_put(out, WS_RECORD_CHANNEL, &(ws_channel_record){.name = "a", .device = "a"});
+    ws_record_put(out, WS_RECORD_KEY, &(ws_name_record){.name = "loss"});
+    ws_record_put(out, WS_RECORD_UNIT, &(ws_name_record){.name = "tokens"});
+    /* The first file has the second's readings. */
+    ws_record_put(out, WS_RECORD_CHANNEL,
+                  &(ws_channel_record){.name = "a",
+                                       .device = "a",
+                                       .flags = file == 1 ? WS_CHANNEL_FOLLOWED : 0,
+                                       .group = file < 2,
+                                       .tick_nanoseconds = 1});
     ws_frame_end(out, start);
 }
 
@@ -137,13 +146,10 @@ static bool see_reading(void *context, const ws_power_interval *reading, wattspa
     return true;
 }
 
-static void print(ws_report *report) {
-    ws_buffer out = {0};
-    ws_json_report(&(ws_json){.out = &out}, NULL, report, NULL);
-    ws_print_report(&(ws_terminal){.out = &out, .width = 60}, report, NULL);
+static void put_and_free(ws_buffer *out, ws_report *report) {
+    test_put_report(out, report);
     if (report->joules < 0 || !(report->coverage >= 0 && report->coverage <= 1))
         abort();
-    ws_buffer_free(&out);
     ws_report_free(report);
 }
 
@@ -166,42 +172,47 @@ static void read_every_way(const ws_run *run) {
         ws_visit_power(run, i, 0, 0, see_reading, NULL, NULL);
 }
 
-/* All that a reader shows of the run, or its error. To free. */
-static char *describe(ws_read_options options) {
+typedef bool answerer(ws_buffer *out, const char *folder, ws_read_options options,
+                      wattspan_error *error);
+
+static bool put_report(ws_buffer *out, const char *from, ws_read_options options,
+                       wattspan_error *error) {
+    ws_report report;
+    ws_run *run = ws_run_open_with(from, options, error);
+    bool ok = run && ws_report_make(run, WS_ALL_RANKS, &report, error);
+    if (ok)
+        put_and_free(out, &report);
+    ws_run_close(run);
+    return ok;
+}
+
+/* The answer, as far as it came, and its error. To free. */
+static char *text_of(answerer *answer, ws_read_options options) {
     ws_buffer out = {0};
     wattspan_error error = {0};
-    ws_report report;
-    ws_run *run = ws_run_open_with(folder, options, &error);
-    if (run)
-        ws_json_run_summary(&(ws_json){.out = &out}, NULL, run);
-    if (run && ws_report_make(run, WS_ALL_RANKS, &report, &error)) {
-        ws_json_report(&(ws_json){.out = &out}, NULL, &report, NULL);
-        for (size_t i = 0; i < report.timer_count; i++)
-            ws_buffer_printf(&out, " %a %a", ws_series_mean(&report.timers[i].history->joules, 0),
-                             ws_series_mean(&report.timers[i].history->durations, 0));
-        print(&report);
-    }
-    ws_run_close(run);
-    ws_buffer_text(&out, error.message);
+    if (!answer(&out, folder, options, &error))
+        ws_buffer_text(&out, error.message);
     return ws_buffer_take(&out);
 }
 
-static void compare(ws_read_options a, ws_read_options b) {
-    char *first = describe(a);
-    char *second = describe(b);
-    if (strcmp(first, second) != 0) {
-        fprintf(stderr, "%s\n%s\n", first, second);
-        abort();
+/* Of several readers with the cache, the first saves what the others load. */
+static void compare(answerer *answer, int cached_readers) {
+    ws_cache_options cache = {.folder = cache_folder, .most_bytes = 1 << 30};
+    char *fresh = text_of(answer, (ws_read_options){WS_INDEXED, .general_only = true});
+    while (cached_readers--) {
+        char *cached = text_of(answer, (ws_read_options){WS_INDEXED, .cache = cache});
+        if (strcmp(fresh, cached) != 0) {
+            fprintf(stderr, "%s\n%s\n", fresh, cached);
+            abort();
+        }
+        free(cached);
     }
-    free(first);
-    free(second);
+    free(fresh);
 }
 
 static void compare_readers(void) {
-    ws_cache_options cache = {.folder = cache_folder, .most_bytes = 1 << 30};
-    compare((ws_read_options){WS_INDEXED, .general_only = true},
-            (ws_read_options){WS_INDEXED, .cache = cache});
-    compare((ws_read_options){WS_OUTLINE}, (ws_read_options){WS_OUTLINE, .cache = cache});
+    compare(put_report, 1);
+    compare(test_put_outline, 1);
 }
 
 /* One reader also follows the run throughout, as it would a live one. */
@@ -211,6 +222,7 @@ static void read_growing(ws_cursor input, ws_buffer *files) {
     ws_run *run = NULL;
     ws_reporter *reporter = NULL;
     ws_report report;
+    ws_buffer shown = {0};
     for (size_t steps_left = 3; steps_left-- > 0;) {
         bool damaged = false;
         take_pieces(&input, size * steps_left / 3, files, &damaged);
@@ -229,8 +241,10 @@ static void read_growing(ws_cursor input, ws_buffer *files) {
             run->processes[i]->status = WS_STATUS_RUNNING;
         reporter = reporter || !run ? reporter : ws_reporter_open(run, WS_ALL_RANKS, NULL);
         if (reporter && ws_reporter_update(reporter, &report, NULL))
-            print(&report);
+            put_and_free(&shown, &report);
     }
+    ws_buffer_free(&shown);
+    compare(test_put_answers, 2);
     if (run)
         read_every_way(run);
     ws_reporter_close(reporter);

@@ -9,7 +9,7 @@ import pytest
 
 from programs import WATTSPAN, cli
 from synthetic import START, Run
-from wattspan import RunReader
+from wattspan import RunReader, _views
 
 STEPS = 6000
 
@@ -19,7 +19,10 @@ def train(runs_dir):
     rank = run.process()
     rank.channel("gpu0", [(second, 100 + second % 7 * 30) for second in range(0, 600, 20)])
     for step in range(STEPS):
-        rank.span("step", step / 10, step / 10 + 0.05 + step % 5 / 100, step=step)
+        end = step / 10 + 0.05 + step % 5 / 100
+        rank.span("step", step / 10, end, step=step, metadata={"size": step % 3})
+        if step % 200 == 0:
+            rank.count(end, tokens=step % 11)
         rank.scalar("loss", 1 / (step + 1), step, step / 10)
     rank.scalar("accuracy", 0.9, STEPS, 599.99)
     return run, rank
@@ -44,7 +47,12 @@ def cache(tmp_path, monkeypatch):
 
 
 def answers(folder):
-    commands = [("report", folder), ("ls", folder.parent), ("diff", folder, folder)]
+    commands = [
+        ("report", folder),
+        ("report", folder, "--by", "size"),
+        ("ls", folder.parent, "--show", "loss"),
+        ("diff", folder, folder),
+    ]
     return [cli(*words, "--json").stdout for words in commands], RunReader(folder).scalar_names()
 
 
@@ -68,7 +76,7 @@ def test_it_is_private_and_outside_the_run(folder, cache):
     files = {path: path.stat().st_mtime_ns for path in (folder, *folder.iterdir())}
     expected = fresh_answers(folder)
     assert not cache.exists()
-    assert expected[1] == ["accuracy", "loss", "system/power/gpu0", "timing/step"]
+    assert {"accuracy", "loss", "system/power/gpu0", "timing/step"} <= {*expected[1]}
     assert answers(folder) == answers(folder) == expected
     assert len(list(cache.iterdir())) >= 2
     assert {path.stat().st_mode & 0o77 for path in (cache, *cache.iterdir())} == {0}
@@ -137,6 +145,35 @@ def test_readers_at_once(folder):
 
 def test_small_runs_leave_nothing(runs_dir, cache):
     run = Run(runs_dir)
-    run.process().finish(1)
+    rank = run.process()
+    rank.span("step", 0, 0.5, metadata={"size": 1})
+    rank.scalar("loss", 1, 0, 0.5)
+    rank.finish(1)
     answers(run.path)
     assert not cache.exists()
+
+
+def test_a_second_viewer_reads_no_spans_of_a_run_that_has_ended(folder, monkeypatch):
+    def opened():
+        view = _views.open(os.fsencode(folder), True)
+        _views.timing(view, -1)
+        return view
+
+    def drawn(view):
+        return [
+            _views.charts(view, -1),
+            _views.scalar(view, -1, "loss", 0.5, None),
+            _views.scalar(view, -1, "timing/step", 0, (0, 100, 200)),
+            _views.power(view, 0, 0, None),
+            _views.epochs(view, -1, ["step"], 0),
+            _views.joules(view, -1, ["step"], 0),
+            _views.metadata_keys(view, -1),
+        ]
+
+    first = drawn(opened())
+    second = opened()
+    moved = folder.rename(folder.with_name("moved"))
+    assert drawn(second) == first
+    moved.rename(folder)
+    monkeypatch.setenv("WATTSPAN_CACHE", "off")
+    assert drawn(opened()) == first

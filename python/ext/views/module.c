@@ -2,6 +2,7 @@
 #include "ext/binding.h"
 
 #include "analysis/groups.h"
+#include "analysis/open_run.h"
 #include "analysis/views/view.h"
 #include "output/views_json.h"
 #include "support/units.h"
@@ -88,7 +89,8 @@ static PyObject *py_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     wattspan_error error = {0};
     PyThreadState *thread = PyEval_SaveThread();
-    ws_view *view = ws_view_open(folder, indexed ? WS_INDEXED : WS_OUTLINE, &error);
+    ws_view *view =
+        ws_view_of(ws_run_open(folder, indexed ? WS_INDEXED : WS_OUTLINE, &error), &error);
     PyEval_RestoreThread(thread);
     if (!view)
         return ws_py_raise(&error);
@@ -258,9 +260,9 @@ static bool scalar(query *asked) {
     }
     const ws_run *run = ws_view_run(asked->view);
     ws_charts part = {.run = run, .range = asked->range};
-    bool done = ws_visit_scalars(run, ws_charted_rank(run, asked->rank), asked->key, WS_ALL_POINTS,
-                                 ws_charts_add, &part, &asked->error) &&
-                put_chart(asked, &part);
+    bool done =
+        ws_charts_read_range(&part, ws_charted_rank(run, asked->rank), asked->key, &asked->error) &&
+        put_chart(asked, &part);
     ws_charts_free(&part);
     return done;
 }

@@ -97,13 +97,6 @@ static unsigned find_scalar(const ws_run *run, const char *key, int64_t *rank) {
     return automatic ? WS_ALL_POINTS : 0;
 }
 
-static bool keep_last(void *context, const ws_point *point, wattspan_error *error) {
-    (void)error;
-    *(ws_value *)context =
-        isnan(point->value) ? (ws_value){WS_VALUE_OTHER, "null", NAN} : number_value(point->value);
-    return true;
-}
-
 /* Opens the run again if that takes more than an outline. */
 static bool read_scalars(ws_run_row *row, ws_run **run, const char *folder, const ws_names *keys,
                          wattspan_error *error) {
@@ -118,10 +111,12 @@ static bool read_scalars(ws_run_row *row, ws_run **run, const char *folder, cons
             if (!(*run = ws_run_open(folder, WS_INDEXED, error)))
                 return false;
         }
-        ws_value last = {0};
-        if (!ws_visit_scalars(*run, rank, key, kinds, keep_last, &last, error))
+        ws_last_scalar last;
+        if (!ws_find_last_scalar(*run, rank, key, kinds, &last, error))
             return false;
-        if (last.kind && !ws_config_set(&row->scalars, key, last))
+        ws_value value =
+            isnan(last.value) ? (ws_value){WS_VALUE_OTHER, "null", NAN} : number_value(last.value);
+        if (last.found && !ws_config_set(&row->scalars, key, value))
             return ws_fail_memory(error);
     }
     return true;

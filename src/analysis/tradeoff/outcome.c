@@ -14,12 +14,6 @@ static bool is_on_final_host(const ws_run *run, const ws_channel *channel) {
     return false;
 }
 
-static bool keep_last(void *context, const ws_point *point, wattspan_error *error) {
-    (void)error;
-    *(double *)context = point->value;
-    return true;
-}
-
 bool ws_outcome_read(const ws_run *run, ws_outcome *outcome, wattspan_error *error) {
     *outcome = (ws_outcome){.limit_watts = NAN, .reached = NAN};
     for (size_t i = 0; i < run->channel_count; i++) {
@@ -33,7 +27,9 @@ bool ws_outcome_read(const ws_run *run, ws_outcome *outcome, wattspan_error *err
             outcome->limit_watts = fmax(outcome->limit_watts, channel->record->limit_watts);
     }
     outcome->gpus = WS_MAX(outcome->gpus, 1);
-    return !ws_run_check_rank(run, 0, NULL) ||
-           ws_visit_scalars(run, 0, WS_REACHED_KEY, WS_POINT_LOGGED, keep_last, &outcome->reached,
-                            error);
+    ws_last_scalar reached = {.value = NAN};
+    bool ok = !ws_run_check_rank(run, 0, NULL) ||
+              ws_find_last_scalar(run, 0, WS_REACHED_KEY, WS_POINT_LOGGED, &reached, error);
+    outcome->reached = reached.value;
+    return ok;
 }

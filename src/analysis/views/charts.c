@@ -1,8 +1,8 @@
 #include "analysis/views/charts.h"
 
+#include "analysis/answer_cache.h"
 #include "energy/power_series.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool in_range(const ws_range *range, const ws_dot *dot) {
@@ -27,6 +27,22 @@ bool ws_charts_add(void *context, const ws_point *point, wattspan_error *error) 
     if (charts->range && !in_range(charts->range, &dot))
         return true;
     return ws_curve_add(&chart->curve, dot) || ws_fail_memory(error);
+}
+
+bool ws_charts_read_range(ws_charts *charts, int64_t rank, const char *key, wattspan_error *error) {
+    const ws_run *run = charts->run;
+    const ws_range *range = charts->range;
+    ws_question question = WS_QUESTION(ws_charts, ws_charts_transfer, key, rank, range->axis);
+    question.key = ws_mix_real(ws_mix_real(question.key, range->from), range->to);
+    if (ws_answer_load(run, question, charts)) {
+        charts->run = run;
+        charts->range = range;
+        return true;
+    }
+    if (!ws_visit_scalars(run, rank, key, WS_ALL_POINTS, ws_charts_add, charts, error))
+        return false;
+    ws_answer_save(run, question, charts);
+    return true;
 }
 
 typedef struct extension {
@@ -65,11 +81,22 @@ const ws_chart *ws_charts_find(const ws_charts *charts, const char *key) {
     return NULL;
 }
 
+static void transfer_chart(ws_transfer *transfer, void *item) {
+    ws_chart *chart = item;
+    ws_transfer_text(transfer, &chart->key);
+    ws_curve_transfer(transfer, &chart->curve);
+}
+
+void ws_charts_transfer(ws_transfer *transfer, void *charts) {
+    ws_charts *own = charts;
+    WS_TRANSFER_ARRAY(transfer, own->items, own->capacity, own->capacity, transfer_chart);
+}
+
+void ws_power_chart_transfer(ws_transfer *transfer, void *chart) {
+    ws_curve_transfer(transfer, &((ws_power_chart *)chart)->curve);
+}
+
 void ws_charts_free(ws_charts *charts) {
-    for (size_t i = 0; i < charts->capacity; i++) {
-        free(charts->items[i].key);
-        ws_curve_free(&charts->items[i].curve);
-    }
-    free(charts->items);
+    ws_charts_transfer(WS_FREEING, charts);
     *charts = (ws_charts){0};
 }

@@ -30,6 +30,9 @@ typedef struct ws_charts {
 /* A ws_point_visitor, whose context is the charts. */
 bool ws_charts_add(void *context, const ws_point *point, wattspan_error *error);
 
+/* Fills empty charts that have a `range` with the chart of one key. Free them either way. */
+bool ws_charts_read_range(ws_charts *charts, int64_t rank, const char *key, wattspan_error *error);
+
 /* One channel's power. Zeroed is empty. */
 typedef struct ws_power_chart {
     int64_t until_wall;
@@ -43,4 +46,6 @@ bool ws_power_chart_extend(ws_power_chart *chart, const ws_run *run, size_t chan
 /* NULL if there is no such key. */
 const ws_chart *ws_charts_find(const ws_charts *charts, const char *key);
 
+void ws_charts_transfer(ws_transfer *transfer, void *charts);
+void ws_power_chart_transfer(ws_transfer *transfer, void *chart);
 void ws_charts_free(ws_charts *charts);

@@ -1,7 +1,6 @@
 #include "analysis/views/curve.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 typedef struct ws_curve_bucket {
     ws_dot least;
@@ -73,7 +72,11 @@ size_t ws_curve_dots(const ws_curve *curve, double weight, ws_dot dots[WS_CURVE_
     return count;
 }
 
+void ws_curve_transfer(ws_transfer *transfer, ws_curve *curve) {
+    WS_TRANSFER_ARRAY(transfer, curve->buckets, curve->capacity, curve->capacity, NULL);
+}
+
 void ws_curve_free(ws_curve *curve) {
-    free(curve->buckets);
+    ws_curve_transfer(WS_FREEING, curve);
     *curve = (ws_curve){0};
 }

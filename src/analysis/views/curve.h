@@ -2,7 +2,7 @@
  * and its greatest, so a spike survives. */
 #pragma once
 
-#include "support/buffer.h"
+#include "support/transfer.h"
 
 enum { WS_CURVE_BUCKETS = 512, WS_CURVE_DOTS = 2 * WS_CURVE_BUCKETS + 2 };
 
@@ -35,4 +35,5 @@ bool ws_curve_add(ws_curve *curve, ws_dot dot);
 size_t ws_curve_dots(const ws_curve *curve, double weight, ws_dot dots[WS_CURVE_DOTS],
                      double smooth[WS_CURVE_DOTS]);
 
+void ws_curve_transfer(ws_transfer *transfer, ws_curve *curve);
 void ws_curve_free(ws_curve *curve);

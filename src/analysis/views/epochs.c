@@ -3,7 +3,6 @@
 #include "analysis/views/extent.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 /* The GPU runs behind the host, so its calls can be told to a host's epoch only if that is long. */
 enum { LEAST_CALLS_ACROSS_CLOCKS = 10 };
@@ -237,14 +236,27 @@ ws_span_visitor ws_epochs_visitor(ws_epochs *epochs) {
     return (ws_span_visitor){.context = epochs, .begin = on_begin, .spans = on_spans};
 }
 
+static void transfer_attempt(ws_transfer *transfer, void *item) {
+    ws_attempt_epochs *attempt = item;
+    WS_TRANSFER_ARRAY(transfer, attempt->points, attempt->count, attempt->capacity, NULL);
+}
+
+static void transfer_progress(ws_transfer *transfer, void *item) {
+    progress *process = item;
+    WS_TRANSFER_ARRAY(transfer, process->open, process->open_count, process->open_capacity, NULL);
+}
+
+void ws_epochs_transfer(ws_transfer *transfer, void *epochs) {
+    ws_epochs *own = epochs;
+    WS_TRANSFER_ARRAY(transfer, own->attempts, own->attempt_capacity, own->attempt_capacity,
+                      transfer_attempt);
+    WS_TRANSFER_ARRAY(transfer, own->processes, own->process_capacity, own->process_capacity,
+                      transfer_progress);
+    ws_transfer_histogram(transfer, &own->durations);
+    ws_curve_transfer(transfer, &own->joules);
+}
+
 void ws_epochs_free(ws_epochs *epochs) {
-    for (size_t i = 0; i < epochs->attempt_capacity; i++)
-        free(epochs->attempts[i].points);
-    for (size_t i = 0; i < epochs->process_capacity; i++)
-        free(epochs->processes[i].open);
-    free(epochs->attempts);
-    free(epochs->processes);
-    ws_histogram_free(&epochs->durations);
-    ws_curve_free(&epochs->joules);
+    ws_epochs_transfer(WS_FREEING, epochs);
     *epochs = (ws_epochs){0};
 }

@@ -69,4 +69,5 @@ bool ws_epoch_rank_stands_out(const ws_epoch_point *point);
 /* Fills `epochs` from a span stream, in one round or many. */
 ws_span_visitor ws_epochs_visitor(ws_epochs *epochs);
 
+void ws_epochs_transfer(ws_transfer *transfer, void *epochs);
 void ws_epochs_free(ws_epochs *epochs);

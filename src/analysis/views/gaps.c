@@ -1,7 +1,8 @@
 #include "analysis/views/gaps.h"
 
+#include "analysis/answer_cache.h"
+
 #include <math.h>
-#include <stdlib.h>
 
 static bool add_gaps_of(const ws_run *run, const ws_process *process, ws_gaps *gaps,
                         wattspan_error *error) {
@@ -36,19 +37,25 @@ static bool is_damaged(const ws_process *process) {
     return process->file->damaged || process->file->lost_frames;
 }
 
+static void transfer_gaps(ws_transfer *transfer, void *gaps) {
+    ws_gaps *own = gaps;
+    WS_TRANSFER_ARRAY(transfer, own->items, own->count, own->capacity, NULL);
+}
+
 bool ws_gaps_find(const ws_run *run, int64_t rank, ws_gaps *gaps, wattspan_error *error) {
+    ws_question question = WS_QUESTION(ws_gaps, transfer_gaps, NULL, rank);
+    if (!ws_run_is_damaged(run) || ws_answer_load(run, question, gaps))
+        return true;
     for (size_t i = 0; i < run->process_count; i++) {
         const ws_process *process = run->processes[i];
         if (process->rank == rank && is_damaged(process) && !add_gaps_of(run, process, gaps, error))
             return false;
     }
+    ws_answer_save(run, question, gaps);
     return true;
 }
 
-void ws_gaps_free(ws_gaps *gaps) {
-    free(gaps->items);
-    *gaps = (ws_gaps){0};
-}
+void ws_gaps_free(ws_gaps *gaps) { transfer_gaps(WS_FREEING, gaps); }
 
 /* The seconds of the gap that lie between a dot and the one before it. */
 static double overlap(ws_gap gap, const ws_dot *dot) {

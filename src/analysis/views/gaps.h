@@ -17,7 +17,7 @@ typedef struct ws_gaps {
     size_t capacity;
 } ws_gaps;
 
-/* Reads only the files that are known to be damaged. Free `gaps` either way. */
+/* Fills empty `gaps`, to free either way. Reads only the files that are known to be damaged. */
 bool ws_gaps_find(const ws_run *run, int64_t rank, ws_gaps *gaps, wattspan_error *error);
 void ws_gaps_free(ws_gaps *gaps);
 

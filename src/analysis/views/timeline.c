@@ -1,5 +1,6 @@
 #include "analysis/views/timeline.h"
 
+#include "analysis/answer_cache.h"
 #include "analysis/views/extent.h"
 #include "energy/energy_curve.h"
 #include "support/text.h"
@@ -40,16 +41,22 @@ size_t ws_list_ranks(const ws_run *run, size_t first, int64_t *ranks, size_t mos
 }
 
 /* Attempts share their tracks. The last place is kept for the rank's main thread. */
-static ws_lane_track *track_for(ws_lane *lane, const ws_track *track) {
+static ws_lane_track *track_for(builder *build, const ws_track *track) {
+    ws_lane *lane = build->lane;
     const char *job = track->process->header->job;
     bool is_main = track->kind == WS_TRACK_MAIN;
     uint64_t id = is_main ? 0 : track->id;
     for (ws_lane_track *at = lane->tracks; at < lane->tracks + lane->track_count; at++)
-        if (at->kind == track->kind && at->id == id && (at->job == job || !strcmp(at->job, job)))
+        if (at->kind == track->kind && at->id == id && strcmp(at->job, job) == 0)
             return at;
     if (lane->track_count + (is_main && !*job ? 0 : 1) >= WS_LANE_TRACKS)
         return NULL;
-    lane->tracks[lane->track_count] = (ws_lane_track){.job = job, .kind = track->kind, .id = id};
+    char *copy = strdup(job);
+    if (!copy) {
+        build->timeline->texts.failed = true;
+        return NULL;
+    }
+    lane->tracks[lane->track_count] = (ws_lane_track){.job = copy, .kind = track->kind, .id = id};
     return &lane->tracks[lane->track_count++];
 }
 
@@ -144,26 +151,47 @@ static bool on_spans(void *context, const ws_span *spans, size_t count, wattspan
     builder *build = context;
     const ws_track *known = NULL;
     ws_lane_track *track = NULL;
+    build->timeline->spans_read += count;
     for (const ws_span *span = spans; span < spans + count; span++) {
         if (span->kind == WS_SPAN_TALLY || (span->kind == WS_SPAN_FOLD && span->calls == 0))
             continue;
         if (span->track != known) {
             known = span->track;
-            track = track_for(build->lane, known);
+            track = track_for(build, known);
         }
         if (!add_span(build, track, span))
             return ws_fail_memory(error);
     }
+    if (build->timeline->texts.failed)
+        return ws_fail_memory(error);
     build->overflowed = build->timeline->block_count > build->timeline->window.most_blocks;
     return !build->overflowed ||
            ws_fail(error, WATTSPAN_BAD_ARGUMENT, "this window has too many timers to draw");
 }
 
+static void transfer_tracks(ws_transfer *transfer, ws_lane *lane) {
+    for (ws_lane_track *track = lane->tracks; track < lane->tracks + lane->track_count; track++) {
+        ws_transfer_text(transfer, &track->job);
+        for (ws_row *row = track->rows; row < track->rows + WS_LANE_DEPTH; row++)
+            WS_TRANSFER_ARRAY(transfer, row->blocks, row->count, row->capacity, NULL);
+    }
+}
+
+static void transfer_timeline(ws_transfer *transfer, void *value) {
+    ws_timeline *timeline = value;
+    for (ws_lane *lane = timeline->lanes; lane < timeline->lanes + timeline->lane_count; lane++) {
+        size_t cells = lane->watts ? timeline->cells : 0;
+        WS_TRANSFER_ARRAY(transfer, lane->watts, cells, cells, NULL);
+        ws_transfer_text(transfer, &lane->host);
+        transfer_tracks(transfer, lane);
+    }
+    ws_buffer *texts = &timeline->texts;
+    WS_TRANSFER_ARRAY(transfer, texts->data, texts->size, texts->capacity, NULL);
+}
+
 static void clear_blocks(ws_timeline *timeline) {
     for (ws_lane *lane = timeline->lanes; lane < timeline->lanes + timeline->lane_count; lane++) {
-        for (size_t i = 0; i < lane->track_count; i++)
-            for (size_t depth = 0; depth < WS_LANE_DEPTH; depth++)
-                free(lane->tracks[i].rows[depth].blocks);
+        transfer_tracks(WS_FREEING, lane);
         lane->track_count = 0;
         lane->left_out = 0;
     }
@@ -227,14 +255,15 @@ static bool add_power(const ws_timeline *timeline, const ws_process *process, do
 }
 
 static bool describe_lane(const ws_timeline *timeline, ws_lane *lane, wattspan_error *error) {
+    const char *host = NULL;
     for (size_t i = 0; i < timeline->run->process_count; i++) {
         const ws_process *process = timeline->run->processes[i];
         if (process->rank != lane->rank)
             continue;
         bool alive = ws_wall_time(process, 0) < timeline->window.to_wall &&
                      ws_wall_time(process, process->end) > timeline->window.from_wall;
-        if (!lane->host || (alive && process->is_rank))
-            lane->host = process->header->host;
+        if (!host || (alive && process->is_rank))
+            host = process->header->host;
         if (!alive || isnan(process->joules))
             continue;
         if (!lane->watts) {
@@ -246,7 +275,7 @@ static bool describe_lane(const ws_timeline *timeline, ws_lane *lane, wattspan_e
         if (!add_power(timeline, process, lane->watts, error))
             return false;
     }
-    return true;
+    return !host || (lane->host = strdup(host)) || ws_fail_memory(error);
 }
 
 static bool fill(ws_timeline *timeline, wattspan_error *error) {
@@ -272,20 +301,25 @@ ws_timeline *ws_timeline_make(const ws_run *run, ws_window window, wattspan_erro
         (void)ws_fail_memory(error);
         return NULL;
     }
-    timeline->run = run;
+    ws_question question =
+        WS_QUESTION(ws_timeline, transfer_timeline, NULL, window.from_wall, window.to_wall,
+                    (int64_t)window.pixels, (int64_t)window.first_lane, (int64_t)window.most_blocks,
+                    (int64_t)window.cells);
     timeline->window = window;
-    if (fill(timeline, error))
-        return timeline;
-    ws_timeline_free(timeline);
-    return NULL;
+    bool loaded = ws_answer_load(run, question, timeline);
+    timeline->run = run;
+    if (!loaded && !fill(timeline, error)) {
+        ws_timeline_free(timeline);
+        return NULL;
+    }
+    /* A close view is quick, and seldom asked for twice. A span takes at least a byte. */
+    if (!loaded && timeline->spans_read >= run->options.cache.least_file_bytes)
+        ws_answer_save(run, question, timeline);
+    return timeline;
 }
 
 void ws_timeline_free(ws_timeline *timeline) {
-    if (!timeline)
-        return;
-    clear_blocks(timeline);
-    for (size_t i = 0; i < timeline->lane_count; i++)
-        free(timeline->lanes[i].watts);
-    ws_buffer_free(&timeline->texts);
+    if (timeline)
+        transfer_timeline(WS_FREEING, timeline);
     free(timeline);
 }

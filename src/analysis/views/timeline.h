@@ -42,7 +42,7 @@ typedef struct ws_row {
 } ws_row;
 
 typedef struct ws_lane_track {
-    const char *job; /* of a helper; else empty */
+    char *job; /* of a helper; else empty */
     ws_track_kind kind;
     uint64_t id;
     ws_row rows[WS_LANE_DEPTH];
@@ -50,7 +50,7 @@ typedef struct ws_lane_track {
 
 typedef struct ws_lane {
     int64_t rank;
-    const char *host;
+    char *host;
     ws_lane_track tracks[WS_LANE_TRACKS];
     size_t track_count;
     uint64_t left_out; /* calls on further tracks, or deeper */
@@ -65,6 +65,7 @@ typedef struct ws_timeline {
     size_t lane_count;
     size_t cells;
     size_t block_count;
+    uint64_t spans_read;
     bool merged; /* a closer look would show more */
     ws_buffer texts;
 } ws_timeline;

@@ -1,5 +1,6 @@
 #include "analysis/views/view.h"
 
+#include "analysis/answer_cache.h"
 #include "analysis/open_run.h"
 #include "analysis/views/timeline.h"
 
@@ -79,14 +80,15 @@ static void forget_all(ws_view *view) {
     view->power_capacity = 0;
 }
 
-ws_view *ws_view_open(const char *folder, ws_depth depth, wattspan_error *error) {
-    ws_view *view = calloc(1, sizeof *view);
-    if (!view)
+ws_view *ws_view_of(ws_run *run, wattspan_error *error) {
+    ws_view *view = run ? calloc(1, sizeof *view) : NULL;
+    if (view) {
+        view->run = run;
+    } else if (run) {
+        ws_run_close(run);
         (void)ws_fail_memory(error);
-    else if ((view->run = ws_run_open(folder, depth, error)))
-        return view;
-    free(view);
-    return NULL;
+    }
+    return view;
 }
 
 void ws_view_close(ws_view *view) {
@@ -145,14 +147,21 @@ int64_t ws_charted_rank(const ws_run *run, int64_t rank) {
 
 static bool advance_charts(const ws_run *run, kept_charts *kept, int64_t rank,
                            wattspan_error *error) {
-    if (!kept->stream) {
+    ws_question question = WS_QUESTION(ws_charts, ws_charts_transfer, NULL, rank);
+    if (!kept->charts.run) {
+        kept->current = ws_answer_load(run, question, &kept->charts);
         kept->rank = rank;
         kept->charts.run = run;
-        unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM | WS_POINT_GAUGE;
-        kept->stream = ws_scalar_stream_open(run, rank, NULL, kinds, is_live(run), error);
     }
-    if (kept->stream && !kept->current)
-        kept->current = ws_scalar_stream_advance(kept->stream, ws_charts_add, &kept->charts, error);
+    if (kept->current)
+        return true;
+    unsigned kinds = WS_POINT_LOGGED | WS_POINT_CALL | WS_POINT_SUM | WS_POINT_GAUGE;
+    if (!kept->stream)
+        kept->stream = ws_scalar_stream_open(run, rank, NULL, kinds, is_live(run), error);
+    kept->current =
+        kept->stream && ws_scalar_stream_advance(kept->stream, ws_charts_add, &kept->charts, error);
+    if (kept->current)
+        ws_answer_save(run, question, &kept->charts);
     return kept->current;
 }
 
@@ -165,7 +174,7 @@ const ws_charts *ws_view_charts(ws_view *view, int64_t rank, wattspan_error *err
         forget_charts(kept);
     if (!advance_charts(view->run, kept, rank, error))
         return NULL;
-    if (ws_scalar_stream_outdated(kept->stream))
+    if (kept->stream && ws_scalar_stream_outdated(kept->stream))
         forget_charts(kept);
     return advance_charts(view->run, kept, rank, error) ? &kept->charts : NULL;
 }
@@ -188,7 +197,16 @@ const ws_curve *ws_view_power(ws_view *view, size_t channel, wattspan_error *err
         return NULL;
     }
     ws_power_chart *chart = &view->power[WS_MIN(channel, run->channel_count)];
-    return ws_power_chart_extend(chart, run, channel, run->end_wall, error) ? &chart->curve : NULL;
+    ws_question question =
+        WS_QUESTION(ws_power_chart, ws_power_chart_transfer, NULL, (int64_t)channel);
+    bool is_new = !chart->until_wall;
+    if (is_new && ws_answer_load(run, question, chart))
+        return &chart->curve;
+    if (!ws_power_chart_extend(chart, run, channel, run->end_wall, error))
+        return NULL;
+    if (is_new)
+        ws_answer_save(run, question, chart);
+    return &chart->curve;
 }
 
 /* The entry that has `wanted`, else the one unused for longest, emptied. */
@@ -196,7 +214,7 @@ static kept_epochs *epochs_entry(ws_view *view, const ws_epochs *wanted, bool al
     kept_epochs *oldest = view->epochs;
     for (kept_epochs *kept = view->epochs; kept < view->epochs + KEPT_EPOCHS; kept++) {
         const ws_epochs *has = &kept->epochs;
-        if (kept->stream && has->node == wanted->node && has->epoch_node == wanted->epoch_node &&
+        if (has->run && has->node == wanted->node && has->epoch_node == wanted->epoch_node &&
             has->rank == wanted->rank && (kept->all_ranks || !all_ranks))
             return kept;
         if (kept->last_use < oldest->last_use)
@@ -206,6 +224,25 @@ static kept_epochs *epochs_entry(ws_view *view, const ws_epochs *wanted, bool al
     oldest->epochs = *wanted;
     oldest->all_ranks = all_ranks;
     return oldest;
+}
+
+static bool advance_epochs(const ws_run *run, kept_epochs *kept, wattspan_error *error) {
+    ws_epochs *epochs = &kept->epochs;
+    ws_question question = WS_QUESTION(ws_epochs, ws_epochs_transfer, NULL, epochs->node,
+                                       epochs->epoch_node, epochs->rank, kept->all_ranks);
+    if (!kept->stream && ws_answer_load(run, question, epochs)) {
+        epochs->run = run;
+        return kept->current = true;
+    }
+    ws_stream_options options = {.rank = kept->all_ranks ? WS_ALL_RANKS : epochs->rank,
+                                 .follow = is_live(run)};
+    if (!kept->stream)
+        kept->stream = ws_span_stream_open(run, options, error);
+    ws_span_visitor visitor = ws_epochs_visitor(epochs);
+    kept->current = kept->stream && ws_span_stream_advance(kept->stream, &visitor, 1, error);
+    if (kept->current)
+        ws_answer_save(run, question, epochs);
+    return kept->current;
 }
 
 const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, uint32_t depth,
@@ -221,11 +258,5 @@ const ws_epochs *ws_view_epochs(ws_view *view, int64_t rank, uint32_t node, uint
     ws_epochs wanted = ws_epochs_of(report, row, depth);
     kept_epochs *kept = epochs_entry(view, &wanted, all_ranks);
     kept->last_use = ++view->uses;
-    ws_stream_options options = {.rank = all_ranks ? WS_ALL_RANKS : row->rank,
-                                 .follow = is_live(view->run)};
-    if (!kept->stream && !(kept->stream = ws_span_stream_open(view->run, options, error)))
-        return NULL;
-    ws_span_visitor visitor = ws_epochs_visitor(&kept->epochs);
-    kept->current = kept->current || ws_span_stream_advance(kept->stream, &visitor, 1, error);
-    return kept->current ? &kept->epochs : NULL;
+    return kept->current || advance_epochs(view->run, kept, error) ? &kept->epochs : NULL;
 }

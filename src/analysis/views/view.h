@@ -1,5 +1,6 @@
 /* A run that is being looked at. What was worked out is kept, and while the run is live it is
- * brought up to date from only the spans that are new. For one thread at a time. */
+ * brought up to date from only the spans that are new. Once the run has ended, the cache keeps it
+ * for later views too. For one thread at a time. */
 #pragma once
 
 #include "analysis/views/charts.h"
@@ -8,7 +9,8 @@
 
 typedef struct ws_view ws_view;
 
-ws_view *ws_view_open(const char *folder, ws_depth depth, wattspan_error *error);
+/* Takes over the run. Given NULL, it returns NULL and leaves `error` as it is. */
+ws_view *ws_view_of(ws_run *run, wattspan_error *error);
 void ws_view_close(ws_view *view);
 
 const ws_run *ws_view_run(const ws_view *view);

@@ -1,9 +1,8 @@
 #include "helpers/scripted.h"
 
+#include "helpers/answers.h"
 #include "helpers/testing.h"
-#include "output/report_json.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,6 +16,8 @@ void script_put(script *s, ws_frame_kind frame, ws_record_kind kind, const void 
 }
 
 static void put_sample(script *s) {
+    if (s->follows)
+        return;
     s->microjoules += s->unruly ? test_random_bits(&s->random, 21)
                       : s->now  ? DRAIN * SCRIPT_WATTS / 1000
                                 : 0;
@@ -84,6 +85,12 @@ static void put_operation(script *s, script_track *t, int64_t time) {
     }
     if (choice % 512 == 0)
         ws_spans_put_metadata(&t->writer, "{}");
+    else if (s->detailed && choice % 4 == 0)
+        ws_spans_put_metadata(&t->writer, choice % 8 ? "{\"size\":8}" : "{\"size\":\"all\"}");
+    if (s->detailed && choice % 3 == 0) {
+        ws_spans_put_count(&t->writer, 0, (double)choice / 7);
+        s->tokens += (double)choice / 7;
+    }
     uint64_t parent = t->depth ? t->open[t->depth - 1].serial : 0;
     ws_open_span span = {random_place(s, t), time, t->next_serial++, parent};
     t->open[t->depth++] = span;
@@ -134,12 +141,39 @@ static void put_frame(script *s, uint64_t number) {
     ws_frame_end(&s->bytes, start);
 }
 
+void script_add_details(script *s) {
+    s->detailed = true;
+    script_put(s, WS_FRAME_NAMES, WS_RECORD_KEY, &(ws_name_record){.name = "loss"});
+    script_put(s, WS_FRAME_NAMES, WS_RECORD_UNIT, &(ws_name_record){.name = "tokens"});
+    script_put(s, WS_FRAME_POINTS, WS_RECORD_FACT, &(ws_fact_record){WS_FACT_AUTO, "1"});
+}
+
+static void put_details(script *s) {
+    uint64_t now = (uint64_t)s->now;
+    uint64_t some = test_random(&s->random) % 1000;
+    int64_t step = s->now / DRAIN;
+    script_put(s, WS_FRAME_POINTS, WS_RECORD_SCALAR,
+               &(ws_scalar_record){0, step, now, (double)some});
+    script_put(s, WS_FRAME_POINTS, WS_RECORD_WORK, &(ws_work_record){0, now, s->tokens});
+    script_put(s, WS_FRAME_POINTS, WS_RECORD_SITE,
+               &(ws_site_record){some % 3, 0, some * 1000, some % 5, "main", "train.py"});
+    if (some % 8 == 0)
+        script_put(s, WS_FRAME_POINTS, WS_RECORD_WORK_TALLY,
+                   &(ws_work_tally_record){1 + some % 3, 0, now, 2.5});
+    ws_gauge_record gauges = {.source = !s->follows, .time = now, .step = step};
+    ws_gauge_set(&gauges, s->follows ? WS_GAUGE_CORES : WS_GAUGE_UTILIZATION, some);
+    ws_gauge_set(&gauges, WS_GAUGE_MEMORY, some << 20);
+    script_put(s, WS_FRAME_ENERGY, WS_RECORD_GAUGES, &gauges);
+}
+
 void script_play(script *s, int drains, ws_process_state state) {
     for (int drain = 1; drain <= drains; drain++) {
         for (uint64_t number = 0; number < s->track_count; number++)
             if (test_random(&s->random) % 8)
                 put_frame(s, number);
         s->now += DRAIN;
+        if (s->detailed)
+            put_details(s);
         put_sample(s);
         script_put(
             s, WS_FRAME_PULSE, WS_RECORD_PULSE,
@@ -157,31 +191,13 @@ void script_end(script *s) {
     ws_buffer_free(&s->bytes);
 }
 
-static void describe_series(ws_buffer *out, const ws_series *series) {
-    ws_buffer_printf(out, "\n%" PRIu64 " %a", series->calls, series->open.sum);
-    for (size_t i = 0; i < series->count; i++)
-        ws_buffer_printf(out, " %a", series->bins[i].sum);
-}
-
-char *test_describe_report(const ws_report *report) {
-    ws_buffer out = {0};
-    ws_json_report(&(ws_json){.out = &out}, NULL, report, NULL);
-    for (const ws_timer_row *row = report->timers; row < report->timers + report->timer_count;
-         row++) {
-        ws_buffer_printf(&out, "\n%a %a %a %a", row->self, row->share, row->joules,
-                         row->self_joules);
-        describe_series(&out, &row->history->durations);
-        describe_series(&out, &row->history->joules);
-    }
-    return ws_buffer_take(&out);
-}
-
 char *test_describe_run(const char *folder, ws_read_options options) {
     ws_run *run = ws_run_open_with(folder, options, NULL);
     ws_report report = {0};
     assert_true(run && ws_report_make(run, WS_ALL_RANKS, &report, NULL));
-    char *text = test_describe_report(&report);
+    ws_buffer out = {0};
+    test_put_report(&out, &report);
     ws_report_free(&report);
     ws_run_close(run);
-    return text;
+    return ws_buffer_take(&out);
 }

@@ -32,6 +32,9 @@ typedef struct script {
      * that act at the same instants. `calls` and `total` are then not kept. */
     bool unruly;
     uint64_t longest_pause; /* between a track's operations, in nanoseconds */
+    bool follows;           /* another process stores the samples */
+    bool detailed;
+    double tokens;
 } script;
 
 /* The tracks are the main thread, a thread, a task and a GPU stream, as far as `track_count` goes.
@@ -40,12 +43,12 @@ typedef struct script {
 void script_begin(script *s, const char *folder, uint64_t rank, uint64_t seed, size_t track_count);
 void script_put(script *s, ws_frame_kind frame, ws_record_kind kind, const void *fields);
 
+/* From now on it also has metadata, counts, a scalar, sites, a fact and gauges. */
+void script_add_details(script *s);
+
 /* Adds 10 ms for each drain, and appends to the file. */
 void script_play(script *s, int drains, ws_process_state state);
 void script_end(script *s);
 
-/* A report's JSON, then every figure of it that the JSON leaves out, to the last bit. To free. */
-char *test_describe_report(const ws_report *report);
-
-/* The same for a report on all ranks of a folder. */
+/* What test_put_report gives for all ranks of a folder. To free. */
 char *test_describe_run(const char *folder, ws_read_options options);

@@ -1,0 +1,2 @@
+target_sources(${program} PRIVATE tests/c/helpers/answers.c)
+target_include_directories(${program} PRIVATE tests/c)
