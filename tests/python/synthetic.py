@@ -14,6 +14,7 @@ What lies after the time of writing is left out, so a span that ends later is op
 import json
 import os
 import struct
+from bisect import bisect
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -376,6 +377,7 @@ class Process:
             yield track.time, SPANS, track.head + uints(start, track.time - start) + body
 
     def _samples(self, until):
+        moves = sorted(self.step_moves)
         for number, channel in enumerate(self.channels):
             first, last = channel["first"], min(until, ns(channel.get("last", 1e9)))
             for time in [*range(first, last, channel["period"]), last]:
@@ -387,7 +389,8 @@ class Process:
                 ]
                 microjoules = round(sum(length * (watts or 0) for length, watts in parts) / 1000)
                 missed = sum(length for length, watts in parts if watts is None)
-                step = max((move for move in self.step_moves if move[0] <= time), default=(0, 0))[1]
+                earlier = bisect(moves, (time + 1,))
+                step = moves[earlier - 1][1] if earlier else 0
                 channel["samples"] += 1
                 yield time, record(9, uints(number, time, microjoules, missed), sint(step))
 
