@@ -65,3 +65,12 @@ def run(*command: object) -> Finished:
     if result.returncode:
         raise RuntimeError(f"{command} failed:\n{result.stderr}")
     return Finished(seconds, int(result.stderr.split()[-1]) / 1024, result.stdout)
+
+
+def background_share(step: Callable[[], object], seconds: float) -> float:
+    """The CPU time of every other thread while `step` is repeated, as a share of one core."""
+    start, process, trainer = time.perf_counter(), time.process_time(), time.thread_time()
+    while time.perf_counter() < start + seconds:
+        step()
+    trainer = time.thread_time() - trainer
+    return (time.process_time() - process - trainer) / (time.perf_counter() - start)

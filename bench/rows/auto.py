@@ -18,7 +18,7 @@ import torch
 from torch import nn
 
 from auto_switch import Switch
-from harness import Row, median_ratio, paired
+from harness import Row, background_share, median_ratio, paired
 
 STEP_SECONDS = 0.008
 STEPS_A_ROUND = 4
@@ -67,14 +67,6 @@ def fitted_job() -> Job:
     return job
 
 
-def background_share(job: Job) -> float:
-    start, process, trainer = time.perf_counter(), time.process_time(), time.thread_time()
-    while time.perf_counter() < start + BACKGROUND_SECONDS:
-        job.step()
-    trainer = time.thread_time() - trainer
-    return (time.process_time() - process - trainer) / (time.perf_counter() - start)
-
-
 def experiment(scratch: Path) -> list[Row]:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -95,7 +87,7 @@ def experiment(scratch: Path) -> list[Row]:
     passes = ("data/wait", "train/forward", "train/backward", "train/optimizer")
     assert calls == {"startup": 1} | dict.fromkeys(passes, steps)
     switch.set(hooks=True, sampling=False)
-    threads = 100 * background_share(job)
+    threads = 100 * background_share(job.step, BACKGROUND_SECONDS)
 
     hooks = 100 * (median_ratio(seconds["hooks"], seconds["plain"]) - 1)
     sampling = 100 * (median_ratio(seconds["sampled"], seconds["hooks"]) - 1)

@@ -22,7 +22,7 @@ import torch
 from torch import nn
 
 import wattspan
-from harness import Row, paired
+from harness import Row, background_share, paired
 
 STEP_SECONDS = 0.008
 PAIRED_SECONDS = 90
@@ -113,15 +113,6 @@ def upper_bound_of_median(values: list[float]) -> float:
     return sorted(values)[math.ceil(len(values) / 2 + 1.645 * math.sqrt(len(values)) / 2)]
 
 
-def background_share(job: Job) -> float:
-    """The CPU time of every other thread, as a share of one core."""
-    start, process, trainer = time.perf_counter(), time.process_time(), time.thread_time()
-    while time.perf_counter() < start + BACKGROUND_SECONDS:
-        job.timed_step()
-    trainer = time.thread_time() - trainer
-    return (time.process_time() - process - trainer) / (time.perf_counter() - start)
-
-
 def experiment(scratch: Path) -> list[Row]:
     torch.set_num_threads(1)
     with wattspan.init("whole-job", dir=scratch) as run:
@@ -131,11 +122,11 @@ def experiment(scratch: Path) -> list[Row]:
         assert [job.timed_step().item() for _ in range(5)] == plain_losses
         fit_batch_size(job)
         seconds = take_turns(job)
-        background = background_share(job)
+        background = background_share(job.timed_step, BACKGROUND_SECONDS)
     calls = {row["name"]: row["calls"] for row in wattspan.RunReader(run.path).report()["timers"]}
     assert calls == dict.fromkeys(TIMERS, job.timed_steps)
     with wattspan.init("whole-job", dir=scratch, energy="estimate") as run:
-        estimating = background_share(Job(job.batch_size, run))
+        estimating = background_share(Job(job.batch_size, run).timed_step, BACKGROUND_SECONDS)
 
     slower = [a / b - 1 for a, b in zip(seconds["timed"], seconds["plain"], strict=True)]
     median, bound = statistics.median(slower), upper_bound_of_median(slower)

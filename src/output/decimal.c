@@ -1,8 +1,9 @@
 #include "output/decimal.h"
 
-#include "output/json.h"
-
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 void ws_put_decimal(ws_buffer *out, int64_t value, unsigned decimals) {
     char text[32];
@@ -19,6 +20,23 @@ void ws_put_decimal(ws_buffer *out, int64_t value, unsigned decimals) {
     while (decimals && end[-1] == '0' && end[-2] != '.')
         end--;
     ws_buffer_append(out, at, (size_t)(end - at));
+}
+
+void ws_put_double(ws_buffer *out, double value) {
+    char digits[48];
+    for (int precision = 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, value);
+        if (strtod(digits, NULL) == value)
+            break;
+    }
+    size_t whole = strspn(digits, "-0123456789");
+    const char *rest = digits + whole;
+    ws_buffer_append(out, digits, whole);
+    if (*rest != 'e') {
+        ws_buffer_text(out, *rest ? "." : ".0");
+        rest += strcspn(rest, "0123456789");
+    }
+    ws_buffer_text(out, rest);
 }
 
 void ws_put_rounded(ws_buffer *out, double value) {

@@ -95,20 +95,3 @@ void ws_json_value(ws_json *json, const char *key, ws_value value) {
     else
         ws_json_number(json, key, value.number);
 }
-
-void ws_put_double(ws_buffer *out, double value) {
-    char digits[48];
-    for (int precision = 15; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value)
-            break;
-    }
-    size_t whole = strspn(digits, "-0123456789");
-    const char *rest = digits + whole;
-    ws_buffer_append(out, digits, whole);
-    if (*rest != 'e') {
-        ws_buffer_text(out, *rest ? "." : ".0");
-        rest += strcspn(rest, "0123456789");
-    }
-    ws_buffer_text(out, rest);
-}

@@ -27,6 +27,3 @@ void ws_json_null(ws_json *json, const char *key);
 void ws_json_raw(ws_json *json, const char *key, const char *text);
 /* An absent value is null. */
 void ws_json_value(ws_json *json, const char *key, ws_value value);
-
-/* A finite number in digits that read back as the same double, with a point in any locale. */
-void ws_put_double(ws_buffer *out, double value);

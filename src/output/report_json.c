@@ -30,19 +30,6 @@ static void put_rank(ws_json *json, int64_t rank) {
 
 static const char *or_null(const char *text) { return *text ? text : NULL; }
 
-static void put_names(ws_json *json, const ws_tree *tree, uint32_t node) {
-    if (node == WS_ROOT_NODE)
-        return;
-    put_names(json, tree, tree->nodes[node].parent);
-    ws_json_string(json, NULL, tree->nodes[node].name);
-}
-
-void ws_json_path(ws_json *json, const char *key, const ws_tree *tree, uint32_t node) {
-    ws_json_list(json, key);
-    put_names(json, tree, node);
-    ws_json_list_end(json);
-}
-
 static const char *name_of(const ws_tree *tree, uint32_t node) {
     return node == WS_ROOT_NODE ? NULL : tree->nodes[node].name;
 }

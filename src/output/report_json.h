@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
-#include "output/json.h"
+#include "output/path_json.h"
 
 /* What `--carbon`, `--price` and `--pue` give; NAN for each that was not given. */
 typedef struct ws_tariff {
@@ -27,6 +27,3 @@ void ws_json_report(ws_json *json, const char *key, const ws_report *report,
 
 /* One run of `wattspan ls --json`; an outline is enough. Config and tags are JSON in strings. */
 void ws_json_run_summary(ws_json *json, const char *key, const ws_run *run);
-
-/* The names from the root to `node`, as a list. */
-void ws_json_path(ws_json *json, const char *key, const ws_tree *tree, uint32_t node);

@@ -292,8 +292,6 @@ bool ws_drain_start(wattspan_run *run) {
     return true;
 }
 
-void ws_drain_wake(ws_drain *drain) { sem_post(&drain->wake); }
-
 void ws_drain_flush(wattspan_run *run) {
     pthread_mutex_lock(&run->drain.lock);
     tick(run, true);

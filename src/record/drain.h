@@ -23,7 +23,8 @@ typedef struct ws_drain {
 } ws_drain;
 
 bool ws_drain_start(wattspan_run *run);
-void ws_drain_wake(ws_drain *drain);
+
+static inline void ws_drain_wake(ws_drain *drain) { sem_post(&drain->wake); }
 
 /* Hands all that is recorded to the writer. */
 void ws_drain_flush(wattspan_run *run);

@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-pthread_mutex_t ws_names_lock = PTHREAD_MUTEX_INITIALIZER;
-
 static _Atomic(wattspan_run *) newest_run;
 
 static void before_fork(void) { pthread_mutex_lock(&ws_names_lock); }
@@ -66,21 +64,6 @@ static void install_hooks(void) {
 }
 
 void ws_run_follow_exit_status(wattspan_run *run) { run->follows_exit_status = true; }
-
-const char *ws_run_fit_name(wattspan_run *run, const char *name, char cut[WS_MAX_NAME_BYTES + 1]) {
-    size_t length = ws_utf8_fit(name, WS_MAX_NAME_BYTES);
-    if (!name[length])
-        return name;
-    ws_notice_raise(&run->notices, WS_NOTICE_LONG_NAME);
-    memcpy(cut, name, length);
-    cut[length] = 0;
-    return cut;
-}
-
-void ws_run_put(wattspan_run *run, const ws_record *record) {
-    if (ws_run_is_open(run) && ws_journal_put(&run->journal, record) == WS_JOURNAL_KEPT_FILLING)
-        ws_drain_wake(&run->drain);
-}
 
 static void put_reading(void *context, const ws_record *record) {
     wattspan_run *run = context;

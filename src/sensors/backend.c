@@ -1,6 +1,5 @@
 #include "sensors/backend.h"
 
-#include <stdio.h>
 #include <string.h>
 
 const ws_backend *const ws_backends[WS_BACKEND_COUNT] = {&ws_backend_nvml, &ws_backend_rapl,
@@ -25,31 +24,4 @@ void ws_sensor_set_details(ws_sensor *sensor, const ws_sensor_details *details) 
     sensor->is_module = details->is_module;
     sensor->is_split |= details->is_split;
     sensor->mode = details->mode;
-}
-
-void ws_search_found(ws_search *search, const ws_sensor *sensor, const void *state, size_t size) {
-    search->found(search, sensor, state, size);
-}
-
-static void tell(ws_search *search, ws_sensor_problem problem, const char *format,
-                 va_list arguments) {
-    char cause[WS_SENTENCE_BYTES];
-    vsnprintf(cause, sizeof cause, format, arguments);
-    problem.backend = search->backend->name;
-    problem.cause = cause;
-    search->problem(search, &problem);
-}
-
-void ws_search_problem(ws_search *search, const char *fix, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell(search, (ws_sensor_problem){.fix = fix}, format, arguments);
-    va_end(arguments);
-}
-
-void ws_search_absent(ws_search *search, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    tell(search, (ws_sensor_problem){.fix = "", .absent = true}, format, arguments);
-    va_end(arguments);
 }

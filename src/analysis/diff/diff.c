@@ -119,24 +119,25 @@ static bool warn_of_launch(ws_diff *diff, size_t index) {
     const char *space = diff->launch_count > WS_SIDES ? " " : "";
     const char *id = *space ? run->header.run_id : "";
     return (run->status == WS_STATUS_FINISHED ||
-            ws_diff_warn(diff, "The %s run%s%s has not finished: its status is %s.", side, space,
-                         id, ws_status_name(run->status))) &&
-           (!launch->report.damaged ||
-            ws_diff_warn(diff,
-                         "The %s run%s%s has %" PRIu64 " damaged bytes, so calls may be missing.",
-                         side, space, id, launch->report.damaged));
+            ws_names_printf(&diff->warnings, "The %s run%s%s has not finished: its status is %s.",
+                            side, space, id, ws_status_name(run->status))) &&
+           (!launch->report.damaged || ws_names_printf(&diff->warnings,
+                                                       "The %s run%s%s has %" PRIu64
+                                                       " damaged bytes, so calls may be missing.",
+                                                       side, space, id, launch->report.damaged));
 }
 
 static bool warn_of_differences(ws_diff *diff) {
     size_t base_ranks = ws_first_launch(diff, WS_BASE)->run->rank_count;
     size_t new_ranks = ws_first_launch(diff, WS_NEW)->run->rank_count;
-    bool ok =
-        base_ranks == new_ranks ||
-        ws_diff_warn(diff, "The base run has %zu ranks and the new %zu.", base_ranks, new_ranks);
+    bool ok = base_ranks == new_ranks ||
+              ws_names_printf(&diff->warnings, "The base run has %zu ranks and the new %zu.",
+                              base_ranks, new_ranks);
     for (size_t i = 0; ok && i < diff->timer_count; i++)
         ok = !has_two_clocks(diff->timers[i]) ||
-             ws_diff_warn(diff, "'%s' is GPU time in only one run, so it gets no verdict.",
-                          diff->tree.nodes[diff->timers[i]->node].name);
+             ws_names_printf(&diff->warnings,
+                             "'%s' is GPU time in only one run, so it gets no verdict.",
+                             diff->tree.nodes[diff->timers[i]->node].name);
     for (size_t i = 0; ok && i < diff->launch_count; i++)
         ok = warn_of_launch(diff, i);
     return ok;

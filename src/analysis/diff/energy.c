@@ -54,10 +54,11 @@ static bool warn_of_sources(ws_diff *diff, size_t unlike) {
     describe_source(&text, diff->launches[0].run);
     ws_buffer_text(&text, " in the base run, ");
     describe_source(&text, diff->launches[unlike].run);
-    bool ok = !text.failed &&
-              ws_diff_warn(diff, "Energy is not compared, as its sources differ: %s in %s.",
-                           ws_buffer_string(&text),
-                           unlike < diff->base_count ? "another base run" : "the new");
+    bool ok =
+        !text.failed &&
+        ws_names_printf(&diff->warnings, "Energy is not compared, as its sources differ: %s in %s.",
+                        ws_buffer_string(&text),
+                        unlike < diff->base_count ? "another base run" : "the new");
     ws_buffer_free(&text);
     return ok;
 }
@@ -138,8 +139,9 @@ static bool compare_runs(ws_diff *diff) {
         shortest = fmin(shortest, launch->run->seconds);
     }
     if (loop_only && most_in_loop <= LEAST_IN_LOOP)
-        return ws_diff_warn(diff, "The runs differ in length, and too little of their energy is in "
-                                  "timers that both call often to compare it for the same work.");
+        return ws_names_printf(&diff->warnings,
+                               "The runs differ in length, and too little of their energy is in "
+                               "timers that both call often to compare it for the same work.");
     diff->energy.fair =
         ws_compare_sides(diff, 1, sensor_noise(diff, shortest) + ws_tail_noise(diff));
     return true;

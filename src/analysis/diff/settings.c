@@ -35,11 +35,12 @@ static bool warn_of_work(ws_diff *diff, const char *key) {
     const char *new = ws_setting_of(diff, WS_NEW, key).text;
     bool by_steps = strcmp(diff->per, WS_STEPS_UNIT) == 0;
     return !(diff->by_calls || by_steps) || !base || !new || !sizes_a_step(key) ||
-           ws_diff_warn(diff,
-                        "The work may differ: %s is %s in the base run and %s in the new, and the "
-                        "runs are compared per %s. Count their work, as with run.count(samples=n), "
-                        "to compare by that.",
-                        key, base, new, by_steps ? "step" : "call");
+           ws_names_printf(
+               &diff->warnings,
+               "The work may differ: %s is %s in the base run and %s in the new, and the "
+               "runs are compared per %s. Count their work, as with run.count(samples=n), "
+               "to compare by that.",
+               key, base, new, by_steps ? "step" : "call");
 }
 
 bool ws_diff_settings(ws_diff *diff) {

@@ -9,17 +9,6 @@
 
 const char *ws_side_name(ws_side side) { return side == WS_BASE ? "base" : "new"; }
 
-bool ws_diff_warn(ws_diff *diff, const char *format, ...) {
-    ws_buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    ws_buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
-    bool ok = !text.failed && ws_names_add(&diff->warnings, ws_buffer_string(&text)) != WS_NO_NAME;
-    ws_buffer_free(&text);
-    return ok;
-}
-
 /* Keeps the side in the order of launch, so that neighbours in time are paired. */
 static bool insert_launch(ws_diff *diff, size_t begin, ws_launch launch, wattspan_error *error) {
     size_t place = diff->launch_count++;
@@ -48,7 +37,8 @@ static bool open_side(ws_diff *diff, ws_side side, const ws_paths *folders, watt
         ws_launch_close(&launch);
         if (i + 1 == folders->count && diff->launch_count == begin)
             return ws_fail(error, fault.code, "%s", fault.message);
-        if (!ws_diff_warn(diff, "A %s run is left out: %s.", ws_side_name(side), fault.message))
+        if (!ws_names_printf(&diff->warnings, "A %s run is left out: %s.", ws_side_name(side),
+                             fault.message))
             return ws_fail_memory(error);
     }
     return true;

@@ -100,7 +100,4 @@ double ws_work_of(const ws_diff *diff, const ws_timer_diff *timer, size_t launch
 double ws_side_seconds(const ws_diff *diff, ws_side side);
 double ws_side_joules(const ws_diff *diff, ws_side side);
 
-/* False if out of memory. */
-bool ws_diff_warn(ws_diff *diff, const char *format, ...) WS_PRINTF(2, 3);
-
 const char *ws_side_name(ws_side side);

@@ -101,17 +101,6 @@ void ws_raise(ws_finding_context *context, int64_t rank, uint32_t node, double s
     context->failed = true;
 }
 
-bool ws_is_blamed(const ws_finding_context *context, int64_t rank, ws_period when) {
-    for (size_t i = 0; i < context->findings->count; i++) {
-        const ws_finding *finding = &context->findings->items[i];
-        double overlap = fmin(finding->when.end, when.end) - fmax(finding->when.start, when.start);
-        if (finding->kind == ws_detector_slow_rank.name && !isnan(finding->when.start) &&
-            (rank < 0 || finding->rank == rank) && overlap > (when.end - when.start) / 2)
-            return true;
-    }
-    return false;
-}
-
 bool ws_has_finding(const ws_finding_context *context, const ws_detector *detector) {
     for (size_t i = 0; i < context->findings->count; i++)
         if (context->findings->items[i].kind == detector->name)

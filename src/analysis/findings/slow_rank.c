@@ -332,3 +332,14 @@ static void conclude(ws_finding_context *context) {
 }
 
 const ws_detector ws_detector_slow_rank = {.name = "slow_rank", .conclude = conclude};
+
+bool ws_is_blamed(const ws_finding_context *context, int64_t rank, ws_period when) {
+    for (size_t i = 0; i < context->findings->count; i++) {
+        const ws_finding *finding = &context->findings->items[i];
+        double overlap = fmin(finding->when.end, when.end) - fmax(finding->when.start, when.start);
+        if (finding->kind == ws_detector_slow_rank.name && !isnan(finding->when.start) &&
+            (rank < 0 || finding->rank == rank) && overlap > (when.end - when.start) / 2)
+            return true;
+    }
+    return false;
+}
