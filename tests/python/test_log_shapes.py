@@ -174,6 +174,18 @@ def test_a_sampler_that_stalls_is_one_device(header):
     assert len(energy_of(table(f"time,{header}", rows))["channels"]) == len(columns)
 
 
+@pytest.mark.parametrize("between", [[], [50, 50]], ids=["at once", "by way of idle"])
+def test_rows_on_both_sides_of_each_change_are_one_device(between):
+    rows = []
+    for second, watts in enumerate([80, 250, 320, 140] * 10):
+        rows.append((f"{EPOCH + second}.000000", watts))
+        for at, level in enumerate([watts, *between]):
+            rows.append((f"{EPOCH + second}.99999{at}", level))
+    energy = energy_of(table("time,power_w", rows))
+    assert (len(energy["channels"]), energy["warnings"]) == (1, [])
+    assert energy["joules"] == approx(7900, rel=1e-4)
+
+
 @pytest.mark.parametrize("line", ["{}.001 {} Joules {}", "{}.001,{},Joules,{},1000000,100.00,,"])
 def test_perf_stat(line):
     events = {"power/energy-pkg/": 90, "power/energy-cores/": 50, "power/energy-ram/": 10}

@@ -66,6 +66,23 @@ static bool is_plausible(const ws_layout *layout, const ws_trial_rows *trial, si
     return rounds >= 4 || between <= 60e9;
 }
 
+/* A log of changes has rows on both sides of each change, so they come in bursts too. But each
+ * pause then ends at the level at which it began, and those levels differ. */
+static bool is_log_of_changes(const ws_trial_rows *trial, int64_t pause) {
+    size_t pauses = 0;
+    size_t new_levels = 0;
+    double level = NAN;
+    for (size_t row = 1; row < trial->count; row++) {
+        if (llabs(trial->rows[row].time - trial->rows[row - 1].time) <= pause)
+            continue;
+        if (ws_trial_value(trial, row, 0) != ws_trial_value(trial, row - 1, 0))
+            return false;
+        new_levels += pauses++ && ws_trial_value(trial, row, 0) != level;
+        level = ws_trial_value(trial, row, 0);
+    }
+    return new_levels >= 3 && 2 * new_levels >= pauses;
+}
+
 static bool find_bursts(const ws_sniffer *sniffer, const ws_trial_rows *trial,
                         ws_interleaving *interleaving) {
     size_t count = trial->count ? trial->count - 1 : 0;
@@ -80,7 +97,7 @@ static bool find_bursts(const ws_sniffer *sniffer, const ws_trial_rows *trial,
         if (between > 2.5 * within && is_plausible(sniffer->layout, trial, n, within, between) &&
             comes_in_bursts(trial, n, (int64_t)(within / 2 + fmin(between / 2, 1e18)),
                             interleaving))
-            return true;
+            return !is_log_of_changes(trial, interleaving->pause);
     }
     return false;
 }
