@@ -3,7 +3,17 @@
 #include <assert.h>
 #include <stdlib.h>
 
-enum { SAMPLES_AT_ONCE = 64 };
+enum { SAMPLES_AT_ONCE = 64, LINES_AT_ONCE = 4 };
+
+/* Lines are given at a round time, at most this long before the slope. So they can be added up as
+ * they are, and yet no digits are lost. */
+#define ORIGIN_STEP (INT64_C(1) << 30)
+#define NO_ORIGIN 1
+
+/* Joules at the origin, and joules per nanosecond. */
+typedef struct ws_line {
+    double terms __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
+} ws_line;
 
 /* One share between two samples of its channel. Times are on the process's clock. */
 typedef struct ws_share_cursor {
@@ -11,6 +21,8 @@ typedef struct ws_share_cursor {
     int64_t to;
     double joules; /* the share's, at `from` */
     double per_nanosecond;
+    ws_line *line;
+    struct ws_share_cursor *later;
     const ws_channel_share *share;
     size_t next; /* the sample at `to` */
     size_t count;
@@ -40,6 +52,23 @@ static void seek(ws_slope_maker *maker, ws_share_cursor *cursor, int64_t time) {
     cursor->to = after_last ? WS_MAX_TIME : cursor->to;
 }
 
+static inline void draw_line(const ws_share_cursor *cursor, int64_t origin) {
+    double joules = cursor->joules + cursor->per_nanosecond * (double)(origin - cursor->from);
+    *cursor->line = (ws_line){{joules, cursor->per_nanosecond}};
+}
+
+/* Channels mostly take turns, so one that has just moved on is the last to end. */
+static inline void put_in_order(ws_slope_maker *maker, ws_share_cursor *cursor) {
+    ws_share_cursor **link = &maker->earliest;
+    if (WS_LIKELY(*link && maker->latest->to <= cursor->to))
+        link = &maker->latest->later;
+    while (*link && (*link)->to <= cursor->to)
+        link = &(*link)->later;
+    cursor->later = *link;
+    *link = cursor;
+    maker->latest = cursor->later ? maker->latest : cursor;
+}
+
 static void find_active(ws_slope_maker *maker, int64_t time) {
     maker->from = -WS_MAX_TIME;
     maker->to = WS_MAX_TIME;
@@ -52,7 +81,9 @@ static void find_active(ws_slope_maker *maker, int64_t time) {
             maker->from = WS_MAX(maker->from, share->to);
         } else if (time < share->from) {
             maker->to = WS_MIN(maker->to, share->from);
-        } else if (WS_RESERVE(maker->cursors, maker->cursor_capacity, maker->cursor_count + 1)) {
+        } else if (WS_RESERVE(maker->cursors, maker->cursor_capacity, maker->cursor_count + 1) &&
+                   WS_RESERVE(maker->lines, maker->line_capacity,
+                              maker->cursor_count + LINES_AT_ONCE)) {
             maker->from = WS_MAX(maker->from, share->from);
             maker->to = WS_MIN(maker->to, share->to);
             ws_share_cursor *cursor = &maker->cursors[maker->cursor_count++];
@@ -69,32 +100,47 @@ static int64_t seek_all(ws_slope_maker *maker, int64_t time) {
     if (time < maker->from || time >= maker->to)
         find_active(maker, time);
     int64_t from = maker->from;
+    maker->earliest = NULL;
+    maker->origin = NO_ORIGIN;
     for (size_t i = 0; i < maker->cursor_count; i++) {
         ws_share_cursor *cursor = &maker->cursors[i];
         if (time < cursor->from || time >= cursor->to)
             seek(maker, cursor, time);
         from = WS_MAX(from, cursor->from);
+        cursor->line = &maker->lines[i];
+        put_in_order(maker, cursor);
     }
+    for (size_t i = maker->cursor_count; i % LINES_AT_ONCE; i++)
+        maker->lines[i] = (ws_line){0};
     return from;
 }
 
 /* The slope that begins at `from`, where no cursor ends earlier. */
 static inline ws_slope make_slope(ws_slope_maker *maker, int64_t from) {
-    ws_slope slope = {from, maker->to, 0, 0};
-    ws_share_cursor *cursor = maker->cursors;
-    for (size_t left = maker->cursor_count; left; left--, cursor++) {
-        if (cursor->to == from) {
-            if (WS_LIKELY(cursor->next + 1 < cursor->count))
-                take_next_pair(cursor);
-            else
-                seek(maker, cursor, from);
-        }
-        slope.to = WS_MIN(slope.to, cursor->to);
-        slope.joules += cursor->joules + cursor->per_nanosecond * (double)(from - cursor->from);
-        slope.per_nanosecond += cursor->per_nanosecond;
+    if (WS_UNLIKELY(!maker->earliest))
+        return (ws_slope){from, maker->to, maker->done, 0};
+    int64_t origin = from & -ORIGIN_STEP;
+    for (ws_share_cursor *cursor; (cursor = maker->earliest)->to == from;) {
+        maker->earliest = cursor->later;
+        if (WS_LIKELY(cursor->next + 1 < cursor->count))
+            take_next_pair(cursor);
+        else
+            seek(maker, cursor, from);
+        draw_line(cursor, origin);
+        put_in_order(maker, cursor);
     }
-    slope.joules += maker->done;
-    return slope;
+    if (WS_UNLIKELY(origin != maker->origin)) {
+        maker->origin = origin;
+        for (size_t i = 0; i < maker->cursor_count; i++)
+            draw_line(&maker->cursors[i], origin);
+    }
+    ws_line sum = {0};
+    const ws_line *end = maker->lines + maker->cursor_count;
+    for (const ws_line *line = maker->lines; line < end; line += LINES_AT_ONCE)
+        sum.terms += (line[0].terms + line[1].terms) + (line[2].terms + line[3].terms);
+    double joules = sum.terms[0] + sum.terms[1] * (double)(from - origin);
+    return (ws_slope){from, WS_MIN(maker->to, maker->earliest->to), joules + maker->done,
+                      sum.terms[1]};
 }
 
 size_t ws_make_slopes(ws_slope_maker *maker, int64_t time, ws_slope *slopes, size_t most) {
@@ -112,5 +158,6 @@ size_t ws_make_slopes(ws_slope_maker *maker, int64_t time, ws_slope *slopes, siz
 
 bool ws_slope_maker_close(ws_slope_maker *maker, wattspan_error *error) {
     free(maker->cursors);
+    free(maker->lines);
     return ws_sample_reader_close(&maker->samples, error);
 }

@@ -24,6 +24,11 @@ typedef struct ws_slope_maker {
     struct ws_share_cursor *cursors; /* of the active shares */
     size_t cursor_count;
     size_t cursor_capacity;
+    struct ws_share_cursor *earliest; /* they are linked in the order in which they end */
+    struct ws_share_cursor *latest;
+    struct ws_line *lines; /* one for each cursor, then zeros up to a multiple of four */
+    size_t line_capacity;
+    int64_t origin; /* of the lines */
 } ws_slope_maker;
 
 /* Fills `slopes` with up to `most` in a row, from the one at `time`. Returns their number, which is
