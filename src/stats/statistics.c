@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { STRETCHES = 10 };
+enum { STRETCHES = 10, SHORT_LIST = 128 };
 
 static int compare_values(const void *left, const void *right) {
     double a = *(const double *)left;
@@ -14,12 +14,18 @@ static int compare_values(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Findings sort thousands of short lists, some of them again, and qsort is slow at both. */
 static void sort(double *values, size_t count) {
     for (size_t i = 1; i < count; i++) {
-        if (values[i] < values[i - 1]) {
+        double value = values[i];
+        if (value < values[i - 1] && count > SHORT_LIST) {
             qsort(values, count, sizeof *values, compare_values);
             return;
         }
+        size_t at = i;
+        for (; at && value < values[at - 1]; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
     }
 }
 
