@@ -25,6 +25,18 @@ typedef enum ws_frame_kind {
     WS_FRAME_LAST_KNOWN = WS_FRAME_PULSE
 } ws_frame_kind;
 
+/* Sets of frame kinds. */
+#define WS_ALL_FRAMES (~0U)
+#define WS_FRAME_BIT(kind) (1U << (kind))
+/* Frames of a later release that must not be skipped. */
+#define WS_NEWER_FRAMES WS_FRAME_BIT(0)
+
+static inline bool ws_frame_is_among(unsigned kind, unsigned set) {
+    if (WS_LIKELY(kind <= WS_FRAME_LAST_KNOWN))
+        return set >> kind & 1;
+    return !(kind & WS_SKIPPABLE) && (set & WS_NEWER_FRAMES);
+}
+
 typedef struct ws_frame {
     unsigned kind;
     uint64_t sequence;
@@ -43,7 +55,12 @@ bool ws_frame_peek(const uint8_t *bytes, ws_frame *frame);
 /* After a peek, with `frame->size` bytes at hand: checks them, and gives the rest. */
 bool ws_frame_open(const uint8_t *bytes, ws_frame *frame);
 
-/* The same two without the checksums, for a frame that has passed them before. */
+/* Both for a series of frames, of which only those in the set `wanted` are opened. Returns the
+ * bytes that passed. The last sound prefix is not among them: it vouches for the length before it.
+ */
+size_t ws_frames_check(const uint8_t *bytes, size_t size, unsigned wanted);
+
+/* Peeking and opening without the checksums, for a frame that has passed them before. */
 static inline bool ws_frame_repeek(const uint8_t *bytes, ws_frame *frame) {
     uint32_t kind_and_length;
     memcpy(&kind_and_length, bytes + WS_FRAME_KIND_AT, sizeof kind_and_length);

@@ -2,6 +2,7 @@
  * it can be read alone, and goes on with operations on the track's list of open spans. */
 #pragma once
 
+#include "format/limits.h"
 #include "format/records.h"
 #include "support/histogram.h"
 
@@ -188,10 +189,74 @@ typedef union ws_operation {
     } annotation;
 } ws_operation;
 
+/* A frame holds only a tenth of a second, so reading its head and state is in line. */
+
+WS_INLINE uint64_t ws_spans_check(ws_spans_reader *reader, uint64_t value, uint64_t most) {
+    if (WS_LIKELY(value <= most))
+        return value;
+    reader->bytes.failed = true;
+    return 0;
+}
+
+WS_INLINE uint64_t ws_spans_get_up_to(ws_spans_reader *reader, uint64_t most) {
+    return ws_spans_check(reader, ws_cursor_small_varint(&reader->bytes), most);
+}
+
+WS_INLINE int64_t ws_spans_get_duration(ws_spans_reader *reader, int64_t most) {
+    return (int64_t)ws_spans_check(reader, ws_cursor_varint(&reader->bytes), (uint64_t)most);
+}
+
+WS_INLINE uint32_t ws_spans_get_place(ws_spans_reader *reader) {
+    uint64_t place = ws_spans_get_up_to(reader, WS_MAX_PLACES - 1);
+    if (WS_UNLIKELY(place == 0))
+        reader->bytes.failed = true;
+    return (uint32_t)place;
+}
+
+WS_INLINE uint64_t ws_spans_get_parent_serial(ws_spans_reader *reader, uint64_t serial) {
+    uint64_t back = ws_spans_get_up_to(reader, serial);
+    return back ? serial - back : 0;
+}
+
+/* A reader of the bytes that follow a head with these times. */
+WS_INLINE ws_spans_reader ws_spans_reader_at(ws_cursor state, int64_t start, int64_t end) {
+    return (ws_spans_reader){.bytes = state, .at.time = start, .end = end};
+}
+
 /* Get the state next. */
-bool ws_spans_get_head(ws_cursor payload, ws_spans_reader *reader, ws_spans_head *head);
-ws_track_state ws_spans_get_state(ws_spans_reader *reader);
-ws_open_span ws_spans_get_open(ws_spans_reader *reader);
+WS_INLINE bool ws_spans_get_head(ws_cursor payload, ws_spans_reader *reader, ws_spans_head *head) {
+    *reader = (ws_spans_reader){.bytes = payload};
+    uint64_t track = ws_cursor_small_varint(&reader->bytes);
+    *head = (ws_spans_head){.track = track >> 2, .kind = track & 3, .device = ""};
+    if (head->kind == WS_TRACK_GPU) {
+        ws_cursor bytes = reader->bytes; /* a copy, so that the reader can stay in registers */
+        head->host_track = ws_cursor_varint(&bytes);
+        head->device = ws_string_get(&bytes);
+        reader->bytes = bytes;
+    }
+    head->start = ws_spans_get_duration(reader, WS_MAX_TIME);
+    head->end = head->start + ws_spans_get_duration(reader, WS_MAX_TIME - head->start);
+    reader->at.time = head->start;
+    reader->end = head->end;
+    return !reader->bytes.failed;
+}
+
+WS_INLINE ws_track_state ws_spans_get_state(ws_spans_reader *reader) {
+    ws_track_state state = {.step = ws_unzigzag(ws_cursor_varint(&reader->bytes))};
+    state.next_serial = ws_cursor_varint(&reader->bytes);
+    state.open_count = ws_spans_get_up_to(reader, WS_MAX_OPEN_SPANS);
+    reader->at.step = reader->at.other_step = state.step;
+    return state;
+}
+
+WS_INLINE ws_open_span ws_spans_get_open(ws_spans_reader *reader) {
+    ws_open_span span = {.place = ws_spans_get_place(reader)};
+    span.start = reader->at.time - ws_spans_get_duration(reader, reader->at.time);
+    span.serial = ws_cursor_varint(&reader->bytes);
+    span.parent_serial = ws_spans_get_parent_serial(reader, span.serial);
+    return span;
+}
+
 ws_operation_kind ws_spans_get_operation(ws_spans_reader *reader, ws_operation *operation);
 
 /* Adds the entry's durations to `durations`, unless that is NULL. */

@@ -1,69 +1,13 @@
 #include "format/limits.h"
 #include "format/spans.h"
 
-static uint64_t checked(ws_spans_reader *reader, uint64_t value, uint64_t most) {
-    if (value <= most)
-        return value;
-    reader->bytes.failed = true;
-    return 0;
-}
-
-static uint64_t get_up_to(ws_spans_reader *reader, uint64_t most) {
-    return checked(reader, ws_cursor_varint(&reader->bytes), most);
-}
-
-static int64_t get_duration(ws_spans_reader *reader, int64_t most) {
-    return (int64_t)get_up_to(reader, (uint64_t)most);
-}
-
-static uint32_t get_place(ws_spans_reader *reader) {
-    uint64_t place = get_up_to(reader, WS_MAX_PLACES - 1);
-    reader->bytes.failed |= place == 0;
-    return (uint32_t)place;
-}
-
-static uint64_t get_parent_serial(ws_spans_reader *reader, uint64_t serial) {
-    uint64_t back = get_up_to(reader, serial);
-    return back ? serial - back : 0;
-}
-
 static void advance(ws_spans_reader *reader, uint64_t elapsed) {
-    reader->at.time += (int64_t)checked(reader, elapsed, (uint64_t)(reader->end - reader->at.time));
+    reader->at.time +=
+        (int64_t)ws_spans_check(reader, elapsed, (uint64_t)(reader->end - reader->at.time));
 }
 
 static int64_t add_steps(int64_t step, int64_t change) {
     return (int64_t)((uint64_t)step + (uint64_t)change);
-}
-
-bool ws_spans_get_head(ws_cursor payload, ws_spans_reader *reader, ws_spans_head *head) {
-    *reader = (ws_spans_reader){.bytes = payload};
-    uint64_t track = ws_cursor_varint(&reader->bytes);
-    *head = (ws_spans_head){.track = track >> 2, .kind = track & 3, .device = ""};
-    if (head->kind == WS_TRACK_GPU) {
-        head->host_track = ws_cursor_varint(&reader->bytes);
-        head->device = ws_string_get(&reader->bytes);
-    }
-    head->start = get_duration(reader, WS_MAX_TIME);
-    head->end = head->start + get_duration(reader, WS_MAX_TIME - head->start);
-    reader->at.time = head->start;
-    reader->end = head->end;
-    return !reader->bytes.failed;
-}
-
-ws_track_state ws_spans_get_state(ws_spans_reader *reader) {
-    ws_track_state state = {.step = ws_unzigzag(ws_cursor_varint(&reader->bytes))};
-    state.next_serial = ws_cursor_varint(&reader->bytes);
-    state.open_count = get_up_to(reader, WS_MAX_OPEN_SPANS);
-    reader->at.step = reader->at.other_step = state.step;
-    return state;
-}
-
-ws_open_span ws_spans_get_open(ws_spans_reader *reader) {
-    ws_open_span span = {.place = get_place(reader)};
-    span.start = reader->at.time - get_duration(reader, reader->at.time);
-    span.serial = ws_cursor_varint(&reader->bytes);
-    span.parent_serial = get_parent_serial(reader, span.serial);
-    return span;
 }
 
 static void get_step(ws_spans_reader *reader, bool swap) {
@@ -75,7 +19,7 @@ static void get_step(ws_spans_reader *reader, bool swap) {
 }
 
 static void get_work(ws_spans_reader *reader, ws_operation *operation) {
-    operation->work.unit = (uint32_t)get_up_to(reader, WS_MAX_UNITS - 1);
+    operation->work.unit = (uint32_t)ws_spans_get_up_to(reader, WS_MAX_UNITS - 1);
     uint64_t whole = ws_cursor_varint(&reader->bytes);
     const uint8_t *real = whole ? NULL : ws_cursor_take(&reader->bytes, sizeof(double));
     operation->work.amount = (double)(whole - 1);
@@ -91,8 +35,8 @@ static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
         advance(reader, ws_cursor_varint(&reader->bytes));
         uint64_t which = ws_cursor_varint(&reader->bytes);
         operation->stop.above = which >> 2;
-        operation->stop.ending = (ws_ending)checked(reader, which & 3, WS_ON_GPU);
-        operation->stop.early = get_duration(reader, reader->at.time);
+        operation->stop.ending = (ws_ending)ws_spans_check(reader, which & 3, WS_ON_GPU);
+        operation->stop.early = ws_spans_get_duration(reader, reader->at.time);
         return WS_OP_STOP;
     }
     case WS_OTHER_METADATA:
@@ -100,12 +44,12 @@ static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
         return WS_OP_METADATA;
     case WS_OTHER_LINK:
         operation->link.serial = ws_cursor_varint(&reader->bytes);
-        operation->link.parent_serial = get_parent_serial(reader, operation->link.serial);
+        operation->link.parent_serial = ws_spans_get_parent_serial(reader, operation->link.serial);
         return WS_OP_LINK;
     case WS_OTHER_FOLD:
         operation->fold.start = reader->at.time;
         advance(reader, ws_cursor_varint(&reader->bytes));
-        operation->fold.entry_count = get_up_to(reader, WS_MAX_PLACES);
+        operation->fold.entry_count = ws_spans_get_up_to(reader, WS_MAX_PLACES);
         return WS_OP_FOLD;
     case WS_OTHER_COUNT:
         get_work(reader, operation);
@@ -115,7 +59,7 @@ static ws_operation_kind get_other(ws_spans_reader *reader, uint64_t code,
         get_work(reader, operation);
         return WS_OP_SPAN_WORK;
     case WS_OTHER_FOLD_WORK:
-        operation->work.place = get_place(reader);
+        operation->work.place = ws_spans_get_place(reader);
         get_work(reader, operation);
         return WS_OP_FOLD_WORK;
     case WS_OTHER_ANNOTATE:
@@ -131,7 +75,7 @@ static ws_operation_kind get_timed(ws_spans_reader *reader, uint64_t word,
                                    ws_operation *operation) {
     advance(reader, word >> 2);
     if ((word & 3) == WS_CODE_START) {
-        operation->place = get_place(reader);
+        operation->place = ws_spans_get_place(reader);
         return WS_OP_START;
     }
     reader->at.step = add_steps(reader->at.step, (word & 3) == WS_CODE_STOP_NEXT_STEP);
@@ -157,19 +101,19 @@ ws_operation_kind ws_spans_get_operation(ws_spans_reader *reader, ws_operation *
 }
 
 ws_fold_entry ws_spans_get_fold_entry(ws_spans_reader *reader, ws_histogram *durations) {
-    ws_fold_entry entry = {.place = get_place(reader)};
-    entry.calls = get_up_to(reader, WS_MAX_TIME);
-    entry.dropped = get_up_to(reader, entry.calls);
-    entry.total = get_duration(reader, WS_MAX_TIME);
-    entry.self = get_duration(reader, reader->at.time);
-    entry.busy = get_duration(reader, reader->at.time);
+    ws_fold_entry entry = {.place = ws_spans_get_place(reader)};
+    entry.calls = ws_spans_get_up_to(reader, WS_MAX_TIME);
+    entry.dropped = ws_spans_get_up_to(reader, entry.calls);
+    entry.total = ws_spans_get_duration(reader, WS_MAX_TIME);
+    entry.self = ws_spans_get_duration(reader, reader->at.time);
+    entry.busy = ws_spans_get_duration(reader, reader->at.time);
     uint64_t after_last = 0;
     for (;;) {
-        uint64_t gap = get_up_to(reader, WS_HISTOGRAM_BUCKETS - after_last);
+        uint64_t gap = ws_spans_get_up_to(reader, WS_HISTOGRAM_BUCKETS - after_last);
         if (gap == 0)
             return entry;
         after_last += gap;
-        uint64_t count = get_up_to(reader, entry.calls);
+        uint64_t count = ws_spans_get_up_to(reader, entry.calls);
         if (durations && !ws_histogram_add(durations, (unsigned)after_last - 1, count))
             reader->bytes.failed = true;
     }

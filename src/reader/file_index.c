@@ -1,6 +1,6 @@
 #include "reader/file_index.h"
 
-#include "format/plain_records.h"
+#include "format/limits.h"
 #include "store/cache.h"
 #include "support/clock.h"
 
@@ -268,13 +268,7 @@ static bool take_record(ws_file *file, const ws_record *record, uint64_t offset)
 static bool take_plain_records(ws_file *file, ws_frame *frame, uint64_t offset) {
     if (frame->kind == WS_FRAME_ENERGY)
         return ws_sample_index_add_plain(&file->samples, offset, &frame->payload, &file->end);
-    ws_cursor bytes = frame->payload;
-    for (ws_scalar_record scalar;
-         frame->kind == WS_FRAME_POINTS && ws_take_plain_scalar(&bytes, &scalar);)
-        if (!ws_step_index_add(&file->steps, &scalar))
-            return false;
-    frame->payload.at = bytes.at;
-    return true;
+    return frame->kind != WS_FRAME_POINTS || ws_step_index_add_plain(&file->steps, &frame->payload);
 }
 
 /* An outline passes over the frames of points, so they must hold nothing that it shows. */
@@ -324,7 +318,7 @@ static bool take_spans(ws_file *file, bool index_spans, const ws_frame *frame, u
         return true;
     }
     live_until(file, (uint64_t)head.end);
-    return !index_spans || ws_span_index_add(&file->spans, offset, &head, &reader);
+    return !index_spans || ws_span_index_add(&file->spans, offset, &head, reader.bytes);
 }
 
 static bool take_frame(ws_file *file, bool index_spans, ws_frame *frame, uint64_t offset,
@@ -340,8 +334,8 @@ static bool take_frames(ws_file *file, bool index_spans, ws_frame_file *frames,
                         wattspan_error *error) {
     unsigned passed =
         index_spans ? 0 : WS_FRAME_BIT(WS_FRAME_SPANS) | WS_FRAME_BIT(WS_FRAME_POINTS);
-    if (file->has_spare_thread && frames->size - frames->offset >= WS_WORTH_A_THREAD)
-        ws_frame_file_read_in_background(frames, ~passed);
+    bool is_long = frames->size - frames->offset >= WS_WORTH_A_THREAD;
+    ws_frame_file_read_through(frames, ~passed, is_long && file->has_spare_thread);
     ws_frame frame;
     for (uint64_t next = frames->offset; ws_frame_file_next(frames, ~passed, &frame);
          next = frames->offset) {

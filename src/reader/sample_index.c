@@ -45,11 +45,12 @@ static void halve_pages(ws_sample_index *index) {
 }
 
 /* Pages grow with the square root of the file, which keeps both them and the index small. */
-static bool turn_page(ws_sample_index *index, uint64_t offset) {
-    uint64_t page_bytes = (uint64_t)FIRST_PAGE_BYTES << index->doublings;
-    if (index->page_count && offset - index->pages[index->page_count - 1].offset < page_bytes)
-        return true;
-    if (index->page_count * (index->channel_count + 1) * sizeof(ws_sample) * 2 > page_bytes)
+static uint64_t page_bytes(const ws_sample_index *index) {
+    return (uint64_t)FIRST_PAGE_BYTES << index->doublings;
+}
+
+static bool add_page(ws_sample_index *index, uint64_t offset) {
+    if (index->page_count * (index->channel_count + 1) * sizeof(ws_sample) * 2 > page_bytes(index))
         halve_pages(index);
     ws_sample *before = malloc((index->channel_count + 1) * sizeof *before);
     if (!before || !WS_RESERVE(index->pages, index->page_capacity, index->page_count + 1)) {
@@ -60,6 +61,12 @@ static bool turn_page(ws_sample_index *index, uint64_t offset) {
         before[i] = index->channels[i].count ? index->channels[i].last : (ws_sample){.time = -1};
     index->pages[index->page_count++] = (ws_sample_page){offset, before, index->channel_count};
     return true;
+}
+
+WS_INLINE bool turn_page(ws_sample_index *index, uint64_t offset) {
+    return (index->page_count &&
+            offset - index->pages[index->page_count - 1].offset < page_bytes(index)) ||
+           add_page(index, offset);
 }
 
 WS_INLINE bool append(ws_sample_list *samples, ws_sample sample) {
@@ -104,30 +111,37 @@ bool ws_sample_index_add(ws_sample_index *index, uint64_t offset, const ws_sampl
     return true;
 }
 
+/* What ws_sample_index_add does for most samples, with no call. False for the others. */
+WS_INLINE bool add_in_place(ws_sample_index *index, const ws_sample_record *record) {
+    if (WS_UNLIKELY(record->channel >= index->channel_count))
+        return false;
+    ws_sampled *channel = &index->channels[record->channel];
+    ws_sample_list *kept = &channel->kept;
+    if (WS_UNLIKELY(!channel->was_read || !channel->count ||
+                    (kept->count && (kept->count == kept->capacity || !index->room)) ||
+                    !follow(channel, &channel->last, record, &channel->last)))
+        return false;
+    channel->count++;
+    if (kept->count) {
+        kept->items[kept->count++] = channel->last;
+        index->room--;
+    }
+    return true;
+}
+
 WS_INLINE bool add_plain(ws_sample_index *index, uint64_t offset, ws_cursor *payload,
                          int64_t *end) {
+    if (!ws_plain_record_end(payload, WS_RECORD_SAMPLE))
+        return true;
+    if (!turn_page(index, offset))
+        return false;
     ws_cursor bytes = *payload;
-    ws_sample_record record;
     int64_t latest = *end;
-    for (bool first = true; ws_take_plain_sample(&bytes, &record); first = false) {
-        if (record.time <= WS_LONGEST_RUN)
-            latest = WS_MAX(latest, (int64_t)record.time);
-        if (first && !turn_page(index, offset))
-            return false;
-        ws_sampled *channel =
-            record.channel < index->channel_count ? &index->channels[record.channel] : NULL;
-        if (WS_LIKELY(channel && channel->was_read && channel->count &&
-                      record.time <= WS_LONGEST_RUN)) {
-            channel->count++;
-            if (follow(channel, &channel->last, &record, &channel->last) && channel->kept.count)
-                keep_last(channel, &index->room);
-        } else {
-            ws_sample_record copy = record; /* so that `record` can stay in registers */
-            if (!ws_sample_index_add(index, offset, &copy))
-                return false;
-        }
+    ws_sample_record record;
+    while (ws_take_plain_sample(&bytes, &record) && add_in_place(index, &record)) {
+        latest = WS_MAX(latest, (int64_t)record.time);
+        payload->at = bytes.at;
     }
-    payload->at = bytes.at;
     *end = latest;
     return true;
 }
@@ -186,32 +200,55 @@ static ws_sample sample_before(const ws_sample_index *index, size_t page, size_t
     return sampled ? entry->before[channel] : index->channels[channel].first;
 }
 
-WS_INLINE bool add_to_page(ws_loaded_page *page, const ws_sample_record *record) {
-    const ws_sample_index *index = &page->file->samples;
-    if (record->channel >= index->channel_count)
+/* False, having done nothing, if the channel's list is full. */
+WS_INLINE bool add_to_page(ws_sample_list *lists, const ws_sampled *channels, size_t channel_count,
+                           const ws_sample_record *record) {
+    if (WS_UNLIKELY(record->channel >= channel_count))
         return true;
-    ws_sample_list *samples = &page->channels[record->channel];
-    ws_sample next;
-    return !follow(&index->channels[record->channel], &samples->items[samples->count - 1], record,
-                   &next) ||
-           append(samples, next);
+    ws_sample_list *samples = &lists[record->channel];
+    size_t count = samples->count;
+    if (WS_UNLIKELY(count == samples->capacity))
+        return false;
+    ws_sample *next = &samples->items[count];
+    if (WS_LIKELY(follow(&channels[record->channel], next - 1, record, next)))
+        samples->count = count + 1;
+    return true;
+}
+
+/* Any next record. At damage, the payload ends. False if out of memory. */
+static bool add_record_to_page(ws_loaded_page *page, ws_cursor *payload) {
+    const ws_sample_index *index = &page->file->samples;
+    ws_record record;
+    if (ws_record_next(payload, &record) != WS_DECODED) {
+        payload->at = payload->end;
+        return true;
+    }
+    if (record.kind != WS_RECORD_SAMPLE || record.sample.channel >= index->channel_count)
+        return true;
+    ws_sample_list *samples = &page->channels[record.sample.channel];
+    return WS_RESERVE(samples->items, samples->capacity, samples->count + 1) &&
+           add_to_page(page->channels, index->channels, index->channel_count, &record.sample);
 }
 
 WS_INLINE bool fill_page(ws_loaded_page *page, ws_frame_file *frames) {
-    bool ok = true;
-    ws_frame frame;
-    while (ok && ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_ENERGY), &frame)) {
-        ws_cursor bytes = frame.payload;
-        ws_sample_record sample;
-        while (ok && ws_take_plain_sample(&bytes, &sample))
-            ok = add_to_page(page, &sample);
-        frame.payload.at = bytes.at;
-        ws_record record;
-        while (ok && ws_cursor_left(&frame.payload) &&
-               ws_record_next(&frame.payload, &record) == WS_DECODED)
-            ok = record.kind != WS_RECORD_SAMPLE || add_to_page(page, &record.sample);
-    }
-    return ok;
+    ws_sample_list *lists = page->channels;
+    const ws_sampled *channels = page->file->samples.channels;
+    size_t channel_count = page->file->samples.channel_count;
+    for (ws_frame frame; ws_frame_file_next(frames, WS_FRAME_BIT(WS_FRAME_ENERGY), &frame);)
+        for (const uint8_t *at = frame.payload.at, *end = frame.payload.end; at != end;) {
+            ws_cursor bytes = {at, end};
+            ws_sample_record sample;
+            if (WS_LIKELY(ws_take_plain_sample(&bytes, &sample) &&
+                          add_to_page(lists, channels, channel_count, &sample))) {
+                at = bytes.at;
+                continue;
+            }
+            ws_cursor rest = {at, end};
+            if (!add_record_to_page(page, &rest))
+                return false;
+            at = rest.at;
+        }
+    return true;
 }
 
 WS_BIT_INSTRUCTIONS static bool fill_page_with_bit_instructions(ws_loaded_page *page,

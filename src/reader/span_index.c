@@ -39,6 +39,10 @@ static uint32_t add_track(ws_span_index *index, uint64_t id, bool gpu) {
 }
 
 static ws_indexed_track *track_of(ws_span_index *index, const ws_spans_head *head) {
+    ws_indexed_track *first = index->tracks;
+    if (index->track_count && first->id == head->track && first->kind == head->kind &&
+        head->kind != WS_TRACK_GPU)
+        return first;
     bool gpu = head->kind == WS_TRACK_GPU;
     uint32_t host = add_track(index, gpu ? head->host_track : head->track, false);
     uint32_t own = gpu ? add_track(index, head->track, true) : host;
@@ -114,10 +118,11 @@ static bool compare_states(ws_span_index *index, ws_indexed_track *track, ws_spa
 }
 
 bool ws_span_index_add(ws_span_index *index, uint64_t offset, const ws_spans_head *head,
-                       ws_spans_reader *reader) {
+                       ws_cursor state) {
+    ws_spans_reader reader = ws_spans_reader_at(state, head->start, head->end);
     ws_indexed_track *track = track_of(index, head);
     ws_index_block *block = track ? block_for(index, offset) : NULL;
-    if (!block || !compare_states(index, track, reader))
+    if (!block || !compare_states(index, track, &reader))
         return false;
     block->start = WS_MIN(block->start, head->start);
     block->reach = WS_MIN(block->reach, head->start);

@@ -38,9 +38,9 @@ typedef struct ws_span_index {
     ws_names track_keys;
 } ws_span_index;
 
-/* `reader` stands after the head. False if out of memory. */
+/* `state` is the frame's bytes after the head. False if out of memory. */
 bool ws_span_index_add(ws_span_index *index, uint64_t offset, const ws_spans_head *head,
-                       ws_spans_reader *reader);
+                       ws_cursor state);
 
 /* Call after adding. */
 void ws_span_index_settle(ws_span_index *index);

@@ -40,6 +40,9 @@ typedef struct ws_step_index {
 /* False if out of memory. */
 bool ws_step_index_add(ws_step_index *index, const ws_scalar_record *scalar);
 
+/* Adds the plain scalars that come next in a payload. False if out of memory. */
+bool ws_step_index_add_plain(ws_step_index *index, ws_cursor *payload);
+
 /* Whether each step from the lowest to the highest was taken once, but for `lost` points. */
 bool ws_step_index_is_consecutive(const ws_step_index *index, uint64_t lost);
 

@@ -88,12 +88,15 @@ static void replay_until(ws_replay *replay, int64_t limit) {
     }
 }
 
-static bool get_head(const ws_frame *frame, ws_spans_head *head) {
+/* Moves the payload on to the state. */
+WS_INLINE bool get_head(ws_frame *frame, ws_spans_head *head) {
     ws_spans_reader reader;
-    return ws_spans_get_head(frame->payload, &reader, head) && head->end <= WS_LONGEST_RUN;
+    bool sound = ws_spans_get_head(frame->payload, &reader, head);
+    frame->payload = reader.bytes;
+    return sound && head->end <= WS_LONGEST_RUN;
 }
 
-static void enqueue(ws_replay *replay, const ws_frame *frame, uint64_t offset, int64_t horizon) {
+static void enqueue(ws_replay *replay, ws_frame *frame, uint64_t offset, int64_t horizon) {
     ws_replay_context *context = &replay->context;
     const ws_span_index *spans = &context->process->file->spans;
     ws_spans_head head;
@@ -105,7 +108,8 @@ static void enqueue(ws_replay *replay, const ws_frame *frame, uint64_t offset, i
         track->replay = ws_track_replay_new(context, index, track->idle);
     ws_turn start = {head.start, offset};
     bool waits = track->replay && ws_track_replay_turn(track->replay).time != INT64_MAX;
-    if (!track->replay || !ws_track_replay_queue(track->replay, context, frame->payload, start)) {
+    if (!track->replay ||
+        !ws_track_replay_queue(track->replay, context, frame->payload, start, head.end)) {
         ws_sink_fail_memory(context->sink);
         return;
     }

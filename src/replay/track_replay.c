@@ -9,9 +9,10 @@
 
 enum { MOST_IDLE_QUEUE_BYTES = 64 << 10 };
 
-/* In the queue, the frame's payload follows it. */
+/* In the queue, the frame's state and operations follow it. */
 typedef struct queued_frame {
     ws_turn start;
+    int64_t end;
     size_t size;
 } queued_frame;
 
@@ -210,6 +211,11 @@ static void absorb_in_fold(ws_track_replay *track, ws_replay_context *context,
         ws_energy_curve_joules(curve_of(track, context), track->fold_start) - span->start_joules;
 }
 
+static bool is_stated(const ws_track_stack *stack, const ws_stacked_span *span,
+                      const ws_open_span *stated) {
+    return span->start == stated->start && span->id == ws_span_id(stack, stated->serial);
+}
+
 /* Keeps the open spans that the state lists first. The others ended in a fold or a lost frame. */
 static void keep_stated(ws_track_replay *track, ws_replay_context *context, size_t count) {
     ws_track_stack *stack = &track->stack;
@@ -217,8 +223,7 @@ static void keep_stated(ws_track_replay *track, ws_replay_context *context, size
     size_t kept = 0;
     for (size_t i = 1; i <= stack->depth; i++) {
         ws_stacked_span *span = &stack->spans[i];
-        if (kept < count && span->id == ws_span_id(stack, stated[kept].serial) &&
-            span->start == stated[kept].start) {
+        if (kept < count && is_stated(stack, span, &stated[kept])) {
             if (++kept < i)
                 stack->spans[kept] = *span;
             if (track->folding)
@@ -253,6 +258,26 @@ static void restate(ws_track_replay *track, ws_replay_context *context) {
     }
     stack->next_serial = state.next_serial;
     update_occupancy(track, context);
+}
+
+/* A frame mostly begins with the spans that the one before left open. If so, reads past them. */
+static bool pass_same_state(ws_track_stack *stack) {
+    ws_spans_reader reader = stack->reader;
+    ws_track_state state = ws_spans_get_state(&reader);
+    if (state.open_count != stack->depth)
+        return false;
+    for (const ws_stacked_span *span = stack->spans + 1; span <= stack->spans + stack->depth;
+         span++) {
+        ws_open_span stated = ws_spans_get_open(&reader);
+        if (!is_stated(stack, span, &stated))
+            return false;
+    }
+    if (reader.bytes.failed)
+        return false;
+    stack->reader.bytes.at = reader.bytes.at;
+    stack->reader.at = reader.at;
+    stack->next_serial = state.next_serial;
+    return true;
 }
 
 /* Folds. A fold says how much of its range each place took, but not when. So each place gets that
@@ -438,9 +463,9 @@ static void drop_frame(ws_track_replay *track, ws_replay_context *context) {
 }
 
 bool ws_track_replay_queue(ws_track_replay *track, ws_replay_context *context, ws_cursor payload,
-                           ws_turn start) {
+                           ws_turn start, int64_t end) {
     ws_buffer *queue = &track->queue;
-    queued_frame frame = {start, ws_cursor_left(&payload)};
+    queued_frame frame = {start, end, ws_cursor_left(&payload)};
     if (track->queue_head > queue->size / 2) {
         queue->size -= track->queue_head;
         memmove(queue->data, queue->data + track->queue_head, queue->size);
@@ -530,18 +555,23 @@ void ws_track_replay_run(ws_track_replay *track, ws_replay_context *context, int
     assert(track->turn.time <= limit);
     ws_spans_reader *reader = &track->stack.reader;
     const uint8_t *payload = track->queue.data + track->queue_head + sizeof(queued_frame);
-    const uint8_t *end = payload + first_frame(track).size;
+    queued_frame frame = first_frame(track);
+    const uint8_t *end = payload + frame.size;
     if (track->reading) {
         reader->bytes.at = payload + track->read;
         reader->bytes.end = end;
     } else {
-        ws_spans_head head;
-        ws_spans_get_head((ws_cursor){payload, end}, reader, &head);
+        *reader = ws_spans_reader_at((ws_cursor){payload, end}, frame.start.time, frame.end);
         track->reading = true;
         track->last_offset = track->turn.offset;
-        catch_up(track, context, head.start);
-        restate(track, context);
+        catch_up(track, context, frame.start.time);
+        if (!pass_same_state(&track->stack))
+            restate(track, context);
         go_fast(track, context, limit);
+        if (reader->bytes.at == end && !reader->bytes.failed) {
+            drop_frame(track, context);
+            return;
+        }
     }
     while (!context->sink->failed &&
            (track->folding ? await_fold : apply_next)(track, context, limit))

@@ -55,9 +55,9 @@ ws_track_replay *ws_track_replay_new(ws_replay_context *context, uint32_t index,
 void ws_track_replay_attach(ws_track_replay *track, const ws_replay_context *context,
                             uint32_t index);
 
-/* Queues a copy of a spans frame with a sound head. False if out of memory. */
+/* Queues a copy of what follows a sound head in a spans frame. False if out of memory. */
 bool ws_track_replay_queue(ws_track_replay *track, ws_replay_context *context, ws_cursor payload,
-                           ws_turn start);
+                           ws_turn start, int64_t end);
 
 ws_turn ws_track_replay_turn(const ws_track_replay *track);
 

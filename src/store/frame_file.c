@@ -10,9 +10,9 @@
 
 enum { DEFAULT_READ_AHEAD = 128 << 10, BACKGROUND_READ = 512 << 10, PEEK_READ = 256 };
 
-/* The window that a spare thread reads. */
+/* The next window, which is read and checked whole. */
 typedef struct ws_window_ahead {
-    ws_background *background;
+    ws_background *background; /* or NULL */
     int descriptor;
     unsigned wanted;
     uint64_t offset;
@@ -49,12 +49,6 @@ void ws_frame_file_close(ws_frame_file *file) {
     ws_buffer_free(&file->window);
 }
 
-static bool is_wanted(unsigned kind, unsigned wanted) {
-    if (kind >= 1 && kind <= WS_FRAME_LAST_KNOWN)
-        return wanted & WS_FRAME_BIT(kind);
-    return !(kind & WS_SKIPPABLE) && (wanted & WS_NEWER_FRAMES);
-}
-
 /* Reads `least` bytes or more, up to `most`, unless the file ends first. Returns errno, or 0. */
 static int read_window(int descriptor, ws_buffer *window, uint64_t offset, size_t least,
                        size_t most) {
@@ -74,48 +68,37 @@ static int read_window(int descriptor, ws_buffer *window, uint64_t offset, size_
     return 0;
 }
 
-/* Checks as ws_frame_file_next does. A failed read is left for that to meet again. */
+/* A failed read is left for ws_frame_file_search to meet again. */
 static void read_ahead(void *context) {
     ws_window_ahead *ahead = context;
-    ahead->checked = 0;
-    if (read_window(ahead->descriptor, &ahead->window, ahead->offset, ahead->size, ahead->size))
-        return;
-    const uint8_t *bytes = ahead->window.data;
-    size_t size = ahead->window.size;
-    ws_frame frame;
-    for (size_t at = 0; at + WS_FRAME_PREFIX <= size && ws_frame_peek(bytes + at, &frame);
-         at += frame.size) {
-        ahead->checked = at;
-        if (at + frame.size > size ||
-            (is_wanted(frame.kind, ahead->wanted) && !ws_frame_open(bytes + at, &frame)))
-            return;
-    }
+    int failure =
+        read_window(ahead->descriptor, &ahead->window, ahead->offset, ahead->size, ahead->size);
+    ahead->checked =
+        failure ? 0 : ws_frames_check(ahead->window.data, ahead->window.size, ahead->wanted);
 }
 
-static void start_reading_ahead(ws_frame_file *file, uint64_t offset) {
+static void aim_ahead(ws_frame_file *file, uint64_t offset) {
+    size_t most = file->ahead->background ? BACKGROUND_READ : DEFAULT_READ_AHEAD * 2;
     file->ahead->offset = offset;
-    file->ahead->size = (size_t)WS_MIN(BACKGROUND_READ, file->size - offset);
-    ws_background_start(file->ahead->background);
+    file->ahead->size = (size_t)WS_MIN(most, file->size - offset);
 }
 
-void ws_frame_file_read_in_background(ws_frame_file *file, unsigned wanted) {
-    ws_window_ahead *ahead = malloc(sizeof *ahead);
+void ws_frame_file_read_through(ws_frame_file *file, unsigned wanted, bool in_background) {
+    ws_window_ahead *ahead = file->ahead = malloc(sizeof *ahead);
     if (!ahead)
         return;
     *ahead = (ws_window_ahead){.descriptor = file->descriptor, .wanted = wanted};
-    if ((ahead->background = ws_background_open(read_ahead, ahead)))
-        file->ahead = ahead;
-    else
-        free(ahead);
+    ahead->background = in_background ? ws_background_open(read_ahead, ahead) : NULL;
 }
 
 /* At a frame past those that are checked: takes the window that begins there, and asks for the
  * next. After damage or a huge frame, the reader goes on alone until its own window is used up. */
 static void take_window_ahead(ws_frame_file *file) {
     ws_window_ahead *ahead = file->ahead;
-    if (!ws_background_wait(ahead->background) || ahead->offset != file->offset) {
-        start_reading_ahead(file, file->offset);
-        ws_background_wait(ahead->background);
+    if (!ahead->background || !ws_background_wait(ahead->background) ||
+        ahead->offset != file->offset) {
+        aim_ahead(file, file->offset);
+        read_ahead(ahead);
     }
     if (!ahead->checked) {
         file->alone_until = file->offset + BACKGROUND_READ;
@@ -126,7 +109,10 @@ static void take_window_ahead(ws_frame_file *file) {
     ahead->window = used;
     file->window_offset = file->offset;
     file->alone_until = file->checked_until = file->offset + ahead->checked;
-    start_reading_ahead(file, file->checked_until);
+    if (ahead->background) {
+        aim_ahead(file, file->checked_until);
+        ws_background_start(ahead->background);
+    }
 }
 
 /* Windows grow while the frames are too small for passing over them to save any reading. */
@@ -182,31 +168,9 @@ static bool can_pass(ws_frame_file *file, size_t size) {
     return ok;
 }
 
-/* Goes through the frames that are checked already and whole in the window. */
-static inline bool next_checked(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
-    uint64_t end =
-        WS_MIN(WS_MIN(file->size, file->checked_until), file->window_offset + file->window.size);
-    uint64_t offset = file->offset;
-    bool found = false;
-    while (!found && offset >= file->window_offset && offset + WS_FRAME_PREFIX <= end) {
-        const uint8_t *bytes = file->window.data + (offset - file->window_offset);
-        if (!ws_frame_repeek(bytes, frame) || offset + frame->size > end)
-            break;
-        found = is_wanted(frame->kind, wanted);
-        if (found && !ws_frame_reopen(bytes, frame)) {
-            found = false;
-            break;
-        }
-        file->frame_offset = found ? offset : file->frame_offset;
-        offset += frame->size;
-    }
-    file->offset = offset;
-    return found;
-}
-
-bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
+bool ws_frame_file_search(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
     for (;;) {
-        if (next_checked(file, wanted, frame))
+        if (ws_frame_file_next_checked(file, wanted, frame))
             return true;
         if (file->ahead && file->offset >= file->alone_until &&
             file->window.size >= DEFAULT_READ_AHEAD && file->offset < file->size) {
@@ -219,7 +183,7 @@ bool ws_frame_file_next(ws_frame_file *file, unsigned wanted, ws_frame *frame) {
         file->offset = offset;
         if (!found)
             return false;
-        bool deliver = is_wanted(frame->kind, wanted);
+        bool deliver = ws_frame_is_among(frame->kind, wanted);
         bool checked = offset + frame->size <= file->checked_until;
         if (!deliver && (checked || can_pass(file, frame->size))) {
             file->offset += frame->size;

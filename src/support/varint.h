@@ -24,8 +24,13 @@ static inline uint8_t *ws_varint_put(uint8_t *out, uint64_t value) {
     return out + more + 1;
 }
 
+/* The value of up to eight bytes at the start of `word`. */
+WS_INLINE uint64_t ws_varint_in(uint64_t word, uint64_t length) {
+    return word >> length & ((UINT64_C(1) << 7 * length) - 1);
+}
+
 /* May read all WS_VARINT_MAX bytes. */
-static inline uint64_t ws_varint_get(const uint8_t **at) {
+WS_INLINE uint64_t ws_varint_get(const uint8_t **at) {
     uint64_t word;
     memcpy(&word, *at, 8);
     if (WS_UNLIKELY((word & 0xff) == 0)) {
@@ -35,7 +40,7 @@ static inline uint64_t ws_varint_get(const uint8_t **at) {
     }
     uint64_t length = (uint64_t)__builtin_ctzll(word) + 1;
     *at += length;
-    return word >> length & ((UINT64_C(1) << 7 * length) - 1);
+    return ws_varint_in(word, length);
 }
 
 static inline uint64_t ws_zigzag(int64_t value) {
@@ -73,15 +78,27 @@ static inline const uint8_t *ws_cursor_take(ws_cursor *cursor, uint64_t size) {
     return cursor->at - size;
 }
 
-static inline uint64_t ws_cursor_varint(ws_cursor *cursor) {
+/* Fewer than nine bytes as a word. It is out of line, and takes no cursor, so that the callers of
+ * the function below stay small and keep their cursors in registers. */
+__attribute__((noinline, pure, unused)) static uint64_t ws_last_bytes(const uint8_t *at,
+                                                                      size_t size) {
+    uint64_t word = 0;
+    while (size)
+        word = word << 8 | at[--size];
+    return word;
+}
+
+WS_INLINE uint64_t ws_cursor_varint(ws_cursor *cursor) {
     if (WS_LIKELY(ws_cursor_left(cursor) >= WS_VARINT_MAX))
         return ws_varint_get(&cursor->at);
-    uint8_t padded[WS_VARINT_MAX] = {0};
-    for (size_t i = 0; i < ws_cursor_left(cursor); i++)
-        padded[i] = cursor->at[i];
-    const uint8_t *at = padded;
-    uint64_t value = ws_varint_get(&at);
-    bool whole = (size_t)(at - padded) <= ws_cursor_left(cursor);
-    ws_cursor_take(cursor, (uint64_t)(at - padded));
-    return whole ? value : 0;
+    uint64_t word = ws_last_bytes(cursor->at, ws_cursor_left(cursor));
+    uint64_t length = (uint64_t)__builtin_ctzll(word | 1 << 8) + 1;
+    return ws_cursor_take(cursor, length) ? ws_varint_in(word, length) : 0;
+}
+
+/* The same, for a value that mostly takes one byte. */
+WS_INLINE uint64_t ws_cursor_small_varint(ws_cursor *cursor) {
+    if (WS_LIKELY(cursor->at < cursor->end && *cursor->at & 1))
+        return *cursor->at++ >> 1;
+    return ws_cursor_varint(cursor);
 }
