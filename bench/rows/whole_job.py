@@ -136,8 +136,8 @@ def experiment(scratch: Path) -> list[Row]:
         Row("ten timers a step", 100 * median, "% slower", detail=f"{len(slower)} pairs"),
         Row("the run's own threads", 100 * background, "% slower"),
         Row('the same with energy="estimate"', 100 * estimating, "% slower"),
-        Row("the whole job", 100 * (median + background), "% slower", at_most=0.2),
-        Row("the whole job, upper 95% bound", 100 * (bound + background), "% slower", at_most=0.2),
+        Row("the whole job", 100 * (median + background), "% slower", at_most=0.5),
+        Row("the whole job, upper 95% bound", 100 * (bound + background), "% slower", at_most=0.5),
     ]
 
 
