@@ -1,4 +1,5 @@
 #include "helpers/testing.h"
+#include "output/decimal.h"
 #include "output/json.h"
 #include "output/table.h"
 #include "support/checksum.h"
