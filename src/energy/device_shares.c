@@ -1,5 +1,6 @@
 #include "energy/device_shares.h"
 
+#include "reader/sample_reader.h"
 #include "support/clock.h"
 
 #include <math.h>

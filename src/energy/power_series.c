@@ -1,6 +1,7 @@
 #include "energy/power_series.h"
 
 #include "energy/device_shares.h"
+#include "reader/sample_reader.h"
 #include "support/clock.h"
 
 typedef struct request {

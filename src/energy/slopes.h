@@ -2,6 +2,7 @@
 #pragma once
 
 #include "energy/device_users.h"
+#include "reader/sample_reader.h"
 
 /* A straight piece of a running total of joules, which holds from `from` until before `to`. */
 typedef struct ws_slope {

@@ -3,10 +3,9 @@
 #pragma once
 
 #include "format/records.h"
+#include "reader/wall_clock.h"
 #include "support/clock.h"
 #include "support/transfer.h"
-
-struct ws_file;
 
 /* Sensors take a moment to open. A first sample this early is put at the start, which adds no
  * energy, and gives the first spans their share of the first reading. */
@@ -70,28 +69,29 @@ void ws_sample_index_transfer(ws_transfer *transfer, ws_sample_index *index);
 /* NULL unless the channel has two samples. */
 const ws_sampled *ws_sample_index_channel(const ws_sample_index *index, size_t channel);
 
-/* Keeps the pages that were used last. Start as `{.most_pages = n}`. */
-typedef struct ws_sample_reader {
-    size_t most_pages;
-    struct ws_loaded_page *pages;
-    size_t page_count;
-    size_t page_capacity;
-    uint64_t uses;
-    wattspan_error error; /* the first failure; after it the totals stand still */
-} ws_sample_reader;
+/* The sample after `last`, with a time and totals that never go back. False to pass it over. */
+WS_INLINE bool ws_sample_after(const ws_sampled *channel, const ws_sample *last,
+                               const ws_sample_record *record, ws_sample *next) {
+    if ((int64_t)record->time <= WS_MAX(last->time, channel->first_read) ||
+        record->time > WS_LONGEST_RUN)
+        return false;
+    double missed = last->missed;
+    if (WS_UNLIKELY(record->missed)) {
+        double most = last->missed + ws_seconds((int64_t)record->time - last->time);
+        missed = ws_seconds((int64_t)record->missed);
+        if (missed >
+            channel->first.missed) /* or a sensor that never answered would have read 0 J */
+            missed += ws_seconds(channel->first_read - channel->first.time);
+        missed = WS_MIN(WS_MAX(missed, last->missed), most);
+    }
+    double joules = (double)record->microjoules * 1e-6;
+    *next = (ws_sample){(int64_t)record->time, WS_MAX(joules, last->joules), missed};
+    return true;
+}
 
-/* The samples around `time`: pair[0].time <= time < pair[1].time. Outside the channel's samples
- * both hold the nearest one's totals, and the far time is -WS_MAX_TIME or WS_MAX_TIME. */
-void ws_samples_around(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
-                       int64_t time, ws_sample pair[2]);
-
-/* The same, and then some of the samples that follow. Returns their number, from 2 to `most`. */
-size_t ws_samples_from(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
-                       int64_t time, ws_sample *samples, size_t most);
-
-/* Interpolated. Its time is moved into the range of the channel's samples. */
-ws_sample ws_sample_at(ws_sample_reader *reader, const struct ws_file *file, size_t channel,
-                       int64_t time);
-
-/* False if anything failed. */
-bool ws_sample_reader_close(ws_sample_reader *reader, wattspan_error *error);
+WS_INLINE bool ws_sample_list_add(ws_sample_list *samples, ws_sample sample) {
+    if (!WS_RESERVE(samples->items, samples->capacity, samples->count + 1))
+        return false;
+    samples->items[samples->count++] = sample;
+    return true;
+}

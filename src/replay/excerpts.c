@@ -2,6 +2,7 @@
 
 #include "energy/device_users.h"
 #include "energy/energy_fingerprint.h"
+#include "reader/sample_reader.h"
 #include "replay/attribution.h"
 #include "replay/merge_tracks.h"
 #include "replay/span_stream.h"

@@ -1,6 +1,7 @@
 #include "analysis/sweep/shared_devices.h"
 
 #include "energy/device_users.h"
+#include "reader/sample_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
