@@ -40,6 +40,7 @@ WS_INLINE bool ws_frame_file_next_checked(ws_frame_file *file, unsigned wanted, 
     if (offset < file->window_offset)
         return false;
     for (; offset + WS_FRAME_PREFIX <= end; offset += frame->size) {
+        assert(file->window.data);
         const uint8_t *bytes = file->window.data + (offset - file->window_offset);
         if (WS_UNLIKELY(!ws_frame_repeek(bytes, frame) || offset + frame->size > end))
             break;

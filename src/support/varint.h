@@ -4,6 +4,7 @@
 
 #include "support/buffer.h"
 
+#include <assert.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "wattspan needs a little-endian CPU");
@@ -31,6 +32,7 @@ WS_INLINE uint64_t ws_varint_in(uint64_t word, uint64_t length) {
 
 /* May read all WS_VARINT_MAX bytes. */
 WS_INLINE uint64_t ws_varint_get(const uint8_t **at) {
+    assert(*at);
     uint64_t word;
     memcpy(&word, *at, 8);
     if (WS_UNLIKELY((word & 0xff) == 0)) {
