@@ -177,6 +177,7 @@ def live_row(scratch: Path) -> Row:
         rank.span("backward", start + 0.021, start + 0.05, step=step)
         rank.scalar("loss", 1 / (step + 1), step, start + 0.059)
     reads = []
+    (scratch / "live").mkdir()
     with viewer_of(scratch / "live") as viewer:
         for until in (5940, 6000):
             rank.leave_running(until)
