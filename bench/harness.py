@@ -54,6 +54,16 @@ class Finished:
     output: str
 
 
+def wait_for_quiet() -> None:
+    """Call it after a peer, whose threads may work on after its answer and slow the next contender.
+    pyarrow's hold a core for 0.1 s."""
+    for _ in range(200):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
 def run(*command: object) -> Finished:
     """Run a program to its end. GNU time reads its peak memory, as a child of ours would be
     charged with this interpreter's."""

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from harness import WATTSPAN, Row, median_ratio, paired, run
+from harness import WATTSPAN, Row, median_ratio, paired, run, wait_for_quiet
 
 ROWS = 10_000_000
 GPUS = 4
@@ -121,6 +121,7 @@ def timing(peer: Peer, path: Path, joules: float) -> Callable[[], float]:
         start = time.perf_counter()
         answer = peer(path)
         seconds = time.perf_counter() - start
+        wait_for_quiet()
         if not math.isclose(answer, joules, rel_tol=1e-9):
             raise RuntimeError(f"{peer.__name__} gives {answer} J, and wattspan {joules} J")
         return seconds
