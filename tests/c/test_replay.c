@@ -3,6 +3,7 @@
 
 #include "energy/power_series.h"
 #include "helpers/scripted.h"
+#include "reader/sample_reader.h"
 #include "replay/span_stream.h"
 #include "replay/summarize.h"
 
