@@ -50,7 +50,8 @@ def test_sysfs_sensors_are_checked_and_every_reading_is_saved(clock, sysfs, tmp_
     assert shown.count(" good\n") == 2
     with open(tmp_path / "raw.csv") as file:
         rows = list(csv.DictReader(file))
-    assert all(0 <= float(row["time"]) - clock.wall_at_start < 3 for row in rows)
+    # Times are cut to whole microseconds, so the first may lie just before the start.
+    assert all(-1e-5 < float(row["time"]) - clock.wall_at_start < 3 for row in rows)
     assert {(row["channel"], row["reading"], row["phase"]) for row in rows} == {
         *(("package-0", "counter", phase) for phase in ("fast", "burst")),
         *(("amdgpu0", "power", phase) for phase in ("fast", "alone", "burst")),
