@@ -119,12 +119,13 @@ static bool has_children(void) {
 static void find_new_members(ws_process_tree *tree, int64_t now) {
     pid_t from = tree->newest[0];
     pid_t newest = newest_pid(tree);
+    bool wrapped = newest < from; /* rare, so it need not wait for a scan's turn */
     if (tree->count == 1 && !has_children()) {
         from = newest;
-    } else if (from > 0 && newest >= from && newest - from <= MOST_PIDS_TO_PROBE) {
+    } else if (from > 0 && !wrapped && newest - from <= MOST_PIDS_TO_PROBE) {
         for (pid_t pid = from + 1; pid <= newest; pid++)
             adopt(tree, pid);
-    } else if (now - tree->scanned_at < WS_SECOND) {
+    } else if (!wrapped && now - tree->scanned_at < WS_SECOND) {
         return;
     } else {
         tree->scanned_at = now;

@@ -4,6 +4,7 @@
 #include "support/clock.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -115,6 +116,32 @@ static void what_a_child_used_before_the_opening_does_not_count(void **state) {
     assert_near(follow(*state, child), 0, TOLERANCE);
 }
 
+static void children_are_found_at_once_after_pids_have_wrapped(void **state) {
+    close_watch(state);
+    FILE *wrapped = tmpfile();
+    assert_non_null(wrapped);
+    int load_file = dup(fileno(wrapped)); /* the number that the tree's /proc/loadavg will get */
+    close(load_file);
+    open_watch(state);
+    fputs("0.00 0.00 0.00 1/1 1\n", wrapped);
+    fflush(wrapped);
+    dup2(fileno(wrapped), load_file);
+    pid_t children[2];
+    double seconds = 0;
+    for (int i = 0; i < 2; i++) {
+        children[i] = start(burn_and_stop);
+        waitpid(children[i], NULL, WUNTRACED);
+        seconds = children_seconds(*state);
+    }
+    for (int i = 0; i < 2; i++) {
+        kill(children[i], SIGKILL);
+        waitpid(children[i], NULL, 0);
+    }
+    close(load_file);
+    fclose(wrapped);
+    assert_near(seconds, 2 * BURN, TOLERANCE);
+}
+
 #define watched(test) cmocka_unit_test_setup_teardown(test, open_watch, close_watch)
 
 int main(void) {
@@ -126,6 +153,7 @@ int main(void) {
         watched(children_that_nobody_waits_for_count),
         watched(a_child_that_counts_itself_is_left_out),
         watched(what_a_child_used_before_the_opening_does_not_count),
+        watched(children_are_found_at_once_after_pids_have_wrapped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
