@@ -68,9 +68,12 @@ def test_kernels_in_turns_draw_what_they_draw_alone(figures):
             unresolved=row["unresolved"],
         )
     print(figures)
-    # Only a sensor that cannot tell excuses a refusal of all three.
-    excuses = {"the sensor averages over too long", "power hardly varies"}
-    assert any(each["resolved"] or each["unresolved"] in excuses for each in figures.values())
+    # Refusing all three is right only if they draw alike, or if the sensor cannot tell them apart.
+    watts = [each["alone"] for each in figures.values()]
+    assert max(watts) < 1.05 * min(watts) or any(
+        each["resolved"] or each["unresolved"] == "the sensor averages over too long"
+        for each in figures.values()
+    )
     # A card that runs one kernel for long settles at another heat and clock than in turns, so 5%
     # is allowed beside the margin.
     for name, each in figures.items():
