@@ -71,7 +71,8 @@ typedef struct wattspan_options {
     int world_size;
     int nvtx;              /* nonzero: every span is also an NVTX range */
     double watts_per_core; /* for WATTSPAN_ENERGY_ESTIMATE */
-    /* Takes the warnings that would go to standard error. Called on the caller's threads only. */
+    /* Takes the warnings that would go to standard error. Called on the caller's threads only,
+     * with no lock held, so several threads may be in it at once. */
     void (*warn)(const char *message, void *context);
     void *warn_context;
 } wattspan_options;

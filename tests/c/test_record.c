@@ -183,6 +183,37 @@ static void another_thread_may_stop_a_span(void **state) {
     test_recording_free(&recording);
 }
 
+static pthread_barrier_t all_ready;
+
+static void *stop_with_the_others(void *timer) {
+    pthread_barrier_wait(&all_ready);
+    wattspan_stop(timer);
+    return NULL;
+}
+
+static void threads_may_be_warned_at_once(void **state) {
+    test_recording recording;
+    test_record(&recording, *state);
+    pthread_t threads[8];
+    assert_int_equal(pthread_barrier_init(&all_ready, NULL, WS_COUNT(threads)), 0);
+    for (int round = 0; round < 50; round++) {
+        for (size_t i = 0; i < WS_COUNT(threads); i++) {
+            /* Two threads share each timer, and only one of them is told. */
+            char name[32];
+            snprintf(name, sizeof name, "idle-%d-%zu", round, i / 2);
+            wattspan_timer *timer = wattspan_get_timer(recording.run, name, 0);
+            assert_int_equal(pthread_create(&threads[i], NULL, stop_with_the_others, timer), 0);
+        }
+        for (size_t i = 0; i < WS_COUNT(threads); i++)
+            pthread_join(threads[i], NULL);
+    }
+    pthread_barrier_destroy(&all_ready);
+    test_finish_and_read(&recording);
+    assert_int_equal(recording.warning_count, 50 * WS_COUNT(threads) / 2);
+    assert_non_null(strstr(recording.last_warning, "stopped without being started"));
+    test_recording_free(&recording);
+}
+
 static void a_finish_may_race_with_spans(void **state) {
     for (int round = 0; round < 10; round++) {
         test_recording recording;
@@ -239,6 +270,7 @@ int main(void) {
         test_in_folder(limits_are_told_once_and_lose_no_call),
         test_in_folder(busy_threads_lose_nothing),
         test_in_folder(another_thread_may_stop_a_span),
+        test_in_folder(threads_may_be_warned_at_once),
         test_in_folder(a_finish_may_race_with_spans),
         test_in_folder(two_open_runs_keep_apart),
         test_in_folder(a_live_run_shows_what_is_open),

@@ -2,13 +2,17 @@
 
 #include "analysis/open_run.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 static void keep_warning(const char *message, void *context) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     test_recording *recording = context;
+    pthread_mutex_lock(&lock);
     recording->warning_count++;
     snprintf(recording->last_warning, sizeof recording->last_warning, "%s", message);
+    pthread_mutex_unlock(&lock);
 }
 
 void test_record(test_recording *recording, const char *folder) {
