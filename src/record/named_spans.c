@@ -65,7 +65,8 @@ __attribute__((noinline)) static double stop_slowly(wattspan_timer *timer, int64
     ws_begun_span span;
     if ((stream && take(stream, timer, &span)) || take_from_any_thread(timer, &span))
         return ws_seconds(ws_span_end_with(timer, &span, step, &ws_no_extras));
-    warn(timer, WS_NOT_RUNNING);
+    if (!timer->run->finishing)
+        warn(timer, WS_NOT_RUNNING);
     return 0;
 }
 
@@ -144,6 +145,7 @@ double wattspan_stop_at(wattspan_timer *timer, int64_t step) {
 }
 
 void ws_timers_warn_running(wattspan_run *run) {
+    run->finishing = true;
     ws_begun_span span;
     for (wattspan_timer *timer = run->newest_timer; timer; timer = timer->older)
         if (take_from_any_thread(timer, &span))

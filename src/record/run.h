@@ -49,6 +49,7 @@ struct wattspan_run {
     pthread_mutex_t ending_lock; /* held through a flush or a finish */
     uint64_t next_sequence;      /* once ended */
     atomic_bool follows_exit_status;
+    atomic_bool finishing; /* the finish takes the open spans, so a stop may find none */
 };
 
 /* Guards every run's names, and the list of runs. Held across a fork. */

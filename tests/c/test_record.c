@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static void null_is_accepted_everywhere(void **state) {
@@ -232,6 +233,27 @@ static void a_finish_may_race_with_spans(void **state) {
     }
 }
 
+static void stop_during_the_warning(const char *message, void *argument) {
+    job *work = argument;
+    work->count++;
+    if (strstr(message, "still running"))
+        on_another_thread(only_stop, work);
+}
+
+static void a_stop_that_a_finish_overtook_is_no_mistake(void **state) {
+    job work = {0};
+    wattspan_options options = {.size = sizeof options,
+                                .dir = *state,
+                                .energy = WATTSPAN_ENERGY_OFF,
+                                .warn = stop_during_the_warning,
+                                .warn_context = &work};
+    wattspan_run *run = wattspan_open("test", &options, NULL);
+    work.timer = wattspan_get_timer(run, "work", 0);
+    wattspan_start(work.timer);
+    assert_int_equal(wattspan_finish(run, NULL), WATTSPAN_OK);
+    assert_int_equal(work.count, 1);
+}
+
 static void two_open_runs_keep_apart(void **state) {
     test_recording recordings[2];
     job jobs[2];
@@ -272,6 +294,7 @@ int main(void) {
         test_in_folder(another_thread_may_stop_a_span),
         test_in_folder(threads_may_be_warned_at_once),
         test_in_folder(a_finish_may_race_with_spans),
+        test_in_folder(a_stop_that_a_finish_overtook_is_no_mistake),
         test_in_folder(two_open_runs_keep_apart),
         test_in_folder(a_live_run_shows_what_is_open),
     };
