@@ -1,5 +1,6 @@
 #include "energy/device_shares.h"
 
+#include "energy/channel_order.h"
 #include "reader/sample_reader.h"
 #include "support/clock.h"
 
@@ -328,7 +329,7 @@ ws_energy_sum ws_sum_energy(const ws_run *run, int64_t rank, ws_channel *channel
 
 bool ws_share_energy(ws_run *run, wattspan_error *error) {
     ws_sample_reader samples = {.most_pages = 32};
-    bool ok = ws_assign_channels(run) && share_channels(run, &samples);
+    bool ok = ws_assign_channels(run) && ws_order_channels(run) && share_channels(run, &samples);
     if (!ws_sample_reader_close(&samples, error))
         return false;
     if (!ok)

@@ -1,5 +1,7 @@
 """Reports of runs in which one process stored a device's samples for all, with exact figures."""
 
+import random
+
 import pytest
 
 import wattspan
@@ -78,3 +80,22 @@ def test_samples_of_another_group_are_not_used(runs_dir):
     orphan.channel("gpu0", 0, group=7, **NO_SAMPLES)
     orphan.finish(10)
     assert joules_by_rank(run, 2) == [pytest.approx(1000), None]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_channels_keep_one_order_whichever_answered_first(runs_dir, seed):
+    watts = {"gpu0": 100, "gpu2": 200, "gpu10": 300, "package-0": 40, "package-1": 50}
+    hosts = ["node2", "node10"]
+    shuffled = random.Random(seed).sample
+    run = Run(runs_dir, world_size=4)
+    for index, host in enumerate(shuffled(hosts, 2)):
+        names = shuffled(list(watts), len(watts))
+        for half in range(2):
+            rank = run.process(rank=2 * index + half, host=host)
+            for name in names[half::2]:
+                rank.channel(name, watts[name])
+            rank.finish(10)
+    channels = cli_json("report", run.path)["channels"]
+    assert [(row["host"], row["name"], row["joules"]) for row in channels] == [
+        (host, name, pytest.approx(10 * watts[name])) for host in hosts for name in watts
+    ]
