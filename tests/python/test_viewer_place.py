@@ -174,6 +174,41 @@ def test_charts_recover_after_a_first_run_and_a_restart(context, runs_dir):
             wait_for_xs(page, loss, [7])
 
 
+@pytest.mark.parametrize("outage", ["does not answer", "wrong token"])
+def test_charts_stay_through_an_outage_in_the_middle_of_a_refresh(context, runs_dir, outage):
+    def turn_away(route):
+        if outage == "wrong token":
+            route.fulfill(status=403, body=outage)
+        else:
+            route.abort()
+
+    run = Run(runs_dir)
+    rank = run.process()
+    rank.scalar("loss", 1, 7, 0.5)
+    rank.finish(1)
+    with viewer_of(runs_dir) as viewer, context.new_page() as page:
+        page.goto(viewer.address("/charts"))
+        loss = page.get_by_role("img", name="loss")
+        wait_for_xs(page, loss, [7])
+        page.route("**/api/charts?*", turn_away)
+        resumed = run.process(start=START + 10)
+        resumed.scalar("loss", 1, 8, 0.5)
+        resumed.finish(1)
+        expect(page.get_by_role("alert")).to_contain_text(outage)
+        assert loss.is_visible()
+        page.unroute("**/api/charts?*")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        wait_for_xs(page, loss, [7, 8])
+
+
+def test_a_run_that_cannot_be_read_is_not_said_to_have_logged_nothing(viewer, context):
+    with context.new_page() as page:
+        page.route("**/api/charts?*", lambda route: route.fulfill(json={"error": "unreadable"}))
+        page.goto(viewer.address("/charts?run=ranks"))
+        expect(page.get_by_role("alert")).to_have_text("ranks: unreadable")
+        assert "have been logged" not in page.locator("main").inner_text()
+
+
 def test_a_long_tree_folds_sorts_filters_and_keeps_its_chart_in_view(viewer, page):
     page.set_viewport_size({"width": 1280, "height": 800})
     page.goto(viewer.address("/timing?run=hooks"))

@@ -10,6 +10,12 @@ let failed = 0;
 /** How many requests have found no server, or been turned away by it. */
 export const failures = () => failed;
 
+/** @returns {never} */
+function noAnswer() {
+  failed++;
+  throw new Error("The viewer's server does not answer. Is wattspan view still running?");
+}
+
 /**
  * A reply that has `error` in place of a result is thrown.
  * @param {string} name
@@ -17,14 +23,12 @@ export const failures = () => failed;
  * @returns {Promise<any>}
  */
 export async function get(name, values) {
-  const response = await fetch(link(`/api/${name}`, values)).catch(() => {
-    failed++;
-    throw new Error("The viewer's server does not answer. Is wattspan view still running?");
-  });
+  const response = await fetch(link(`/api/${name}`, values)).catch(noAnswer);
+  const text = await response.text().catch(noAnswer);
   // A server that has restarted wants its new token.
   if (response.status === 403) failed++;
-  if (!response.ok) throw new Error(await response.text());
-  const reply = await response.json();
+  if (!response.ok) throw new Error(text);
+  const reply = JSON.parse(text);
   if (reply.error) throw new Error(reply.error);
   return reply;
 }

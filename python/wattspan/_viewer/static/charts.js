@@ -1,7 +1,7 @@
 // The Charts page: the selected runs' scalars, timers and energy, overlaid.
 
 import { link, numberParameter, parameters, remember, selectedRuns } from "./address.js";
-import { get } from "./api.js";
+import { failures, get } from "./api.js";
 import { Chart } from "./chart.js";
 import { fill, h, patch } from "./elements.js";
 import { count, runNames } from "./format.js";
@@ -215,8 +215,12 @@ export async function chartsPage(into, signal) {
     const keys = selectedRuns();
     if (keys.length === 0) return fill(into, nothingToShow());
     const rank = numberParameter("rank");
+    const failed = failures();
     const replies = await Promise.allSettled(keys.map((run) => get("charts", { run, rank })));
     if (signal.aborted) return;
+    // An outage says nothing of the runs, so their charts stay.
+    const refused = replies.find((reply) => reply.status === "rejected");
+    if (refused && failures() > failed) throw refused.reason;
     const read = replies.flatMap((reply, i) =>
       reply.status === "fulfilled" ? [{ key: keys[i], ink: lineName(i), list: reply.value }] : [],
     );
@@ -226,7 +230,7 @@ export async function chartsPage(into, signal) {
       const href = link("/timing", { run: keys, of: key });
       return h("a", { href, "data-key": key }, swatch(`var(--${ink})`), clippedName(name));
     });
-    fill(into, heading, legend, problems, sections.element);
+    fill(into, heading, legend, problems, runs.length > 0 && sections.element);
     patch(legend, entries);
     patch(
       problems,
